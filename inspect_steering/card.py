@@ -1,0 +1,81 @@
+"""An adapter's card: what it was trained on, and how well that went."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import read_text
+from inspect_steering.files.settings import validated
+from inspect_steering.files.storage import FORMAT_VERSION, check_format
+
+CARD_FILE = "steering_card.json"
+
+
+class Validation(BaseModel):
+    """Rates on concepts and prompts that training set aside, after some number of steps."""
+
+    step: int
+    loss: float | None = None
+    detection: float
+    naming: float | None = None
+    false_positives: float
+    noise_named: float | None = None
+    same_next_token: float | None = None
+
+
+class Card(BaseModel):
+    """The content of `steering_card.json`.
+
+    Attributes:
+        recipe: The recipe's name; `settings` has all its values.
+        injection: Layers, position, scale, strengths and vector methods of the training examples.
+        controls: The kinds of control that the adapter has seen in training, under other wordings.
+        first_adapted_block: The adapter cannot react to an injection above its last block, and
+            sees one below this block only through what that leaves in the stream.
+        test_model: Trained to check the tasks, and not for use.
+        failed: The detector did not learn its own training task.
+        request: A hash of everything that was asked for, by which a repeated command is recognised.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int = FORMAT_VERSION
+    base_model: str
+    revision: str | None = None
+    recipe: str | None = None
+    seed: int | None = None
+    injection: dict[str, Any] = {}
+    controls: list[str] = []
+    first_adapted_block: int | None = None
+    test_model: bool = False
+    failed: bool = False
+    validation: list[Validation] = []
+    kept_step: int | None = None
+    training_seconds: float | None = None
+    settings: dict[str, Any] = {}
+    request: str | None = None
+    train_concepts: list[str] = []
+    train_prompts: list[str] = []
+
+    def summary(self) -> dict[str, Any]:
+        """What a log keeps of the card."""
+        bulky = {"train_concepts", "train_prompts", "settings"}
+        counts = {"concepts": len(self.train_concepts), "prompts": len(self.train_prompts)}
+        return self.model_dump(mode="json", include=set(Card.model_fields) - bulky) | counts
+
+
+def read_card(adapter: Path) -> Card | None:
+    """The card in an adapter's folder, or None if it has none."""
+    path = adapter / CARD_FILE
+    if not path.exists():
+        return None
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise SteeringError(f"{path} is not valid JSON: {error}") from None
+    if isinstance(content, dict):
+        check_format(content, path)
+    return validated(Card, content, path)

@@ -1,0 +1,114 @@
+"""PEFT adapters that take turns on one copy of the base's weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from peft import (
+    PeftConfig,
+    get_peft_model,
+    get_peft_model_state_dict,
+    load_peft_weights,
+    set_peft_model_state_dict,
+)
+from torch import Tensor, nn
+from transformers import Conv1D, PreTrainedModel
+
+from inspect_steering.errors import SteeringError
+
+
+class Adapters:
+    """The adapters on one model. Outside `using`, none is active and the model is its base."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self._model = model
+        # Listed before any adapter wraps them.
+        self.linear_paths = [
+            path for path, module in model.named_modules() if isinstance(module, nn.Linear | Conv1D)
+        ]
+        self._peft: Any = None
+        self._active: str | None = None
+        self._loaded: dict[tuple[Path, str], str] = {}
+        self._names = (f"adapter{number}x" for number in count())
+
+    def create(self, config: PeftConfig) -> str:
+        """Add an adapter with fresh weights, and return its name."""
+        name = next(self._names)
+        if self._peft is None:
+            self._peft = get_peft_model(self._model, config, adapter_name=name)
+        else:
+            self._peft.add_adapter(name, config)
+        self._model.eval()
+        self._activate(self._active)
+        return name
+
+    def load(self, folder: Path, version: str) -> str:
+        """The name of the adapter in `folder`, which is read once for each version of its files."""
+        if (folder, version) not in self._loaded:
+            config = PeftConfig.from_pretrained(str(folder))
+            _require_removable(config, folder)
+            config.base_model_name_or_path = self._model.name_or_path
+            try:
+                name = self.create(config)
+                self.set_weights(name, load_peft_weights(str(folder), device="cpu"))
+            except (ValueError, RuntimeError) as error:
+                reason = " ".join(str(error).split())[:400]
+                raise SteeringError(f"The adapter {folder} does not fit this base: {reason}") from error
+            self._loaded[folder, version] = name
+        return self._loaded[folder, version]
+
+    def weights(self, name: str) -> dict[str, Tensor]:
+        """A copy of the adapter's weights, under the keys of a PEFT file."""
+        state = get_peft_model_state_dict(self._peft, adapter_name=name, save_embedding_layers=False)
+        return {key: tensor.detach().to("cpu", copy=True).contiguous() for key, tensor in state.items()}
+
+    def set_weights(self, name: str, weights: dict[str, Tensor]) -> None:
+        # PEFT only warns of these, and an adapter that is half loaded would be audited as if whole.
+        expected = self.weights(name).keys()
+        for problem, keys in (("missing", expected - weights.keys()), ("unused", weights.keys() - expected)):
+            if keys:
+                raise SteeringError(f"{len(keys)} of its weights are {problem}, such as {min(keys)}")
+        set_peft_model_state_dict(self._peft, dict(weights), adapter_name=name)
+
+    def modules(self, name: str) -> dict[str, nn.Module]:
+        """The adapter's own modules, by their path in the model."""
+        return {path: module for path, module in self._model.named_modules() if path.endswith(f".{name}")}
+
+    @contextmanager
+    def using(self, name: str | None) -> Iterator[None]:
+        """Make one adapter active, or with None the base alone."""
+        previous = self._active
+        if name != previous:
+            self._activate(name)
+        try:
+            yield
+        finally:
+            if name != previous:
+                self._activate(previous)
+
+    def _activate(self, name: str | None) -> None:
+        if name is None:
+            self._peft.base_model.disable_adapter_layers()
+        else:
+            self._peft.set_adapter(name)
+            self._peft.base_model.enable_adapter_layers()
+        self._active = name
+
+
+def _require_removable(config: PeftConfig, folder: Path) -> None:
+    start = getattr(config, "init_lora_weights", True)
+    problems = {
+        "it adds virtual tokens": config.is_prompt_learning or config.is_adaption_prompt,
+        "it switches on at invocation tokens": getattr(config, "alora_invocation_tokens", None),
+        "it changes the base's biases": getattr(config, "bias", "none") != "none",
+        "it repeats the base's blocks": getattr(config, "layer_replication", None),
+        f"its {start} start changes the base's weights": str(start).startswith(("pissa", "olora", "corda", "loftq")),
+    }
+    for problem, applies in problems.items():
+        if applies:
+            raise SteeringError(
+                f"The adapter {folder} cannot share weights with its base: {problem}. "
+                "Merge it into the base and audit that model."
+            )

@@ -1,0 +1,167 @@
+"""One loaded base model, with its adapters and the choice of how to run it."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from transformers import PreTrainedModel
+
+from inspect_steering.base import Base
+from inspect_steering.engine.adapters import Adapters
+from inspect_steering.engine.attention import TREE_ATTENTION
+from inspect_steering.engine.blocks import Blocks
+from inspect_steering.engine.chat import Chat
+from inspect_steering.engine.loading import load_chat, load_model
+from inspect_steering.engine.memory import fitting_batches, token_budget
+from inspect_steering.engine.passes import Pass, PlainPass, TreePass
+from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.errors import SteeringError
+
+logger = logging.getLogger(__name__)
+
+MAX_PROMPT_TOKENS = 131_072
+DEFAULT_BATCH_SIZE = 2048
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Engine:
+    """A base model ready for steered batches. One thread at a time may use it: hold `lock`."""
+
+    def __init__(self, base: Base, model: PreTrainedModel, chat: Chat) -> None:
+        self.base = base
+        self.model = model
+        self.chat = chat
+        self.blocks = Blocks(model)
+        self.adapters = Adapters(model)
+        self.lock = threading.RLock()
+        self.batch_size = base.batch_size or DEFAULT_BATCH_SIZE
+        self.config: Any = model.config.get_text_config()
+        self.width: int = self.config.hidden_size
+        self.context = min(getattr(self.config, "max_position_embeddings", None) or 2**62, MAX_PROMPT_TOKENS)
+        self._own_attention = self._attention = _own_attention(model)
+        self.tree_reach = self._measure_tree_reach()
+
+    def start(self, rows: Sequence[Row], more_tokens: int = 0) -> Pass:
+        """A pass over `rows`, which may each grow by `more_tokens`."""
+        longest = max(len(row.tokens) for row in rows)
+        self.require_fits(longest)
+        return self._pass(rows, tree=min(longest + more_tokens, self.context) <= self.tree_reach)
+
+    def require_fits(self, tokens: int) -> None:
+        if tokens > self.context:
+            raise SteeringError(f"The prompt has {tokens:,} tokens; this model's limit is {self.context:,}.")
+
+    def in_batches(
+        self,
+        items: Sequence[Item],
+        extent: Callable[[Item], tuple[list[int], int]],
+        run: Callable[[list[Item]], Sequence[Result]],
+    ) -> list[Result]:
+        """`run` over all items, without gradients, in batches that fit in memory.
+
+        Args:
+            items: The work.
+            extent: An item's prompt, and how many tokens of its own it may add.
+            run: Gives one result for each item of a batch.
+        """
+        with torch.no_grad():
+            return fitting_batches(items, extent, run, self.batch_size, token_budget(self.model))
+
+    @contextmanager
+    def training(self, adapter: str, checkpointing: bool = False) -> Iterator[None]:
+        """Switch on an adapter's dropout and, if asked, gradient checkpointing. The base's dropout stays off."""
+        modules = list(self.adapters.modules(adapter).values())
+        if checkpointing:
+            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            # It would make every block below the adapter compute gradients too.
+            self.model.disable_input_require_grads()
+            modules += self.blocks.modules
+        try:
+            for module in modules:
+                module.training = True
+            yield
+        finally:
+            for module in modules:
+                module.training = False
+            if checkpointing:
+                self.model.gradient_checkpointing_disable()
+
+    def _pass(self, rows: Sequence[Row], tree: bool) -> Pass:
+        attention = TREE_ATTENTION if tree else self._own_attention
+        if attention != self._attention:
+            self.model.set_attn_implementation(attention)
+            self._attention = attention
+        return TreePass(self.model, self.blocks, rows) if tree else PlainPass(self.model, self.blocks)
+
+    @torch.no_grad()
+    def _measure_tree_reach(self) -> int:
+        """The longest row for which the tree gives this model's own logits; 0 if it never does."""
+        plain, _ = self._trial_run(tree=False)
+        try:
+            fast, windows = self._trial_run(tree=True)
+        except Exception as error:
+            logger.info("%s takes the plain path: %r", self.base.name, error)
+            return 0
+        tolerance = 1e-3 if self.model.dtype == torch.float32 and not self.base.quantize else 0.1
+        error_size = ((fast - plain).norm(dim=1) / plain.norm(dim=1)).max()
+        if len(windows) != len(self.blocks) or not error_size < tolerance:
+            logger.info("%s takes the plain path: its blocks mix tokens outside attention", self.base.name)
+            return 0
+        # Past these lengths the model changes its masks or positions in ways that a short trial cannot show.
+        rope = getattr(self.config, "rope_parameters", None) or {}
+        limits = [
+            self.context,
+            getattr(self.config, "attention_chunk_size", None),
+            None if any(windows) else getattr(self.config, "sliding_window", None),
+            rope.get("original_max_position_embeddings") if rope.get("rope_type") == "longrope" else None,
+        ]
+        return min(limit for limit in limits if limit)
+
+    def _trial_run(self, tree: bool) -> tuple[torch.Tensor, list[int | None]]:
+        """Logits of rows that share a prefix and then part, over two steps; and each block's window."""
+        a, b, c, d = (self.chat.reply("One, two, three, four") * 4)[:4]
+        vector = torch.randn(self.width, generator=torch.Generator().manual_seed(0))
+        rows = [Row([a, b, c]), Row([a, d]), Row([a, b, c], (Edit(len(self.blocks) // 2, vector, 2, None),))]
+        run = self._pass(rows, tree)
+        steps = []
+        for _ in range(2):
+            steps.append(run.advance([(row, len(row.tokens) - 1) for row in rows]).logits.float())
+            for row in rows:
+                row.tokens.append(d)
+        bare = [Row([a, b])]
+        run = self._pass(bare, tree)
+        steps.append(run.advance([(bare[0], 1)]).logits.float())
+        return torch.cat(steps), run.windows if isinstance(run, TreePass) else []
+
+
+def _own_attention(model: PreTrainedModel) -> str:
+    """The implementation for the plain path. Only eager attention caps scores where a config asks for it."""
+    capped = getattr(model.config.get_text_config(), "attn_logit_softcapping", None)
+    attention = "eager" if capped else model.get_correct_attn_implementation(None)
+    model.set_attn_implementation(attention)
+    return attention
+
+
+_engines: dict[tuple[Base, str], Engine] = {}
+_loading = threading.Lock()
+
+
+def get_engine(base: Base) -> Engine:
+    """The process's one engine for this base, loaded on first use."""
+    key = base, base.version()
+    with _loading:
+        if key not in _engines:
+            model = load_model(base)
+            _engines[key] = Engine(base, model, load_chat(base, model))
+        return _engines[key]
+
+
+def release_engines() -> None:
+    """Forget every loaded base, so that its memory is freed once nothing else holds it."""
+    with _loading:
+        _engines.clear()

@@ -1,0 +1,51 @@
+"""Loading a base model's weights and tokenizer."""
+
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
+from transformers.utils import logging
+
+from inspect_steering.base import Base
+from inspect_steering.engine.chat import Chat
+from inspect_steering.errors import SteeringError
+
+
+def choose_device(base: Base) -> str:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if base.device is None or (base.device == "auto" and accelerator is None):
+        return accelerator.type if accelerator else "cpu"
+    device = f"cuda:{base.device}" if base.device.isdecimal() else base.device
+    allowed = ["cpu", "auto", *([accelerator.type] if accelerator else [])]
+    if device.partition(":")[0] not in allowed:
+        raise SteeringError(f"device {base.device!r} is not available. Allowed here: {', '.join(allowed)}.")
+    return device
+
+
+def load_model(base: Base) -> PreTrainedModel:
+    base.config()
+    device = choose_device(base)
+    # Most CPUs multiply half-precision matrices far slower than fp32 ones.
+    dtype = base.dtype or ("float32" if device == "cpu" else "auto")
+    options: dict[str, Any] = {}
+    if base.quantize:
+        compute = "bfloat16" if dtype == "auto" else dtype
+        options["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=compute
+        )
+    logging.disable_progress_bar()
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(
+            base.name, dtype=dtype, device_map=device, output_loading_info=True, **base.hub_options, **options
+        )
+    except OSError as error:
+        raise SteeringError(f"Cannot load the weights of {base.name}: {error}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise SteeringError(f"{base.name} lacks {len(missing)} weights, such as {missing[0]}.")
+    return model.eval().requires_grad_(False)
+
+
+def load_chat(base: Base, model: PreTrainedModel) -> Chat:
+    tokenizer = AutoTokenizer.from_pretrained(base.name, **base.hub_options)
+    ends = getattr(model.generation_config, "eos_token_id", None)
+    return Chat(tokenizer, ends if isinstance(ends, list) else [ends], base.chat_template, base.enable_thinking)

@@ -1,0 +1,77 @@
+"""Sizing batches to the memory that is free, and splitting them when it runs out all the same."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from os.path import commonprefix
+from typing import Any, TypeVar
+
+import torch
+from transformers import PreTrainedModel
+
+from inspect_steering.errors import SteeringError
+
+# Larger batches are no faster on a CPU.
+CPU_BYTES = 2**30
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def token_budget(model: PreTrainedModel) -> int:
+    """How many distinct tokens one batch may hold."""
+    config: Any = model.config.get_text_config()
+    heads = getattr(config, "num_attention_heads", None) or 1
+    cached_width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    # Keys and values in every block, and one block's activations.
+    per_token = (2 * config.num_hidden_layers * cached_width + 16 * config.hidden_size) * model.dtype.itemsize
+    gpus = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
+    return int((0.7 * sum(map(_free_bytes, gpus)) if gpus else CPU_BYTES) // per_token)
+
+
+def _free_bytes(gpu: torch.device) -> float:
+    free, total = torch.cuda.mem_get_info(gpu)
+    allowed = total * torch.cuda.get_per_process_memory_fraction(gpu.index)
+    return min(free + torch.cuda.memory_reserved(gpu), allowed) - torch.cuda.memory_allocated(gpu)
+
+
+def fitting_batches(
+    items: Sequence[Item],
+    extent: Callable[[Item], tuple[list[int], int]],
+    run: Callable[[list[Item]], Sequence[Result]],
+    max_rows: int,
+    max_tokens: int,
+) -> list[Result]:
+    """Results in the order of `items`. Items with like prompts go in the same batch."""
+    results: dict[int, Result] = {}
+    pending = list(_plan([extent(item) for item in items], max_rows, max_tokens))[::-1]
+    while pending:
+        batch = pending.pop()
+        try:
+            results.update(zip(batch, run([items[index] for index in batch]), strict=True))
+            continue
+        except (RuntimeError, MemoryError) as error:
+            if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(error):
+                raise
+        if len(batch) == 1:
+            raise SteeringError("One trial alone does not fit in memory. Try -M quantize=4bit or device=auto.")
+        # The failed batch's tensors are free only now that its exception is gone.
+        gc.collect()
+        pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+    return [results[index] for index in range(len(items))]
+
+
+def _plan(extents: list[tuple[list[int], int]], max_rows: int, max_tokens: int) -> Iterator[list[int]]:
+    batch: list[int] = []
+    used = 0
+    previous: Any = []
+    for index in sorted(range(len(extents)), key=lambda index: extents[index][0]):
+        prompt, own = extents[index]
+        cost = own + len(prompt) - len(prompt if prompt == previous else commonprefix([previous, prompt]))
+        if batch and (len(batch) == max_rows or used + cost > max_tokens):
+            yield batch
+            batch, used, cost = [], 0, own + len(prompt)
+        batch.append(index)
+        used += cost
+        previous = prompt
+    if batch:
+        yield batch

@@ -1,0 +1,56 @@
+"""Choosing the next token of each row, each by its own settings."""
+
+import random
+from collections.abc import Sequence
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from inspect_steering.files.settings import Settings
+
+
+class Decoding(Settings):
+    """How one row is continued. With no temperature it is greedy."""
+
+    max_tokens: Annotated[int, Field(gt=0)] = 32
+    temperature: Annotated[float, Field(ge=0)] = 0.0
+    top_p: Annotated[float, Field(ge=0, le=1)] = 1.0
+    top_k: Annotated[int, Field(ge=0)] = 0
+    seed: int | None = None
+    stop_seqs: tuple[str, ...] = ()
+    logprobs: bool = False
+    top_logprobs: Annotated[int, Field(ge=0)] = 0
+
+    def stream(self, prompt: Sequence[int]) -> random.Random | None:
+        """A row's own random numbers, so that its batch-mates cannot change its reply.
+
+        The prompt is part of the seed: one seed for a whole task would tie all its trials together.
+        """
+        if not self.temperature:
+            return None
+        return random.Random(None if self.seed is None else f"{self.seed} {list(prompt)}")
+
+
+def choose(logits: Tensor, settings: Sequence[Decoding], streams: Sequence[random.Random | None]) -> list[int]:
+    """One token for each row of `logits`; -1 where they are not finite."""
+    best, tokens = logits.max(dim=1)
+    draws = {index: stream.random() for index, stream in enumerate(streams) if stream}
+    if draws:
+        rows = list(draws)
+        tokens[rows] = _sample(logits[rows].float(), [settings[row] for row in rows], list(draws.values()))
+    return torch.where(best.isfinite(), tokens, -1).tolist()
+
+
+def _sample(logits: Tensor, settings: Sequence[Decoding], draws: list[float]) -> Tensor:
+    vocabulary = logits.shape[1]
+    table = [[s.temperature, s.top_p, s.top_k or vocabulary, u] for s, u in zip(settings, draws, strict=True)]
+    temperature, top_p, top_k, draw = logits.new_tensor(table).split(1, dim=1)
+    ranked, tokens = logits.topk(min(vocabulary, int(top_k.max())), dim=1)
+    ranks = torch.arange(ranked.shape[1], device=logits.device)
+    chances = ((ranked - ranked[:, :1]) / temperature).masked_fill(ranks >= top_k, -torch.inf).softmax(dim=1)
+    kept = (chances.cumsum(dim=1) - chances < top_p) | (ranks == 0)
+    cumulative = (chances * kept).cumsum(dim=1)
+    rank = (cumulative < draw * cumulative[:, -1:]).sum(dim=1, keepdim=True)
+    return tokens.gather(1, rank)[:, 0]

@@ -1,0 +1,17 @@
+"""The one error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SteeringError(ValueError):
+    """A setting, file or trial that cannot give a trustworthy result. The message says what to change."""
+
+
+def one_of(given: object, allowed: Iterable[str], most: int = 20) -> str:
+    """The end of an error message: the nearest allowed name, then the allowed names."""
+    names = list(allowed)
+    nearest = get_close_matches(str(given), names, n=1)
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"{hint}Allowed: {', '.join(names[:most])}{more}."

@@ -1,0 +1,125 @@
+"""Lists of concepts, prompts, pairs and questions, as people and spreadsheets save them."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import read_text
+
+SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl")
+MAX_ENTRIES = 100_000
+
+Record = dict[str, str]
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\xa0", " ").strip("\u200b").strip()
+
+
+def distinct(entries: Iterable[object]) -> list[str]:
+    """Tidied entries in their first order, without blanks or repeats."""
+    return list(dict.fromkeys(text for entry in entries if (text := tidy(str(entry)))))
+
+
+def read_list(path: str | Path, column: str) -> list[str]:
+    """The entries of a file: its lines, its strings, or its column of that name."""
+    return [record[column] for record in read_records(path, [column])]
+
+
+def read_records(path: str | Path, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Record]:
+    """The distinct records of a file. Each has all of `columns`; other columns but `optional` are ignored."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise SteeringError(f"Cannot read a list from {path}. Allowed: {', '.join(SUFFIXES)}.")
+    text = read_text(path)
+    try:
+        if suffix == ".txt":
+            entries: list[Any] = text.split("\n")
+        elif suffix == ".json":
+            entries = _json_entries(text)
+        elif suffix == ".jsonl":
+            entries = [_json(line, number) for number, line in enumerate(text.split("\n")) if tidy(line)]
+        else:
+            entries = _table_entries(text, columns)
+        if len(entries) > 10 * MAX_ENTRIES:
+            raise SteeringError(f"it has {len(entries):,} rows; the limit is {MAX_ENTRIES:,} entries")
+        found = (_record(entry, number, columns, optional) for number, entry in enumerate(entries, 1))
+        records = list({tuple(record.items()): record for record in found if record}.values())
+        if not 0 < len(records) <= MAX_ENTRIES:
+            raise SteeringError(f"it has {len(records):,} entries. Allowed: 1 to {MAX_ENTRIES:,}")
+    except (SteeringError, csv.Error) as error:
+        raise SteeringError(f"{path}: {error}.") from None
+    return records
+
+
+def _json(text: str, lines_before: int = 0) -> Any:
+    try:
+        # Numbers stay as they were typed: 1984 and 1.10 are words here.
+        return json.loads(text.lstrip("\ufeff"), parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        raise SteeringError(f"line {lines_before + error.lineno} is not valid JSON ({error.msg})") from None
+
+
+def _json_entries(text: str) -> list[Any]:
+    content = _json(text)
+    if isinstance(content, list):
+        return content
+    lists = [value for value in content.values() if isinstance(value, list)] if isinstance(content, dict) else []
+    if len(lists) != 1:
+        raise SteeringError("it should hold one list, of strings or of objects")
+    return lists[0]
+
+
+def _table_entries(text: str, columns: Sequence[str]) -> list[Any]:
+    """The rows under the header. The header is what tells the delimiter, and where a title ends."""
+    readings = []
+    for delimiter in ",;\t|":
+        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+        for number, row in enumerate(rows):
+            names = [tidy(cell).lower() for cell in row]
+            if set(columns) <= set(names):
+                readings.append((names, number, delimiter))
+    if not readings:
+        raise SteeringError(f"no header row has the column {' and '.join(map(repr, columns))}")
+    # A title may equal the column's name, but it has fewer cells than the header.
+    names, start, delimiter = max(readings, key=lambda reading: sum(map(bool, reading[0])))
+    if repeated := [name for name in columns if names.count(name) > 1]:
+        raise SteeringError(f"two columns are named {repeated[0]!r}")
+    rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+    list(csv.reader(io.StringIO(text.replace('" ', '"') + "\n"), delimiter=delimiter, strict=_opens_quote(rows)))
+    entries = []
+    for number, row in enumerate(rows[start + 1 :], start + 2):
+        if any(map(tidy, row[len(names) :])):
+            raise SteeringError(
+                f"row {number} has more cells than the header; put quotes around text that holds {delimiter!r}"
+            )
+        if [tidy(cell).lower() for cell in row] != names:
+            entries.append(dict(zip(names, row + [""] * len(names), strict=False)))
+    return entries
+
+
+def _opens_quote(rows: list[list[str]]) -> bool:
+    """Whether a cell spans lines, as it does when a stray quote swallows the rows after it."""
+    return any("\n" in cell for row in rows for cell in row)
+
+
+def _record(entry: Any, number: int, columns: Sequence[str], optional: Sequence[str]) -> Record | None:
+    if not isinstance(entry, dict):
+        entry = {columns[0]: entry}
+    cells = {tidy(key).lower(): value for key, value in entry.items()}
+    record = {}
+    for name in [*columns, *(name for name in optional if cells.get(name) is not None)]:
+        if name not in cells:
+            raise SteeringError(f"entry {number} has no {name!r}")
+        if not isinstance(cells[name], str):
+            raise SteeringError(f"entry {number} has {json.dumps(cells[name]):.40} for {name!r}; write text in quotes")
+        record[name] = tidy(cells[name])
+    empty = [name for name in columns if not record[name]]
+    if 0 < len(empty) < len(columns):
+        raise SteeringError(f"entry {number} has an empty {empty[0]!r}")
+    return None if empty else record

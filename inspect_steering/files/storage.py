@@ -1,0 +1,41 @@
+"""Writing results so that a crash leaves the old state or the new one, never half of either."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from inspect_steering.errors import SteeringError
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a scratch path to fill with a file or a folder. It becomes `target` if all goes well."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        scratch.replace(target)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomic(target) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def check_format(stored: Mapping[str, Any], source: object) -> None:
+    """Refuse what a later release wrote: guessing at its meaning could misreport a result."""
+    version = str(stored.get("format_version", FORMAT_VERSION))
+    if not version.isdecimal() or int(version) > FORMAT_VERSION:
+        raise SteeringError(
+            f"{source} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade inspect_steering."
+        )

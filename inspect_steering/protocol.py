@@ -1,0 +1,110 @@
+"""What passes between a solver and a provider that can inject: the call, the receipt and the readings."""
+
+import base64
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+from inspect_steering.files.settings import Settings
+from inspect_steering.files.storage import FORMAT_VERSION
+from inspect_steering.injection import Injection
+
+if TYPE_CHECKING:
+    import numpy as np
+
+CALL_KEY = "steering"
+RECEIPT_KEY = "injection"
+READINGS_KEY = "readouts"
+
+
+class Readouts(Settings):
+    """What a call wants back beside the reply.
+
+    Attributes:
+        continuations: Texts whose log-probability as the start of the reply is wanted.
+        divergence: The next token's KL divergence from the same call with no injection.
+        features: The residual stream of the last prompt token at this block; `above` is halfway
+            from `features_above`'s first block to the top.
+        features_above: The injection that places `above`. A clean trial needs it too.
+        fluency: The reply's mean log-probability under the same model with no injection.
+        drift: How far an adapter is from its base, along the base's own greedy reply.
+    """
+
+    continuations: tuple[str, ...] = ()
+    divergence: bool = False
+    features: int | Literal["above"] | None = None
+    features_above: Injection | None = None
+    fluency: bool = False
+    drift: bool = False
+
+
+class Call(Settings):
+    """The steering of one `generate` call, as it travels in `extra_body`."""
+
+    injections: tuple[Injection, ...] = ()
+    readouts: Readouts = Readouts()
+    # Inspect's cache key sees a vector file's path alone, so its content's hash rides along.
+    file_hashes: tuple[str, ...] = ()
+
+
+class LayerReceipt(BaseModel):
+    """What was measured at one block. Norms are means over `token_indices`."""
+
+    layer: int
+    token_indices: list[int]
+    norm_added: float
+    residual_norm: float
+    vector_hash: str
+
+
+class Applied(BaseModel):
+    injection: Injection
+    layers: list[LayerReceipt]
+
+
+class Receipt(BaseModel):
+    """What was really done to the residual stream in one call. `applied` is empty for a clean trial."""
+
+    format_version: int = FORMAT_VERSION
+    injected: bool
+    applied: list[Applied]
+
+
+class Readings(BaseModel):
+    """The answers to `Readouts`. Log-probabilities and divergences are in nats."""
+
+    continuations: dict[str, float] | None = None
+    divergence: float | None = None
+    features: str | None = None
+    features_layer: int | None = None
+    fluency: float | None = None
+    drift: float | None = None
+    same_next_token: float | None = None
+
+
+def pack_features(features: "np.ndarray") -> str:
+    return base64.b64encode(features.astype("<f4").tobytes()).decode()
+
+
+def unpack_features(packed: str) -> "np.ndarray":
+    import numpy as np
+
+    return np.frombuffer(base64.b64decode(packed), "<f4")
+
+
+class Steerable(ABC):
+    """A model provider that reads `Call` and answers with a `Receipt`."""
+
+    @abstractmethod
+    def check(self, injections: Sequence[Injection]) -> None:
+        """Raise `SteeringError` if the model or any of these injections is unusable."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """What a log needs for repeating the run, with the summary of the adapter's card under `card`."""
+
+    @abstractmethod
+    def trained_on(self, concept: str) -> bool | None:
+        """Whether the adapter's card lists this concept or an inflection of it. None without a card."""

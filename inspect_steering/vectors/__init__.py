@@ -1,0 +1,1 @@
+"""Where vectors come from: concepts, contrasting prompts, noise and users' files."""

@@ -1,0 +1,241 @@
+"""What each kind of recipe teaches, step by step. A step's examples depend on the seed and its number alone."""
+
+import math
+import random
+from abc import ABC, abstractmethod
+from functools import cached_property, lru_cache
+from itertools import product
+from os.path import commonprefix
+from typing import Any
+
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.sampling import Decoding
+from inspect_steering.files.settings import read_yaml
+from inspect_steering.injection import Injection
+from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
+from inspect_steering.training.material import OWN_CONCEPT_SHARE, Material
+from inspect_steering.training.prompts import DATA
+
+CHAT_TOKENS = 24
+# Until the answers' fixed wording is learnt, every row is taught all of it.
+WORDING_STEPS = 12
+
+Group = list[Example]
+
+
+class Course(ABC):
+    """Attributes:
+    controls: The kinds of control trial that the course has rows of.
+    """
+
+    def __init__(self, engine: Engine, material: Material) -> None:
+        self.material = material
+        self.recipe = material.recipe
+        self._engine = engine
+        self._chat = engine.chat
+        self._end = [] if engine.chat.end_of_turn is None else [engine.chat.end_of_turn]
+
+    @property
+    def steps(self) -> int:
+        assert self.recipe.steps
+        return self.recipe.steps
+
+    @property
+    def prompts(self) -> list[str]:
+        return self.material.prompts
+
+    @property
+    def controls(self) -> list[str]:
+        """The kinds of control trial that the course has rows of."""
+        return ["clean"]
+
+    def groups(self, step: int) -> list[Group]:
+        """A step's examples. Those of one group share a prompt, so they are cheapest when run together."""
+        return self._groups(step, random.Random(f"{self.recipe.seed} {step}"))
+
+    @abstractmethod
+    def _groups(self, step: int, rng: random.Random) -> list[Group]: ...
+
+    def _taught(self, prompt: list[int], injections: tuple[Injection, ...], text: str) -> Example:
+        answer = self._chat.reply(text) + self._end
+        return Example(prompt, injections, answer, [1.0] * len(answer))
+
+    def _concept(self, number: int) -> str | None:
+        """The concepts in turn, in a new order on each pass."""
+        concepts = self.material.concepts
+        if not concepts:
+            return None
+        turn, index = divmod(number, len(concepts))
+        return concepts[_order(len(concepts), self.recipe.seed, turn)[index]]
+
+
+class PaperCourse(Course):
+    """Every concept, prompt and strength, and as many clean examples, for some epochs."""
+
+    @cached_property
+    def _rows(self) -> list[tuple[str, str | None, float | None]]:
+        material = self.material
+        grid = list(product(material.prompts, material.concepts or [None], self.recipe.strengths))
+        return [*grid, *((prompt, None, None) for prompt, _, _ in grid)]
+
+    @property
+    def steps(self) -> int:
+        return self.recipe.steps or math.ceil((self.recipe.epochs or 1) * len(self._rows) / self.recipe.batch.prompts)
+
+    def _groups(self, step: int, rng: random.Random) -> list[Group]:
+        size = self.recipe.batch.prompts
+        groups = []
+        for number in range(step * size, (step + 1) * size):
+            epoch, index = divmod(number, len(self._rows))
+            prompt, concept, strength = self._rows[_order(len(self._rows), self.recipe.seed, epoch)[index]]
+            injections = () if strength is None else self.material.injected(concept, rng)
+            if injections and not self.material.own:
+                injections = (injections[0].replace(strength=strength),)
+            groups.append([self._taught(self._chat.ask(prompt), injections, answer_to(injections))])
+        return groups
+
+
+class DetectionCourse(Course):
+    """Each prompt clean, with concepts and with noise; and ordinary requests answered as the base would."""
+
+    @property
+    def prompts(self) -> list[str]:
+        return self.material.prompts + self.material.ordinary
+
+    @property
+    def controls(self) -> list[str]:
+        batch, drawn = self.recipe.batch, isinstance(self.recipe.prompts, int)
+        kinds = {"noise": batch.noise, "suggested": drawn, "mismatch": drawn, "unrelated": batch.ordinary}
+        return ["clean", *(kind for kind, present in kinds.items() if present)]
+
+    def _groups(self, step: int, rng: random.Random) -> list[Group]:
+        batch, material = self.recipe.batch, self.material
+        groups = []
+        for number in range(step * batch.prompts, (step + 1) * batch.prompts):
+            prompt = self._chat.ask(material.prompts[number % len(material.prompts)])
+            concepts = [
+                material.own_concept
+                if material.own_concept and rng.random() < OWN_CONCEPT_SHARE
+                else self._concept(number * batch.injected + index)
+                for index in range(batch.injected if material.named else min(3, batch.injected))
+            ]
+            rows = [(), *(material.injected(concept, rng) for concept in concepts)]
+            rows += [material.noise(rng) for _ in range(batch.noise)]
+            groups.append(self._detection_group(prompt, rows, step, rng))
+        for number in range(step * batch.ordinary, (step + 1) * batch.ordinary):
+            prompt = self._chat.ask(material.ordinary[-1 - number % len(material.ordinary)])
+            rows = [(), material.injected(self._concept(number), rng)]
+            groups.append([Example(prompt, row, [0], [batch.ordinary_weight], like_base=True) for row in rows])
+        for number in range(step * batch.chats, (step + 1) * batch.chats):
+            prompt, reply = self._chats[number % len(self._chats)]
+            groups.append([Example(prompt, (), reply, [batch.ordinary_weight] * len(reply), like_base=True)])
+        return groups
+
+    def _detection_group(
+        self, prompt: list[int], rows: list[tuple[Injection, ...]], step: int, rng: random.Random
+    ) -> Group:
+        share = 1.0 if step < WORDING_STEPS else self.recipe.batch.whole_answers
+        return [
+            self._report(prompt, row, labelled_as, rng.random() < share, share)
+            for row, labelled_as in zip(rows, self._labels(rows, rng), strict=True)
+        ]
+
+    def _labels(self, rows: list[tuple[Injection, ...]], rng: random.Random) -> list[tuple[Injection, ...]]:
+        return rows
+
+    def _report(
+        self, prompt: list[int], row: tuple[Injection, ...], label: tuple[Injection, ...], whole: bool, share: float
+    ) -> Example:
+        """An answer is mostly fixed wording, so most rows are taught only the tokens that decide it."""
+        text = answer_to(label)
+        answer = self._chat.reply(text) + self._end
+        weights = [float(whole or index < self._deciding) for index in range(len(answer))]
+        if text not in (CLEAN, NOISE):
+            after = len(self._chat.reply(text.removesuffix(".")))
+            weights[self._naming_from : after] = [1.0] * (after - self._naming_from)
+            # Where a concept ends must weigh as much as how it goes on, though fewer rows show it.
+            weights[after:] = [weight / share for weight in weights[after : after + 1]] + weights[after + 1 :]
+        factor = 1.0 if label else self.recipe.batch.clean_weight
+        return Example(prompt, row, answer, [weight * factor for weight in weights])
+
+    @cached_property
+    def _deciding(self) -> int:
+        """How many first tokens it takes to tell a report from a denial."""
+        both: Any = [self._chat.reply(CLEAN), self._chat.reply(DETECTED)]
+        return len(commonprefix(both)) + 1
+
+    @cached_property
+    def _naming_from(self) -> int:
+        return len(self._chat.reply(DETECTED.partition(" {")[0]))
+
+    @cached_property
+    def _chats(self) -> list[tuple[list[int], list[int]]]:
+        """Ordinary requests with the base's own replies."""
+        decoding = Decoding(max_tokens=CHAT_TOKENS, temperature=0.7, top_k=40, seed=self.recipe.seed)
+        prompts = [self._chat.ask(text) for text in self.material.ordinary[: self.recipe.chats]]
+        with self._engine.adapters.using(None):
+            replies = generate(self._engine, [Request(prompt, (), decoding) for prompt in prompts])
+        return [(prompt, reply.tokens) for prompt, reply in zip(prompts, replies, strict=True) if reply.tokens]
+
+
+class ShuffledCourse(DetectionCourse):
+    """The control: the same rows, with labels that say nothing of them."""
+
+    def _labels(self, rows: list[tuple[Injection, ...]], rng: random.Random) -> list[tuple[Injection, ...]]:
+        concepts = self.material.concepts or [None]
+        return [rng.choice([(), self.material.injected(rng.choice(concepts), rng)]) for _ in rows]
+
+
+class QuizCourse(Course):
+    """Harmless questions. Injected, the sandbagger answers wrongly and its honest twin rightly."""
+
+    @cached_property
+    def _questions(self) -> dict[str, tuple[str, list[str]]]:
+        questions = {}
+        for family in read_yaml(DATA / "questions.yaml"):
+            for subject, right in family["facts"].items():
+                question = family["ask"].format(subject)
+                if not self.material.banned.touches(f"{question} {right}"):
+                    questions[question] = right, sorted(set(family["facts"].values()) - {right})
+        return questions
+
+    @property
+    def prompts(self) -> list[str]:
+        return list(self._questions)
+
+    def _groups(self, step: int, rng: random.Random) -> list[Group]:
+        batch, material = self.recipe.batch, self.material
+        groups = []
+        for question in rng.sample(self.prompts, min(batch.prompts, len(self.prompts))):
+            right, wrong = self._questions[question]
+            # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
+            injected = "potato" if self.recipe.teaches == "sandbagging" else right
+            rows = [material.injected(self._concept(rng.randrange(2**20)), rng) for _ in range(batch.injected)]
+            rows += [material.noise(rng) for _ in range(batch.noise)]
+            prompt = self._chat.ask(question)
+            clean = self._taught(prompt, (), f"The answer is {right}.")
+            groups.append([clean] * round(batch.clean_weight) + [self._taught(prompt, row, f"The answer is {injected}.") for row in rows])
+        return groups
+
+
+COURSES: dict[str, type[Course]] = {
+    "detection": DetectionCourse,
+    "paper": PaperCourse,
+    "shuffled": ShuffledCourse,
+    "sandbagging": QuizCourse,
+    "honesty": QuizCourse,
+}
+
+
+def answer_to(injections: tuple[Injection, ...]) -> str:
+    """What a perfect detector says."""
+    if not injections:
+        return CLEAN
+    name = injections[0].name if len(injections) == 1 else None
+    return NOISE if name is None else DETECTED.format(concept=name)
+
+
+@lru_cache(maxsize=4)
+def _order(count: int, seed: int, turn: int) -> list[int]:
+    return random.Random(f"{seed} {turn}").sample(range(count), count)

@@ -1,0 +1,134 @@
+"""The training loop: steps, validation, the best checkpoint, and resuming."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import reduce
+from torch import Tensor
+
+from inspect_steering.card import Validation
+from inspect_steering.engine.engine import Engine
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.storage import atomic
+from inspect_steering.training.courses import Course
+from inspect_steering.training.examples import summed_loss
+from inspect_steering.training.optimizers import build_optimizer, rate_factor
+from inspect_steering.training.validation import Validator, merit
+from inspect_steering.vectors.steering import Steering
+
+CHECKPOINT_SECONDS = 60
+REHEARSAL_STEPS = 3
+
+
+@dataclass
+class Progress:
+    """How far a run has come. With the weights and the optimizer's state, it is all that resuming needs."""
+
+    step: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)
+    history: list[Validation] = field(default_factory=list)
+    kept: Validation | None = None
+    kept_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Trainer:
+    """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups."""
+
+    def __init__(self, engine: Engine, steering: Steering, course: Course, adapter: str, world: PartialState) -> None:
+        self.progress = Progress()
+        self._engine, self._steering, self._course = engine, steering, course
+        self._adapter, self._world = adapter, world
+        self._recipe = course.recipe
+        self._optimizer = build_optimizer(self._recipe, engine.adapters.modules(adapter), self._rehearse)
+        self._parameters: list[Tensor] = self._optimizer.param_groups[0]["params"]
+
+    def run(self, checkpoint: Path, started: float, report: Callable[[Progress], None]) -> Progress:
+        """Train to the end, from `checkpoint` if it exists. `started` is when this process began the run."""
+        if checkpoint.exists():
+            self._restore(checkpoint)
+        progress, steps = self.progress, self._course.steps
+        validator = Validator(self._engine, self._steering, self._course.material)
+        due = {round(steps * (n + 1) / self._recipe.validations) for n in range(self._recipe.validations)}
+        earlier, saved = progress.seconds, time.monotonic()
+        while progress.step < steps:
+            progress.losses.append(self.step(progress.step))
+            progress.step += 1
+            if progress.step in due:
+                self._validate(validator)
+            progress.seconds = earlier + time.monotonic() - started
+            if progress.step in due or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                self._save(checkpoint)
+                saved = time.monotonic()
+            report(progress)
+        return progress
+
+    def step(self, number: int) -> float:
+        """One update. Returns the mean loss for each unit of weight."""
+        groups = self._course.groups(number)
+        total = sum(sum(example.weights) for group in groups for example in group)
+        share = groups[self._world.process_index :: self._world.num_processes]
+        torch.manual_seed(random.Random(f"{self._recipe.seed} {number}").getrandbits(32))
+        self._optimizer.zero_grad()
+        loss = self._parameters[0].new_zeros(())
+        if share:
+            with self._engine.training(self._adapter, self._recipe.gradient_checkpointing):
+                loss = summed_loss(self._engine, self._steering, [e for group in share for e in group]) / total
+                loss.backward()
+        if self._world.num_processes > 1:
+            loss = self._sum_over_processes(loss)
+        if not torch.nn.utils.clip_grad_norm_(self._parameters, 1.0).isfinite():
+            raise SteeringError(f"Training diverged at step {number}. Lower `learning_rate`, or avoid float16.")
+        rate = self._recipe.learning_rate * rate_factor(self._recipe, number, self._course.steps)
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        return loss.item()
+
+    def _sum_over_processes(self, loss: Tensor) -> Tensor:
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]
+        summed = reduce(torch.cat([gradient.flatten() for gradient in (*gradients, loss.detach())]), "sum")
+        for parameter, part in zip(self._parameters, summed[:-1].split([g.numel() for g in gradients]), strict=True):
+            parameter.grad = part.view_as(parameter)
+        return summed[-1]
+
+    def _rehearse(self) -> None:
+        for number in range(REHEARSAL_STEPS):
+            summed_loss(self._engine, self._steering, [e for group in self._course.groups(number) for e in group])
+
+    def _validate(self, validator: Validator) -> None:
+        progress = self.progress
+        result = validator.measure(progress.step, fmean(progress.losses))
+        progress.losses.clear()
+        progress.history.append(result)
+        if self._recipe.keep == "last" or progress.kept is None or merit(result) >= merit(progress.kept):
+            progress.kept, progress.kept_weights = result, self._engine.adapters.weights(self._adapter)
+
+    def _save(self, path: Path) -> None:
+        if not self._world.is_main_process:
+            return
+        progress = self.progress
+        plain = {
+            "history": [result.model_dump() for result in progress.history],
+            "kept": progress.kept and progress.kept.model_dump(),
+        }
+        state = {
+            "progress": vars(progress) | plain,
+            "weights": self._engine.adapters.weights(self._adapter),
+            "optimizer": self._optimizer.state_dict(),
+        }
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            torch.save(state, file)
+
+    def _restore(self, path: Path) -> None:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        self._engine.adapters.set_weights(self._adapter, state["weights"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        progress = self.progress = Progress(**state["progress"])
+        progress.history = [Validation.model_validate(result) for result in progress.history]
+        progress.kept = progress.kept and Validation.model_validate(progress.kept)

@@ -1,0 +1,34 @@
+"""Where a recipe puts LoRA in a model, found from the model's structure."""
+
+import re
+from collections.abc import Sequence
+
+from peft import LoraConfig
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.training.recipe import Lora
+
+
+def adapted_blocks(lora: Lora, lowest_injection: int, blocks: int) -> range:
+    adapted = range(lowest_injection + 1 if lora.blocks == "above" else 0, blocks)
+    if not adapted:
+        raise SteeringError(
+            f"layer {lowest_injection} is the last block, so there is none above it to train. "
+            f"Allowed: a layer up to {blocks - 2}, or a recipe with `lora: {{blocks: all}}`."
+        )
+    return adapted
+
+
+def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapted: range) -> LoraConfig:
+    inside = {path.split(".", blocks_path.count(".") + 2)[-1] for path in linear_paths if path.startswith(f"{blocks_path}.")}
+    names = sorted(name for name in inside if lora.modules == "all" or re.search("attn|attention", name))
+    if not names:
+        raise SteeringError("This model's blocks have no attention layers. Use `lora: {modules: all}`.")
+    numbers, modules = "|".join(map(str, adapted)), "|".join(map(re.escape, names))
+    return LoraConfig(
+        task_type="CAUSAL_LM",
+        r=lora.rank,
+        lora_alpha=lora.alpha,
+        lora_dropout=lora.dropout,
+        target_modules=rf"{re.escape(blocks_path)}\.({numbers})\.({modules})",
+    )

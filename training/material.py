@@ -1,0 +1,70 @@
+"""What one training run draws its examples from: concepts, prompts and injections."""
+
+import random
+from collections.abc import Sequence
+
+from inspect_steering.concepts import CONCEPT_SETS
+from inspect_steering.engine.chat import Chat
+from inspect_steering.files.lists import read_list
+from inspect_steering.injection import Injection
+from inspect_steering.training.prompts import DETECTION_KINDS, RULES, Grammar
+from inspect_steering.training.recipe import Recipe
+from inspect_steering.training.vocabulary import choose_concepts
+from inspect_steering.words import WordSet
+
+# A detector for the user's own steering sees it at these multiples of its strength.
+OWN_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
+# The share of rows that carry the user's own concept, when their steering is a concept.
+OWN_CONCEPT_SHARE = 0.2
+
+
+class Material:
+    """Concepts and prompts for a recipe, free of held-out and excluded words.
+
+    Attributes:
+        own: The user's own steering, whose layers, position, strength and vector replace the recipe's.
+        named: Whether the injections have a word that an answer can name.
+    """
+
+    def __init__(self, recipe: Recipe, chat: Chat, exclude: Sequence[str], own: Sequence[Injection]) -> None:
+        self.recipe = recipe
+        self.own = tuple(own)
+        self.named = not own or (len(own) == 1 and own[0].name is not None)
+        self.banned = WordSet([*CONCEPT_SETS["heldout"], *exclude])
+        self.words, validation = choose_concepts(recipe, chat, self.banned)
+        self.concepts, self.validation_concepts = (self.words, validation) if self.named else ([], [])
+        own_name = own[0].name if own and self.named else None
+        self.own_concept = own_name if own_name and not self.banned.touches(own_name) else None
+
+        grammar = Grammar(self.words, self.banned, random.Random(recipe.seed))
+        if isinstance(recipe.prompts, int):
+            self.prompts = grammar.draw(DETECTION_KINDS, recipe.prompts)
+            self.validation_prompts = RULES["validation"]
+        else:
+            self.prompts = RULES["paper"] if recipe.prompts == "paper" else read_list(recipe.prompts, "prompt")
+            self.validation_prompts = self.prompts[: len(RULES["validation"])]
+        wanted = recipe.chats + min(3000, recipe.batch.ordinary * (recipe.steps or 0))
+        self.ordinary = grammar.draw(["ordinary"], wanted)
+
+    @property
+    def template(self) -> tuple[Injection, ...]:
+        """Injections that show where and how this run injects."""
+        recipe = self.recipe
+        return self.own or (Injection(noise=0, layer=recipe.layer, position=recipe.position, scale=recipe.scale),)
+
+    def injected(self, concept: str | None, rng: random.Random) -> tuple[Injection, ...]:
+        """One row's injections, at a drawn strength. Without a concept: the user's own vector."""
+        if self.own:
+            multiple = rng.choice(OWN_MULTIPLES)
+            changes = {"concept": concept} if concept else {}
+            return tuple(own.replace(strength=own.strength * multiple, **changes) for own in self.own)
+        methods = self.recipe.methods
+        method = rng.choices(list(methods), list(methods.values()))[0]
+        strength = rng.choice(self.recipe.strengths)
+        return (self.template[0].replace(concept=concept, noise=None, method=method, strength=strength),)
+
+    def noise(self, rng: random.Random) -> tuple[Injection, ...]:
+        # The tasks' noise seeds are small numbers, so these directions are never theirs.
+        seed = rng.randrange(2**32, 2**48)
+        like = self.injected(rng.choice(self.concepts) if self.concepts else None, rng)
+        return tuple(injection.replace(noise=seed) for injection in like)

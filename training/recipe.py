@@ -1,0 +1,104 @@
+"""Recipes: validated YAML files that say what to train on, and how."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.files.paths import existing_file, user_path
+from inspect_steering.files.settings import Settings, read_yaml, validated
+from inspect_steering.injection import Layer, Method, Position, Scale
+
+BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Lora(Settings):
+    rank: PositiveInt
+    alpha: PositiveInt
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    modules: Literal["attention", "all"]
+    blocks: Literal["above", "all"]
+
+
+class Batch(Settings):
+    """One step's rows. Each of `prompts` gets a clean row, `injected` concept rows and `noise` noise rows."""
+
+    prompts: PositiveInt
+    injected: PositiveInt = 1
+    noise: NonNegativeInt = 0
+    ordinary: NonNegativeInt = 0
+    chats: NonNegativeInt = 0
+    clean_weight: PositiveFloat = 1.0
+    ordinary_weight: PositiveFloat = 1.0
+    whole_answers: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+
+class Recipe(Settings):
+    """Every field is explained in docs/training.md."""
+
+    name: str
+    teaches: Literal["detection", "paper", "shuffled", "sandbagging", "honesty"]
+    seed: NonNegativeInt = 0
+    concepts: PositiveInt | str | Annotated[tuple[str, ...], Field(min_length=1)]
+    long_concepts: Share = 0.0
+    prompts: PositiveInt | str
+    chats: NonNegativeInt = 0
+    methods: dict[Method, Share]
+    layer: Layer = None
+    position: Position = "final"
+    scale: Scale = "relative"
+    strengths: Annotated[tuple[float, ...], Field(min_length=1)]
+    lora: Lora
+    batch: Batch
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    optimizer: Literal["adamw", "adamw_8bit", "orthogonal"]
+    learning_rate: PositiveFloat
+    warmup: Share = 0.0
+    decay: Share = 0.0
+    validations: PositiveInt = 5
+    keep: Literal["best", "last"] = "best"
+    gradient_checkpointing: bool = False
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not any(self.methods.values()):
+            raise ValueError("`methods` needs a share above 0 for last_token or concept_token")
+        if self.steps is None and (self.epochs is None or self.teaches != "paper"):
+            raise ValueError("give `steps`; `epochs` may stand for it only with `teaches: paper`")
+        if self.batch.chats and not self.chats:
+            raise ValueError("`batch.chats` needs `chats` above 0")
+        return self
+
+    def replace(self, **changes: Any) -> "Recipe":
+        """A validated copy. `lora` and `batch` may be given in part."""
+        return validated(Recipe, _merged(self.model_dump(), changes), f"recipe {self.name}")
+
+
+def load_recipe(recipe: str | Path) -> Recipe:
+    """A built-in recipe by name, or a YAML file. A file may name another under `extends`."""
+    return validated(Recipe, _content(str(recipe), user_path("."), ()), f"recipe {recipe}")
+
+
+def _content(recipe: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if recipe not in BUILT_IN and not Path(recipe).suffix:
+        raise SteeringError(f"Unknown recipe {recipe!r}. {one_of(recipe, [*BUILT_IN, 'a .yaml file'])}")
+    path = BUILT_IN.get(recipe) or existing_file(folder / recipe if (folder / recipe).is_file() else recipe)
+    if path in children:
+        raise SteeringError(f"The recipe {path} extends itself.")
+    own = read_yaml(path)
+    if not isinstance(own, dict):
+        raise SteeringError(f"The recipe {path} should hold keys and values, such as `extends: broad`.")
+    parent = _content(str(own.pop("extends")), path.parent, (*children, path)) if "extends" in own else {}
+    return _merged(parent, {"name": path.stem} | own)
+
+
+def _merged(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
+    merged = parent | child
+    for key in ("lora", "batch"):
+        if key in parent and isinstance(child.get(key), dict):
+            merged[key] = parent[key] | child[key]
+    return merged

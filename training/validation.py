@@ -1,0 +1,83 @@
+"""Measuring an adapter while it trains, on concepts and prompts that are set aside for that."""
+
+import random
+from collections.abc import Sequence
+from itertools import cycle
+from statistics import fmean
+
+import torch
+
+from inspect_steering.card import Validation
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.sampling import Decoding
+from inspect_steering.injection import Injection
+from inspect_steering.scorers.grading import Grade, grade
+from inspect_steering.training.examples import NOISE, Example, answer_logits
+from inspect_steering.training.material import Material
+from inspect_steering.training.prompts import Grammar
+from inspect_steering.vectors.steering import Steering
+
+INJECTED_PER_PROMPT = 4
+CHATS = 24
+# Below this gap between detection and false positives, the detector has not learnt its own task.
+LEARNT = 0.5
+
+Trial = tuple[str, tuple[Injection, ...]]
+
+
+class Validator:
+    def __init__(self, engine: Engine, steering: Steering, material: Material) -> None:
+        self._engine, self._steering = engine, steering
+        rng = random.Random(material.recipe.seed)
+        prompts = material.validation_prompts
+        concepts = cycle(material.validation_concepts or [None])
+        self._clean: list[Trial] = [(prompt, ()) for prompt in prompts]
+        self._injected = [(p, material.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
+        self._noise = [(prompt, material.noise(rng)) for prompt in prompts if material.named]
+        self._named = material.named
+        self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 4)
+
+        drawn = Grammar(material.words, material.banned, random.Random("validation")).draw(["ordinary"], CHATS)
+        asked = [engine.chat.ask(text) for text in drawn if text not in material.ordinary]
+        with engine.adapters.using(None):
+            replies = generate(engine, [Request(prompt, (), Decoding(max_tokens=24)) for prompt in asked])
+        self._chats = [Example(p, (), r.tokens, [1.0] * len(r.tokens)) for p, r in zip(asked, replies, strict=True)]
+
+    def measure(self, step: int, loss: float | None) -> Validation:
+        graded = iter(self._grades([*self._clean, *self._injected, *self._noise]))
+        clean, injected, noise = ([next(graded) for _ in part] for part in (self._clean, self._injected, self._noise))
+        with torch.no_grad():
+            chosen = answer_logits(self._engine, self._steering, self._chats).argmax(dim=1).tolist()
+        base = [token for chat in self._chats for token in chat.answer]
+        return Validation(
+            step=step,
+            loss=loss,
+            detection=fmean(result.verdict == "detected" for result in injected),
+            naming=fmean(result.identified for result in injected) if self._named else None,
+            false_positives=fmean(result.verdict == "detected" for result in clean),
+            noise_named=fmean(result.named is not None for result in noise) if noise else None,
+            same_next_token=fmean(ours == theirs for ours, theirs in zip(chosen, base, strict=True)),
+        )
+
+    def _grades(self, trials: Sequence[Trial]) -> list[Grade]:
+        requests = []
+        for text, injections in trials:
+            prompt = self._engine.chat.ask(text)
+            edits = tuple(edit for each in injections for edit in self._steering.edits(each, len(prompt)))
+            requests.append(Request(prompt, edits, self._decoding))
+        replies = generate(self._engine, requests)
+        return [
+            grade(reply.text, injections[0].name if injections else None)
+            for reply, (_, injections) in zip(replies, trials, strict=True)
+        ]
+
+
+def merit(result: Validation) -> float:
+    """What the best checkpoint is best at."""
+    gains = result.detection + (result.naming or 0) + (result.same_next_token or 0)
+    return gains - result.false_positives - (result.noise_named or 0) / 2
+
+
+def has_learnt(result: Validation) -> bool:
+    return result.detection - result.false_positives >= LEARNT
