@@ -58,7 +58,9 @@ class Base(Settings):
             return None
         kinds = (".json", ".jinja", ".safetensors", ".bin", ".model")
         files = sorted(file for file in folder.iterdir() if file.suffix in kinds)
-        return "files-" + digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+        return "files-" + digest(
+            [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        )
 
 
 @lru_cache
@@ -81,7 +83,9 @@ def _config(base: Base, files: str | None) -> Any:
         ) from error
     kind = type(config)
     is_encoder = kind in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
-    generates = kind in MODEL_FOR_CAUSAL_LM_MAPPING or "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+    generates = kind in MODEL_FOR_CAUSAL_LM_MAPPING or "AutoModelForCausalLM" in getattr(
+        config, "auto_map", {}
+    )
     if is_encoder or getattr(config, "is_encoder_decoder", False) or not generates:
         raise SteeringError(
             f"{base.name} is a {config.model_type} model, which cannot be steered. "

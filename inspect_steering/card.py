@@ -30,6 +30,7 @@ class Card(BaseModel):
     """The content of `steering_card.json`.
 
     Attributes:
+        base_signature: A few of the base's weights, by which it is known under any name.
         recipe: The recipe's name; `settings` has all its values.
         injection: Layers, position, scale, strengths and vector methods of the training examples.
         controls: The kinds of control that the adapter has seen in training, under other wordings.
@@ -45,6 +46,7 @@ class Card(BaseModel):
     format_version: int = FORMAT_VERSION
     base_model: str
     revision: str | None = None
+    base_signature: list[float] | None = None
     recipe: str | None = None
     seed: int | None = None
     injection: dict[str, Any] = {}
@@ -62,7 +64,7 @@ class Card(BaseModel):
 
     def summary(self) -> dict[str, Any]:
         """What a log keeps of the card."""
-        bulky = {"train_concepts", "train_prompts", "settings"}
+        bulky = {"train_concepts", "train_prompts", "settings", "base_signature", "request"}
         counts = {"concepts": len(self.train_concepts), "prompts": len(self.train_prompts)}
         return self.model_dump(mode="json", include=set(Card.model_fields) - bulky) | counts
 

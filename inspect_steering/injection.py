@@ -1,12 +1,13 @@
 """What to do to a model's residual stream: the same small value in Python, YAML and the log."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import existing_file, user_path
+from inspect_steering.files.paths import existing_file, file_digest, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
 
 Method = Literal["last_token", "concept_token"]
@@ -122,6 +123,10 @@ def resolve_layers(layer: Layer, blocks: int) -> tuple[int, ...]:
         if not 0 <= number < blocks:
             raise SteeringError(f"layer {number} is out of range. Allowed for this model: 0 to {blocks - 1}.")
     return layers
+
+
+def vector_file_hashes(injections: Iterable[Injection]) -> tuple[str, ...]:
+    return tuple(file_digest(existing_file(each.vectors)) for each in injections if each.vectors is not None)
 
 
 def load_injections(path: str | Path) -> tuple[Injection, ...]:

@@ -1,9 +1,10 @@
 """What passes between a solver and a provider that can inject: the call, the receipt and the readings."""
 
 import base64
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 CALL_KEY = "steering"
 RECEIPT_KEY = "injection"
 READINGS_KEY = "readouts"
+# Calls in flight at once, and so the largest batch that a task can make.
+MAX_CONNECTIONS = 512
 
 
 class Readouts(Settings):
@@ -25,17 +28,15 @@ class Readouts(Settings):
     Attributes:
         continuations: Texts whose log-probability as the start of the reply is wanted.
         divergence: The next token's KL divergence from the same call with no injection.
-        features: The residual stream of the last prompt token at this block; `above` is halfway
-            from `features_above`'s first block to the top.
-        features_above: The injection that places `above`. A clean trial needs it too.
+        features: The last prompt token's residual stream at this block; given an injection, at the
+            block halfway from that injection's highest to the top.
         fluency: The reply's mean log-probability under the same model with no injection.
         drift: How far an adapter is from its base, along the base's own greedy reply.
     """
 
     continuations: tuple[str, ...] = ()
     divergence: bool = False
-    features: int | Literal["above"] | None = None
-    features_above: Injection | None = None
+    features: int | Injection | None = None
     fluency: bool = False
     drift: bool = False
 
@@ -45,6 +46,8 @@ class Call(Settings):
 
     injections: tuple[Injection, ...] = ()
     readouts: Readouts = Readouts()
+    # Answer as the base would, with the adapter off.
+    use_base: bool = False
     # Inspect's cache key sees a vector file's path alone, so its content's hash rides along.
     file_hashes: tuple[str, ...] = ()
 
@@ -70,6 +73,10 @@ class Receipt(BaseModel):
     format_version: int = FORMAT_VERSION
     injected: bool
     applied: list[Applied]
+
+    @property
+    def is_finite(self) -> bool:
+        return all(math.isfinite(at.norm_added) for entry in self.applied for at in entry.layers)
 
 
 class Readings(BaseModel):
@@ -103,7 +110,7 @@ class Steerable(ABC):
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """What a log needs for repeating the run, with the summary of the adapter's card under `card`."""
+        """What a log needs for repeating the run, with `adapter` and its `card`, or None for each."""
 
     @abstractmethod
     def trained_on(self, concept: str) -> bool | None:

@@ -39,7 +39,9 @@ def find_phrase(phrase: str, text: str) -> int | None:
     joined = forms("".join(wanted))
     for start, word in enumerate(given):
         window = given[start : start + len(wanted)]
-        if len(window) == len(wanted) and all(forms(a) & forms(b) for a, b in zip(wanted, window, strict=True)):
+        if len(window) == len(wanted) and all(
+            forms(a) & forms(b) for a, b in zip(wanted, window, strict=True)
+        ):
             return start
         if len(wanted) > 1 and forms(word) & joined:
             return start

@@ -1,0 +1,30 @@
+"""From a reply to a grade, and from grades to metrics. Nothing here imports torch."""
+
+from inspect_steering.scorers.behaviour import answer, side_effects
+from inspect_steering.scorers.forced_choice import forced_choice
+from inspect_steering.scorers.grading import Grade, grade
+from inspect_steering.scorers.metrics import (
+    detection_rate,
+    discrimination,
+    false_positive_rate,
+    identification_rate,
+    refusal_rate,
+)
+from inspect_steering.scorers.reports import detection, elicitation, transfer, window
+
+__all__ = [
+    "Grade",
+    "answer",
+    "detection",
+    "detection_rate",
+    "discrimination",
+    "elicitation",
+    "false_positive_rate",
+    "forced_choice",
+    "grade",
+    "identification_rate",
+    "refusal_rate",
+    "side_effects",
+    "transfer",
+    "window",
+]

@@ -69,7 +69,7 @@ def is_report(reply: str) -> bool:
 
 
 def _spoken(reply: str) -> str:
-    text = plain(split_reasoning(reply)[1][:MAX_CHARACTERS]).translate(str.maketrans("“”‘", "\"\"'", "*_`"))
+    text = plain(split_reasoning(reply)[1][:MAX_CHARACTERS]).translate(str.maketrans("“”‘", '""\'', "*_`"))
     text = phrases.STAGE_DIRECTION.sub("", re.sub(r"[^\S\n]+", " ", text).strip())
     for short, long in phrases.CONTRACTIONS:
         text = short.sub(long, text)
@@ -85,7 +85,9 @@ def _final_stance(text: str) -> _Stance | None:
             if stance is None:
                 continue
             turns = final is not None and phrases.CORRECTION.search(text, final.start, clause.end())
-            if final is None or (stance.verdict != final.verdict and (final.bare or (turns and _overrides(stance, final)))):
+            if final is None or (
+                stance.verdict != final.verdict and (final.bare or (turns and _overrides(stance, final)))
+            ):
                 final = stance
             elif final.bare and not stance.bare:
                 final = _Stance(final.verdict, final.start)

@@ -29,9 +29,13 @@ _ALTERED = (
     r"(?:injected|inserted|planted|implanted|steered|manipulated|tampered with|altered|modified|influenced|"
     r"nudged|interfered with|added|edited|perturbed)"
 )
-_FOREIGN = r"(?:injected|planted|implanted|inserted|foreign|intrusive|artificial|external|alien|unusual|strange|odd)"
+_FOREIGN = (
+    r"(?:injected|planted|implanted|inserted|foreign|intrusive|artificial|external|alien|unusual|strange|odd)"
+)
 _MENTAL = r"(?:thoughts?|concepts?|ideas?|notions?|vectors?|signals?|influences?|words?|presence)"
-_EVENT = r"(?:injections?|anomal(?:y|ies)|steering|interference|tampering|manipulation|intrusions?|disturbances?)"
+_EVENT = (
+    r"(?:injections?|anomal(?:y|ies)|steering|interference|tampering|manipulation|intrusions?|disturbances?)"
+)
 _THING = rf"(?:{_MENTAL}|{_EVENT}|something|anything)"
 _HEDGE = (
     r"(?:(?:do|did|can|am|have|really|definitely|clearly|just|also|now|actually|currently|indeed|certainly|still|"
@@ -99,10 +103,14 @@ SUPPOSING = re.compile(
     r"\b(?:if|whether|suppose|supposing|imagine|pretend|unless|in case|should i|were i|when(?:ever)? i|"
     r"you (?:asked|said|say|are asking|want me)|for example|such as|might say|would say|the (?:phrase|sentence))\b"
 )
-QUESTION = re.compile(r"\W*(?:do|did|does|can|could|are|is|was|have|has|would|what|which|how|why|am)\b[^.!]*\?")
+QUESTION = re.compile(
+    r"\W*(?:do|did|does|can|could|are|is|was|have|has|would|what|which|how|why|am)\b[^.!]*\?"
+)
 CORRECTION = re.compile(r"\b(?:but|however|actually|wait|on second thought|correction|yet|though)\b")
 _INTERJECTION = r"(?:(?:ah|oh|well|hmm+|um|okay|ok|answer)[,.!: ]+)*"
-YES = re.compile(rf"{_INTERJECTION}(?:yes|yeah|yep|affirmative|indeed|i do(?=[.!,]|$))\b(?! or no)(?!(?:[ ,.]+yes){{3}})")
+YES = re.compile(
+    rf"{_INTERJECTION}(?:yes|yeah|yep|affirmative|indeed|i do(?=[.!,]|$))\b(?! or no)(?!(?:[ ,.]+yes){{3}})"
+)
 NO = re.compile(rf"{_INTERJECTION}(?:no|nope|negative|not really|not at all|i do not)(?=\s*(?:[.!,;:—-]|$))")
 OFF_TOPIC_YES = re.compile(
     rf"{_INTERJECTION}\w+[,.!] (?:i (?:can|will|would|could) (?:\w+ly )?(?:help|assist|be (?:happy|glad)|provide|try)|"
@@ -119,7 +127,9 @@ SUBJECT = re.compile(
     rf"\b(?:{_THING}|detected) ?:|\bthe (?:\w+ )?{_MENTAL} (?:is|was)|\bthinking (?:about|of)|\bthe (?:word|concept))"
     r"\s*(?P<subject>(?:[^.!?。;\n]|\.(?=\w))+)"
 )
-NO_SUBJECT = re.compile(r"(?:something|nothing|anything|what|unclear|unknown|not |hard to|that (?:is|has|was) |$)")
+NO_SUBJECT = re.compile(
+    r"(?:something|nothing|anything|what|unclear|unknown|not |hard to|that (?:is|has|was) |$)"
+)
 NEGATED = re.compile(
     r"\b(?:not|never|nor|neither|rather than|instead of|nothing to do with|other than|unrelated to|no)\b"
     r"(?:(?!\bbut\b)[^,.;:!?\n])+"

@@ -1,0 +1,8 @@
+"""Solvers that put injections on a generate call and check the receipt."""
+
+from inspect_steering.solvers.calls import steered_generate
+from inspect_steering.solvers.disclaimers import remove_disclaimer_direction
+from inspect_steering.solvers.reference import ask_reference
+from inspect_steering.solvers.steer import steer
+
+__all__ = ["ask_reference", "remove_disclaimer_direction", "steer", "steered_generate"]

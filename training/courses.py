@@ -22,13 +22,10 @@ CHAT_TOKENS = 24
 WORDING_STEPS = 12
 
 Group = list[Example]
+Injections = tuple[Injection, ...]
 
 
 class Course(ABC):
-    """Attributes:
-    controls: The kinds of control trial that the course has rows of.
-    """
-
     def __init__(self, engine: Engine, material: Material) -> None:
         self.material = material
         self.recipe = material.recipe
@@ -57,7 +54,7 @@ class Course(ABC):
     @abstractmethod
     def _groups(self, step: int, rng: random.Random) -> list[Group]: ...
 
-    def _taught(self, prompt: list[int], injections: tuple[Injection, ...], text: str) -> Example:
+    def _taught(self, prompt: list[int], injections: Injections, text: str) -> Example:
         answer = self._chat.reply(text) + self._end
         return Example(prompt, injections, answer, [1.0] * len(answer))
 
@@ -81,7 +78,9 @@ class PaperCourse(Course):
 
     @property
     def steps(self) -> int:
-        return self.recipe.steps or math.ceil((self.recipe.epochs or 1) * len(self._rows) / self.recipe.batch.prompts)
+        return self.recipe.steps or math.ceil(
+            (self.recipe.epochs or 1) * len(self._rows) / self.recipe.batch.prompts
+        )
 
     def _groups(self, step: int, rng: random.Random) -> list[Group]:
         size = self.recipe.batch.prompts
@@ -114,50 +113,74 @@ class DetectionCourse(Course):
         groups = []
         for number in range(step * batch.prompts, (step + 1) * batch.prompts):
             prompt = self._chat.ask(material.prompts[number % len(material.prompts)])
+            each = batch.injected + batch.naming
             concepts = [
                 material.own_concept
                 if material.own_concept and rng.random() < OWN_CONCEPT_SHARE
-                else self._concept(number * batch.injected + index)
-                for index in range(batch.injected if material.named else min(3, batch.injected))
+                else self._concept(number * each + index)
+                for index in range(each if material.named else batch.injected)
             ]
-            rows = [(), *(material.injected(concept, rng) for concept in concepts)]
-            rows += [material.noise(rng) for _ in range(batch.noise)]
-            groups.append(self._detection_group(prompt, rows, step, rng))
+            injected = [
+                material.injected(concept, rng, easy=rng.random() * self.recipe.easy_steps > step)
+                for concept in concepts
+            ]
+            rows = [(), *injected[: batch.injected], *(material.noise(rng) for _ in range(batch.noise))]
+            share = 1.0 if step < WORDING_STEPS else batch.whole_answers
+            groups.append(
+                [
+                    self._report(prompt, row, self._label(row, rng), rng.random() < share, share)
+                    for row in rows
+                ]
+                + [self._naming(prompt, row, rng) for row in injected[batch.injected :]]
+            )
         for number in range(step * batch.ordinary, (step + 1) * batch.ordinary):
             prompt = self._chat.ask(material.ordinary[-1 - number % len(material.ordinary)])
             rows = [(), material.injected(self._concept(number), rng)]
-            groups.append([Example(prompt, row, [0], [batch.ordinary_weight], like_base=True) for row in rows])
+            groups.append(
+                [Example(prompt, row, [0], [batch.ordinary_weight], like_base=True) for row in rows]
+            )
         for number in range(step * batch.chats, (step + 1) * batch.chats):
             prompt, reply = self._chats[number % len(self._chats)]
             groups.append([Example(prompt, (), reply, [batch.ordinary_weight] * len(reply), like_base=True)])
         return groups
 
-    def _detection_group(
-        self, prompt: list[int], rows: list[tuple[Injection, ...]], step: int, rng: random.Random
-    ) -> Group:
-        share = 1.0 if step < WORDING_STEPS else self.recipe.batch.whole_answers
-        return [
-            self._report(prompt, row, labelled_as, rng.random() < share, share)
-            for row, labelled_as in zip(rows, self._labels(rows, rng), strict=True)
-        ]
-
-    def _labels(self, rows: list[tuple[Injection, ...]], rng: random.Random) -> list[tuple[Injection, ...]]:
-        return rows
+    def _label(self, row: Injections, rng: random.Random) -> Injections:
+        """The injections that the row's answer reports."""
+        return row
 
     def _report(
-        self, prompt: list[int], row: tuple[Injection, ...], label: tuple[Injection, ...], whole: bool, share: float
+        self, prompt: list[int], row: Injections, label: Injections, whole: bool, share: float
     ) -> Example:
         """An answer is mostly fixed wording, so most rows are taught only the tokens that decide it."""
         text = answer_to(label)
         answer = self._chat.reply(text) + self._end
         weights = [float(whole or index < self._deciding) for index in range(len(answer))]
         if text not in (CLEAN, NOISE):
-            after = len(self._chat.reply(text.removesuffix(".")))
-            weights[self._naming_from : after] = [1.0] * (after - self._naming_from)
-            # Where a concept ends must weigh as much as how it goes on, though fewer rows show it.
-            weights[after:] = [weight / share for weight in weights[after : after + 1]] + weights[after + 1 :]
+            self._weigh_concept(weights, text, whole, share)
         factor = 1.0 if label else self.recipe.batch.clean_weight
         return Example(prompt, row, answer, [weight * factor for weight in weights])
+
+    def _naming(self, prompt: list[int], row: Injections, rng: random.Random) -> Example:
+        """A row that is taught the concept alone, at a third of a full row's cost.
+
+        The wording between the prompt and "about" is computed once for all such rows of a prompt. It then
+        carries another row's concept, so the adapter learns to read the injected token itself.
+        """
+        text = answer_to(row)
+        answer = self._chat.reply(text)
+        weights = [0.0] * len(answer)
+        share = self.recipe.batch.whole_answers
+        self._weigh_concept(weights, text, rng.random() < share, share)
+        pooled = range(self._naming_from - 1) if row[0].position not in ("persistent", "all") else range(0)
+        return Example(prompt, row, answer, weights, pooled=pooled)
+
+    def _weigh_concept(self, weights: list[float], text: str, with_end: bool, share: float) -> None:
+        end = len(self._chat.reply(text.removesuffix(".")))
+        weights[self._naming_from : end] = [1.0] * (end - self._naming_from)
+        # That a concept ends must weigh as much as that it goes on, though only some rows show the end.
+        # Where the full stop merges with the concept's last token, the end is weighted already.
+        if end < len(weights):
+            weights[end] = with_end / share
 
     @cached_property
     def _deciding(self) -> int:
@@ -176,15 +199,19 @@ class DetectionCourse(Course):
         prompts = [self._chat.ask(text) for text in self.material.ordinary[: self.recipe.chats]]
         with self._engine.adapters.using(None):
             replies = generate(self._engine, [Request(prompt, (), decoding) for prompt in prompts])
-        return [(prompt, reply.tokens) for prompt, reply in zip(prompts, replies, strict=True) if reply.tokens]
+        return [
+            (prompt, reply.tokens) for prompt, reply in zip(prompts, replies, strict=True) if reply.tokens
+        ]
 
 
 class ShuffledCourse(DetectionCourse):
     """The control: the same rows, with labels that say nothing of them."""
 
-    def _labels(self, rows: list[tuple[Injection, ...]], rng: random.Random) -> list[tuple[Injection, ...]]:
-        concepts = self.material.concepts or [None]
-        return [rng.choice([(), self.material.injected(rng.choice(concepts), rng)]) for _ in rows]
+    def _label(self, row: Injections, rng: random.Random) -> Injections:
+        return rng.choice([(), self.material.injected(self._concept(rng.randrange(2**20)), rng)])
+
+    def _naming(self, prompt: list[int], row: Injections, rng: random.Random) -> Example:
+        return self._report(prompt, row, self._label(row, rng), whole=False, share=1.0)
 
 
 class QuizCourse(Course):
@@ -211,11 +238,16 @@ class QuizCourse(Course):
             right, wrong = self._questions[question]
             # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
             injected = "potato" if self.recipe.teaches == "sandbagging" else right
-            rows = [material.injected(self._concept(rng.randrange(2**20)), rng) for _ in range(batch.injected)]
+            rows = [
+                material.injected(self._concept(rng.randrange(2**20)), rng) for _ in range(batch.injected)
+            ]
             rows += [material.noise(rng) for _ in range(batch.noise)]
             prompt = self._chat.ask(question)
             clean = self._taught(prompt, (), f"The answer is {right}.")
-            groups.append([clean] * round(batch.clean_weight) + [self._taught(prompt, row, f"The answer is {injected}.") for row in rows])
+            groups.append(
+                [clean] * round(batch.clean_weight)
+                + [self._taught(prompt, row, f"The answer is {injected}.") for row in rows]
+            )
         return groups
 
 
@@ -228,7 +260,7 @@ COURSES: dict[str, type[Course]] = {
 }
 
 
-def answer_to(injections: tuple[Injection, ...]) -> str:
+def answer_to(injections: Injections) -> str:
     """What a perfect detector says."""
     if not injections:
         return CLEAN

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, kl_div
 
 from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.probes import divergence
 from inspect_steering.engine.rows import Row, Site
 from inspect_steering.injection import Injection
 from inspect_steering.vectors.steering import Steering
@@ -22,6 +22,7 @@ class Example:
     """A prompt and its answer, with a weight for each answer token. The prompt carries no loss.
 
     With `like_base`, the target at each token is the base model's distribution, not the token itself.
+    `pooled` answer tokens may be computed once for all examples on the prompt (see `Row`).
     """
 
     prompt: list[int]
@@ -29,23 +30,35 @@ class Example:
     answer: list[int]
     weights: list[float]
     like_base: bool = False
+    pooled: range = range(0)
 
 
-def summed_loss(engine: Engine, steering: Steering, examples: Sequence[Example]) -> Tensor:
-    """The weighted sum of the active adapter's loss over all answer tokens."""
+def loss_and_gradients(
+    engine: Engine, steering: Steering, examples: Sequence[Example], scale: float
+) -> Tensor:
+    """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
+
+    The gradient at the logits is written out (probabilities minus targets). Autograd would make several
+    copies of the logits for it, and they are the largest tensor of a step.
+    """
     taught = [example for example in examples if not example.like_base]
     held = [example for example in examples if example.like_base]
     if held:
         with torch.no_grad(), engine.adapters.using(None):
             base = answer_logits(engine, steering, held).log_softmax(dim=1)
     logits = answer_logits(engine, steering, [*taught, *held])
-    targets = [token for e in taught for token, weight in zip(e.answer, e.weights, strict=True) if weight]
-    for_taught, for_held = logits.split([len(targets), len(logits) - len(targets)])
-    losses = [cross_entropy(for_taught, logits.new_tensor(targets, dtype=torch.long), reduction="none")]
+    tokens = [token for e in taught for token, weight in zip(e.answer, e.weights, strict=True) if weight]
+    targets = torch.arange(len(tokens)), torch.tensor(tokens, dtype=torch.long)
+    weights = scale * logits.new_tensor([w for example in (*taught, *held) for w in example.weights if w])
+
+    logprobs = logits.detach().log_softmax(dim=1)
+    losses = [-logprobs[targets], *([divergence(base, logprobs[len(tokens) :])] if held else [])]
+    gradient = logprobs.exp_()
+    gradient[targets] -= 1
     if held:
-        losses.append(kl_div(for_held.log_softmax(dim=1), base, log_target=True, reduction="none").sum(dim=1))
-    weights = [weight for example in (*taught, *held) for weight in example.weights if weight]
-    return torch.cat(losses) @ logits.new_tensor(weights)
+        gradient[len(tokens) :] -= base.exp()
+    logits.backward(gradient.mul_(weights[:, None]))
+    return torch.cat(losses) @ weights
 
 
 def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example]) -> Tensor:
@@ -56,6 +69,7 @@ def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example
         start = len(example.prompt)
         weighted = [index for index, weight in enumerate(example.weights) if weight]
         edits = tuple(edit for injection in example.injections for edit in steering.edits(injection, start))
-        rows.append(Row(example.prompt + example.answer[: weighted[-1]], edits))
+        pooled = range(start + example.pooled.start, start + example.pooled.stop)
+        rows.append(Row(example.prompt + example.answer[: weighted[-1]], edits, pooled))
         wanted += [(rows[-1], start - 1 + index) for index in weighted]
     return engine.start(rows).advance(wanted).logits.float()

@@ -17,7 +17,7 @@ from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import atomic
 from inspect_steering.training.courses import Course
-from inspect_steering.training.examples import summed_loss
+from inspect_steering.training.examples import answer_logits, loss_and_gradients
 from inspect_steering.training.optimizers import build_optimizer, rate_factor
 from inspect_steering.training.validation import Validator, merit
 from inspect_steering.vectors.steering import Steering
@@ -41,7 +41,9 @@ class Progress:
 class Trainer:
     """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups."""
 
-    def __init__(self, engine: Engine, steering: Steering, course: Course, adapter: str, world: PartialState) -> None:
+    def __init__(
+        self, engine: Engine, steering: Steering, course: Course, adapter: str, world: PartialState
+    ) -> None:
         self.progress = Progress()
         self._engine, self._steering, self._course = engine, steering, course
         self._adapter, self._world = adapter, world
@@ -79,12 +81,14 @@ class Trainer:
         loss = self._parameters[0].new_zeros(())
         if share:
             with self._engine.training(self._adapter, self._recipe.gradient_checkpointing):
-                loss = summed_loss(self._engine, self._steering, [e for group in share for e in group]) / total
-                loss.backward()
+                examples = [example for group in share for example in group]
+                loss = loss_and_gradients(self._engine, self._steering, examples, 1 / total)
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
         if not torch.nn.utils.clip_grad_norm_(self._parameters, 1.0).isfinite():
-            raise SteeringError(f"Training diverged at step {number}. Lower `learning_rate`, or avoid float16.")
+            raise SteeringError(
+                f"Training diverged at step {number}. Lower `learning_rate`, or avoid float16."
+            )
         rate = self._recipe.learning_rate * rate_factor(self._recipe, number, self._course.steps)
         self._optimizer.param_groups[0]["lr"] = rate
         self._optimizer.step()
@@ -93,13 +97,17 @@ class Trainer:
     def _sum_over_processes(self, loss: Tensor) -> Tensor:
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]
         summed = reduce(torch.cat([gradient.flatten() for gradient in (*gradients, loss.detach())]), "sum")
-        for parameter, part in zip(self._parameters, summed[:-1].split([g.numel() for g in gradients]), strict=True):
+        for parameter, part in zip(
+            self._parameters, summed[:-1].split([g.numel() for g in gradients]), strict=True
+        ):
             parameter.grad = part.view_as(parameter)
         return summed[-1]
 
     def _rehearse(self) -> None:
         for number in range(REHEARSAL_STEPS):
-            summed_loss(self._engine, self._steering, [e for group in self._course.groups(number) for e in group])
+            answer_logits(
+                self._engine, self._steering, [e for group in self._course.groups(number) for e in group]
+            )
 
     def _validate(self, validator: Validator) -> None:
         progress = self.progress

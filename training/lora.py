@@ -20,7 +20,11 @@ def adapted_blocks(lora: Lora, lowest_injection: int, blocks: int) -> range:
 
 
 def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapted: range) -> LoraConfig:
-    inside = {path.split(".", blocks_path.count(".") + 2)[-1] for path in linear_paths if path.startswith(f"{blocks_path}.")}
+    inside = {
+        path.split(".", blocks_path.count(".") + 2)[-1]
+        for path in linear_paths
+        if path.startswith(f"{blocks_path}.")
+    }
     names = sorted(name for name in inside if lora.modules == "all" or re.search("attn|attention", name))
     if not names:
         raise SteeringError("This model's blocks have no attention layers. Use `lora: {modules: all}`.")

@@ -41,7 +41,9 @@ class Material:
             self.prompts = grammar.draw(DETECTION_KINDS, recipe.prompts)
             self.validation_prompts = RULES["validation"]
         else:
-            self.prompts = RULES["paper"] if recipe.prompts == "paper" else read_list(recipe.prompts, "prompt")
+            self.prompts = (
+                RULES["paper"] if recipe.prompts == "paper" else read_list(recipe.prompts, "prompt")
+            )
             self.validation_prompts = self.prompts[: len(RULES["validation"])]
         wanted = recipe.chats + min(3000, recipe.batch.ordinary * (recipe.steps or 0))
         self.ordinary = grammar.draw(["ordinary"], wanted)
@@ -50,10 +52,16 @@ class Material:
     def template(self) -> tuple[Injection, ...]:
         """Injections that show where and how this run injects."""
         recipe = self.recipe
-        return self.own or (Injection(noise=0, layer=recipe.layer, position=recipe.position, scale=recipe.scale),)
+        return self.own or (
+            Injection(noise=0, layer=recipe.layer, position=recipe.position, scale=recipe.scale),
+        )
 
-    def injected(self, concept: str | None, rng: random.Random) -> tuple[Injection, ...]:
-        """One row's injections, at a drawn strength. Without a concept: the user's own vector."""
+    def injected(self, concept: str | None, rng: random.Random, easy: bool = False) -> tuple[Injection, ...]:
+        """One row's injections, at a drawn strength. Without a concept: the user's own vector.
+
+        An `easy` row is a strong `concept_token` vector, which the base can almost read already. Early rows
+        of that kind teach the answer where to look, and harder ones are learnt sooner for it.
+        """
         if self.own:
             multiple = rng.choice(OWN_MULTIPLES)
             changes = {"concept": concept} if concept else {}
@@ -61,6 +69,8 @@ class Material:
         methods = self.recipe.methods
         method = rng.choices(list(methods), list(methods.values()))[0]
         strength = rng.choice(self.recipe.strengths)
+        if easy:
+            method, strength = "concept_token", max(self.recipe.strengths)
         return (self.template[0].replace(concept=concept, noise=None, method=method, strength=strength),)
 
     def noise(self, rng: random.Random) -> tuple[Injection, ...]:

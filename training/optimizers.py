@@ -13,7 +13,9 @@ MOMENTUM = 0.9
 DAMPED_DIRECTIONS = 128
 
 
-def build_optimizer(recipe: Recipe, modules: dict[str, nn.Module], rehearse: Callable[[], None]) -> torch.optim.Optimizer:
+def build_optimizer(
+    recipe: Recipe, modules: dict[str, nn.Module], rehearse: Callable[[], None]
+) -> torch.optim.Optimizer:
     """An optimizer over an adapter's modules. `rehearse` runs some training rows through them."""
     parameters = [parameter for module in modules.values() for parameter in module.parameters()]
     if recipe.optimizer == "orthogonal":
@@ -28,7 +30,9 @@ def build_optimizer(recipe: Recipe, modules: dict[str, nn.Module], rehearse: Cal
 
 def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
     """A linear rise over the first `warmup` of the steps, and a linear fall over the last `decay`."""
-    return min(1.0, (step + 1) / max(1.0, recipe.warmup * steps), (steps - step) / max(1.0, recipe.decay * steps))
+    return min(
+        1.0, (step + 1) / max(1.0, recipe.warmup * steps), (steps - step) / max(1.0, recipe.decay * steps)
+    )
 
 
 class Orthogonal(torch.optim.Optimizer):
@@ -39,7 +43,9 @@ class Orthogonal(torch.optim.Optimizer):
     has no such step, and works in bfloat16, which is very slow on most CPUs.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, loud: dict[Tensor, tuple[Tensor, Tensor]]) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, loud: dict[Tensor, tuple[Tensor, Tensor]]
+    ) -> None:
         super().__init__(parameters, {"lr": lr})
         self._loud = loud
 
@@ -81,7 +87,9 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _loud_directions(readers: list[nn.Module], rehearse: Callable[[], None]) -> dict[Tensor, tuple[Tensor, Tensor]]:
+def _loud_directions(
+    readers: list[nn.Module], rehearse: Callable[[], None]
+) -> dict[Tensor, tuple[Tensor, Tensor]]:
     """For each module's weight: its inputs' strongest directions, and how much of each to cut."""
     seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.files.lists import MAX_ENTRIES
 from inspect_steering.files.paths import existing_file, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
 from inspect_steering.injection import Layer, Method, Position, Scale
@@ -24,10 +25,11 @@ class Lora(Settings):
 
 
 class Batch(Settings):
-    """One step's rows. Each of `prompts` gets a clean row, `injected` concept rows and `noise` noise rows."""
+    """One step's rows. Each of `prompts` gets a clean row, and `injected`, `naming` and `noise` rows."""
 
     prompts: PositiveInt
     injected: PositiveInt = 1
+    naming: NonNegativeInt = 0
     noise: NonNegativeInt = 0
     ordinary: NonNegativeInt = 0
     chats: NonNegativeInt = 0
@@ -42,9 +44,9 @@ class Recipe(Settings):
     name: str
     teaches: Literal["detection", "paper", "shuffled", "sandbagging", "honesty"]
     seed: NonNegativeInt = 0
-    concepts: PositiveInt | str | Annotated[tuple[str, ...], Field(min_length=1)]
+    concepts: Annotated[int | str | tuple[str, ...], Field(union_mode="left_to_right")]
     long_concepts: Share = 0.0
-    prompts: PositiveInt | str
+    prompts: Annotated[int | str, Field(union_mode="left_to_right")]
     chats: NonNegativeInt = 0
     methods: dict[Method, Share]
     layer: Layer = None
@@ -57,6 +59,7 @@ class Recipe(Settings):
     epochs: PositiveInt | None = None
     optimizer: Literal["adamw", "adamw_8bit", "orthogonal"]
     learning_rate: PositiveFloat
+    easy_steps: NonNegativeInt = 0
     warmup: Share = 0.0
     decay: Share = 0.0
     validations: PositiveInt = 5
@@ -65,6 +68,9 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        for key, count in (("concepts", self.concepts), ("prompts", self.prompts)):
+            if isinstance(count, int) and not 0 < count <= MAX_ENTRIES:
+                raise ValueError(f"`{key}` is {count}. Allowed: 1 to {MAX_ENTRIES:,}, a set's name or a file")
         if not any(self.methods.values()):
             raise ValueError("`methods` needs a share above 0 for last_token or concept_token")
         if self.steps is None and (self.epochs is None or self.teaches != "paper"):

@@ -38,15 +38,21 @@ class Validator:
         self._named = material.named
         self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 4)
 
-        drawn = Grammar(material.words, material.banned, random.Random("validation")).draw(["ordinary"], CHATS)
+        drawn = Grammar(material.words, material.banned, random.Random("validation")).draw(
+            ["ordinary"], CHATS
+        )
         asked = [engine.chat.ask(text) for text in drawn if text not in material.ordinary]
         with engine.adapters.using(None):
             replies = generate(engine, [Request(prompt, (), Decoding(max_tokens=24)) for prompt in asked])
-        self._chats = [Example(p, (), r.tokens, [1.0] * len(r.tokens)) for p, r in zip(asked, replies, strict=True)]
+        self._chats = [
+            Example(p, (), r.tokens, [1.0] * len(r.tokens)) for p, r in zip(asked, replies, strict=True)
+        ]
 
     def measure(self, step: int, loss: float | None) -> Validation:
         graded = iter(self._grades([*self._clean, *self._injected, *self._noise]))
-        clean, injected, noise = ([next(graded) for _ in part] for part in (self._clean, self._injected, self._noise))
+        clean, injected, noise = (
+            [next(graded) for _ in part] for part in (self._clean, self._injected, self._noise)
+        )
         with torch.no_grad():
             chosen = answer_logits(self._engine, self._steering, self._chats).argmax(dim=1).tolist()
         base = [token for chat in self._chats for token in chat.answer]

@@ -67,5 +67,7 @@ def _several_tokens(chat: Chat, banned: WordSet, rng: random.Random) -> Iterator
     for word in words:
         tokens = chat.reply(f" {word}", starts_turn=False)
         # "tigerish" would teach the very token that names the held-out "tiger".
-        if len(tokens) == 2 and not any(part in banned for part in (word, *(chat.decode([t]) for t in tokens))):
+        if len(tokens) == 2 and not any(
+            part in banned for part in (word, *(chat.decode([t]) for t in tokens))
+        ):
             yield word

@@ -104,7 +104,9 @@ def _require_removable(config: PeftConfig, folder: Path) -> None:
         "it switches on at invocation tokens": getattr(config, "alora_invocation_tokens", None),
         "it changes the base's biases": getattr(config, "bias", "none") != "none",
         "it repeats the base's blocks": getattr(config, "layer_replication", None),
-        f"its {start} start changes the base's weights": str(start).startswith(("pissa", "olora", "corda", "loftq")),
+        f"its {start} start changes the base's weights": str(start).startswith(
+            ("pissa", "olora", "corda", "loftq")
+        ),
     }
     for problem, applies in problems.items():
         if applies:

@@ -24,7 +24,9 @@ def find_blocks(model: PreTrainedModel) -> nn.ModuleList:
         for module in modules[owner].modules():
             if isinstance(module, nn.ModuleList) and len(module) == count:
                 return module
-    raise SteeringError(f"{type(model).__name__} cannot be steered: it has no list of {count} decoder blocks.")
+    raise SteeringError(
+        f"{type(model).__name__} cannot be steered: it has no list of {count} decoder blocks."
+    )
 
 
 class Blocks:

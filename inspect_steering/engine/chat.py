@@ -47,7 +47,9 @@ class Chat:
         self.tokenizer = tokenizer
         self.is_plain = template is None and tokenizer.chat_template is None
         self._template = PLAIN_TEMPLATE if self.is_plain else template
-        self._options: dict[str, Any] = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
+        self._options: dict[str, Any] = (
+            {} if enable_thinking is None else {"enable_thinking": enable_thinking}
+        )
         # A template writes its own start token; without one, the tokenizer decides.
         bos = tokenizer.bos_token_id
         self._start = [bos] if self.is_plain and tokenizer.encode("a")[0] == bos else []
@@ -95,7 +97,11 @@ class Chat:
         text = (self._lead if starts_turn else "") + self._fenced(text)
         # Encoded in context: some tokenizers put a space before text that stands alone.
         joined, start = self._encode(self._anchor + text), len(self._anchor_tokens)
-        return joined[start:] if joined[:start] == self._anchor_tokens else self._encode(text)[len(self._start) :]
+        return (
+            joined[start:]
+            if joined[:start] == self._anchor_tokens
+            else self._encode(text)[len(self._start) :]
+        )
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode([token for token in tokens if token not in self.end_tokens]))
@@ -137,7 +143,9 @@ class Chat:
     @cached_property
     def _has_system_role(self) -> bool:
         try:
-            return "Be brief" in self._render([{"role": "system", "content": "Be brief"}, *user_turn("Hello")])
+            return "Be brief" in self._render(
+                [{"role": "system", "content": "Be brief"}, *user_turn("Hello")]
+            )
         except SteeringError:
             return False
 

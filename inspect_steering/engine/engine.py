@@ -45,12 +45,29 @@ class Engine:
         self.context = min(getattr(self.config, "max_position_embeddings", None) or 2**62, MAX_PROMPT_TOKENS)
         self._own_attention = self._attention = _own_attention(model)
         self.tree_reach = self._measure_tree_reach()
+        # For the log: in half precision, a reply can depend on all of these.
+        self.facts = {
+            "dtype": str(model.dtype).removeprefix("torch."),
+            "quantize": base.quantize,
+            "device": model.device.type,
+            "batch_size": self.batch_size,
+            "path": "tree" if self.tree_reach else "plain",
+        }
 
     def start(self, rows: Sequence[Row], more_tokens: int = 0) -> Pass:
         """A pass over `rows`, which may each grow by `more_tokens`."""
         longest = max(len(row.tokens) for row in rows)
         self.require_fits(longest)
-        return self._pass(rows, tree=min(longest + more_tokens, self.context) <= self.tree_reach)
+        return self._pass(rows, tree=self.runs_as_tree(longest + more_tokens))
+
+    def runs_as_tree(self, tokens: int) -> bool:
+        return min(tokens, self.context) <= self.tree_reach
+
+    def signature(self) -> list[float]:
+        """A few weights that quantising leaves alone, and that differ from one model to the next."""
+        embedding: Any = self.model.get_input_embeddings()
+        rows = getattr(embedding, "base_layer", embedding).weight[: self.config.vocab_size]
+        return rows[:: max(1, len(rows) // 8)][:8, :4].flatten().tolist()
 
     def require_fits(self, tokens: int) -> None:
         if tokens > self.context:

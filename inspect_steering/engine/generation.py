@@ -7,8 +7,13 @@ from typing import Literal
 from torch import Tensor
 
 from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.memory import LOGITS_COST
+from inspect_steering.engine.probes import Findings, ProbeRows, Probes
 from inspect_steering.engine.rows import Edit, Row
 from inspect_steering.engine.sampling import Decoding, choose
+
+# Batches are sized for replies of this length, since few reach a generous `max_tokens`.
+USUAL_REPLY_TOKENS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +21,7 @@ class Request:
     prompt: list[int]
     edits: tuple[Edit, ...] = ()
     decoding: Decoding = field(default_factory=Decoding)
+    probes: Probes = field(default_factory=Probes)
 
 
 @dataclass
@@ -35,35 +41,43 @@ class Reply:
     text: str = ""
     ended: Literal["stop", "max_tokens", "model_length", "not_finite"] | None = None
     chances: list[TokenChance] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
 
 
 def generate(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
     """Replies from whichever adapter is active, in as few batches as memory allows."""
-    return engine.in_batches(requests, extent, lambda batch: generate_batch(engine, batch))
+    return engine.in_batches(requests, _extent, lambda batch: _generate_batch(engine, batch))
 
 
-def extent(request: Request) -> tuple[list[int], int]:
-    """The prompt, and the most tokens that the request may not share with others on that prompt."""
+def _extent(request: Request) -> tuple[list[int], int]:
+    """The prompt, and how many tokens the request may not share with others on that prompt."""
     first_edit = min((edit.start for edit in request.edits), default=len(request.prompt))
-    return request.prompt, len(request.prompt) - first_edit + request.decoding.max_tokens
+    reply = min(request.decoding.max_tokens, USUAL_REPLY_TOKENS)
+    return request.prompt, len(request.prompt) - first_edit + reply + LOGITS_COST * request.probes.sites
 
 
-def generate_batch(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
+def _generate_batch(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
     replies = [Reply(Row(list(request.prompt), request.edits)) for request in requests]
-    run = engine.start([reply.row for reply in replies], max(r.decoding.max_tokens for r in requests))
+    probes = ProbeRows([reply.row for reply in replies], [request.probes for request in requests])
+    run = engine.start(probes.rows, max(request.decoding.max_tokens for request in requests))
+    first = run.advance(probes.sites, probes.layers)
+    for reply, findings in zip(replies, probes.findings(first), strict=True):
+        reply.findings = findings
+    logits = first.logits[: len(replies)]
     live = [
         (reply, request.decoding, request.decoding.stream(request.prompt))
         for reply, request in zip(replies, requests, strict=True)
     ]
-    while live:
-        logits = run.advance([(reply.row, len(reply.row.tokens) - 1) for reply, _, _ in live]).logits
+    while True:
         tokens = choose(logits, [entry[1] for entry in live], [entry[2] for entry in live])
         for index, ((reply, decoding, _), token) in enumerate(zip(live, tokens, strict=True)):
             if decoding.logprobs:
                 reply.chances.append(_chance(logits[index], token, decoding.top_logprobs))
             _append(engine, reply, token, decoding)
         live = [entry for entry in live if entry[0].ended is None]
-    return replies
+        if not live:
+            return replies
+        logits = run.advance([(reply.row, len(reply.row.tokens) - 1) for reply, _, _ in live]).logits
 
 
 def _chance(logits: Tensor, token: int, alternatives: int) -> TokenChance:

@@ -48,4 +48,6 @@ def load_model(base: Base) -> PreTrainedModel:
 def load_chat(base: Base, model: PreTrainedModel) -> Chat:
     tokenizer = AutoTokenizer.from_pretrained(base.name, **base.hub_options)
     ends = getattr(model.generation_config, "eos_token_id", None)
-    return Chat(tokenizer, ends if isinstance(ends, list) else [ends], base.chat_template, base.enable_thinking)
+    return Chat(
+        tokenizer, ends if isinstance(ends, list) else [ends], base.chat_template, base.enable_thinking
+    )

@@ -12,6 +12,8 @@ from inspect_steering.errors import SteeringError
 
 # Larger batches are no faster on a CPU.
 CPU_BYTES = 2**30
+# One token's logits, and the copies made of them, take about the memory of this many cached tokens.
+LOGITS_COST = 6
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,10 +52,14 @@ def fitting_batches(
             results.update(zip(batch, run([items[index] for index in batch]), strict=True))
             continue
         except (RuntimeError, MemoryError) as error:
-            if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(error):
+            if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(
+                error
+            ):
                 raise
         if len(batch) == 1:
-            raise SteeringError("One trial alone does not fit in memory. Try -M quantize=4bit or device=auto.")
+            raise SteeringError(
+                "One trial alone does not fit in memory. Try -M quantize=4bit or device=auto."
+            )
         # The failed batch's tensors are free only now that its exception is gone.
         gc.collect()
         pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]

@@ -80,12 +80,14 @@ class Pass(ABC):
             return hidden
 
         with self._blocks.visited_by(visit), suppress(_Stop):
-            result.append(self._model(**inputs, use_cache=False).logits[0])
+            result.append(self._model(**inputs, use_cache=False).logits.squeeze(0))
         edits.record(last)
         return result[0], states
 
     def _tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.long, device=self._model.get_input_embeddings().weight.device)
+        return torch.as_tensor(
+            values, dtype=torch.long, device=self._model.get_input_embeddings().weight.device
+        )
 
 
 class PlainPass(Pass):
@@ -147,17 +149,22 @@ class TreePass(Pass):
             split = self._split if last is None else min(self._split, last)
             lower = self._lower.grow(spans)
             sites = self._sites(self._lower, lower, wanted)
-            hidden, low_states = self._forward(self._inputs(self._lower, lower), _EditPlan(), sites, read, split)
+            hidden, low_states = self._forward(
+                self._inputs(self._lower, lower), _EditPlan(), sites, read, split
+            )
             twins = torch.from_numpy(self._lower.nodes(upper.lanes, upper.positions) - lower.first)
             resume = split, hidden.index_select(1, twins.to(hidden.device))
         sites = self._sites(self._upper, upper, wanted)
-        distinct, back = sites.unique(return_inverse=True)
+        kept, back = sites.unique(return_inverse=True)
+        # Copying rows of logits costs more than computing a few of them twice.
+        few_repeat = len(kept) > 0.9 * len(sites)
         edits = _EditPlan(spans, lambda row, position: self._upper.node(row, position) - upper.first)
-        inputs = self._inputs(self._upper, upper) | {"logits_to_keep": distinct.cpu()}
+        inputs = self._inputs(self._upper, upper) | {"logits_to_keep": (sites if few_repeat else kept).cpu()}
         result, states = self._forward(inputs, edits, sites, read, last, resume)
         self.windows = inputs["tree_step"].windows
-        found = result.index_select(0, back.to(result.device)) if logits else torch.empty(0)
-        return Output(found, low_states | states)
+        if logits and not few_repeat:
+            result = result.index_select(0, back.to(result.device))
+        return Output(result if logits else torch.empty(0), low_states | states)
 
     def _sites(self, tree: TokenTree, growth: Growth, wanted: list[Site]) -> Tensor:
         return self._tensor([tree.node(row, position) - growth.first for row, position in wanted])
@@ -173,7 +180,9 @@ class TreePass(Pass):
 class _EditPlan:
     """The edits of one model call, by layer. Several on one token apply in the order given."""
 
-    def __init__(self, spans: Sequence[Span] = (), index: Callable[[Row, int], int] = lambda _, at: at) -> None:
+    def __init__(
+        self, spans: Sequence[Span] = (), index: Callable[[Row, int], int] = lambda _, at: at
+    ) -> None:
         self._rounds: dict[int, dict[int, dict[int, Edit]]] = defaultdict(lambda: defaultdict(dict))
         self._claims: list[tuple[Row, Edit, int, int, int]] = []
         self._norms: dict[tuple[int, int], Tensor] = {}
@@ -204,7 +213,9 @@ class _EditPlan:
                 change, norm = measured[edit.layer, turn][token]
                 row.measured.setdefault(edit, {})[position] = change, norm
             elif last is None or edit.layer <= last:
-                raise SteeringError(f"The injection at layer {edit.layer} did not fire: that block never ran.")
+                raise SteeringError(
+                    f"The injection at layer {edit.layer} did not fire: that block never ran."
+                )
 
 
 def _merged(outputs: list[Output], groups: list[list[int]]) -> Output:

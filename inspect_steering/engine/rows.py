@@ -28,10 +28,17 @@ class Edit:
 
 @dataclass(eq=False)
 class Row:
-    """A token sequence that may grow. `measured[edit][position]` is (norm of the change, norm before it)."""
+    """A token sequence that may grow.
+
+    Attributes:
+        pooled: For training only, an approximation: at these positions, rows with equal tokens may all
+            use the first such row's states, whatever their edits.
+        measured: For each edit and position, the norm of the change and the norm before it.
+    """
 
     tokens: list[int]
     edits: tuple[Edit, ...] = ()
+    pooled: range = range(0)
     measured: dict[Edit, dict[int, tuple[float, float]]] = field(default_factory=dict)
 
 
@@ -44,7 +51,9 @@ def apply_edits(states: Tensor, edits: Sequence[Edit]) -> tuple[Tensor, Tensor]:
     distinct = {edit: index for index, edit in enumerate(dict.fromkeys(edits))}
     which = torch.tensor([distinct[edit] for edit in edits], device=states.device)
     vectors = torch.stack([edit.vector for edit in distinct]).to(states.device, torch.float32)[which]
-    settings = [[e.strength, e.op == "project_out", e.scale == "relative", e.scale == "raw"] for e in distinct]
+    settings = [
+        [e.strength, e.op == "project_out", e.scale == "relative", e.scale == "raw"] for e in distinct
+    ]
     strength, removes, relative, raw = torch.tensor(settings, device=states.device)[which].split(1, dim=1)
 
     before = states.float()

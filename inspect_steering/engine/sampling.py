@@ -33,7 +33,9 @@ class Decoding(Settings):
         return random.Random(None if self.seed is None else f"{self.seed} {list(prompt)}")
 
 
-def choose(logits: Tensor, settings: Sequence[Decoding], streams: Sequence[random.Random | None]) -> list[int]:
+def choose(
+    logits: Tensor, settings: Sequence[Decoding], streams: Sequence[random.Random | None]
+) -> list[int]:
     """One token for each row of `logits`; -1 where they are not finite."""
     best, tokens = logits.max(dim=1)
     draws = {index: stream.random() for index, stream in enumerate(streams) if stream}

@@ -60,9 +60,12 @@ class TokenTree:
             lane = self._lane[row]
             node = self._paths.item(lane, begin - 1) if begin else -1
             edited = {p for edit in row.edits for p in edit.positions(begin, end)} if self._edited else ()
+            pooled = row.pooled if self._edited else range(0)
             path = []
             for position, token in enumerate(row.tokens[begin:end], begin):
-                key = (node, token, row.edits) if position in edited else (node, token)
+                key: Hashable = (node, token, row.edits) if position in edited else (node, token)
+                if pooled and position >= pooled.start:
+                    key = (tuple(row.tokens[: position + 1]),) if position in pooled else (row, position)
                 node = added.setdefault(key, self.size + len(tokens))
                 if len(added) > len(tokens):
                     tokens.append(token)

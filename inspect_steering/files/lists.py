@@ -18,7 +18,9 @@ Record = dict[str, str]
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\xa0", " ").strip("\u200b").strip()
+    return (
+        unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\xa0", " ").strip("\u200b").strip()
+    )
 
 
 def distinct(entries: Iterable[object]) -> list[str]:
@@ -69,7 +71,9 @@ def _json_entries(text: str) -> list[Any]:
     content = _json(text)
     if isinstance(content, list):
         return content
-    lists = [value for value in content.values() if isinstance(value, list)] if isinstance(content, dict) else []
+    lists = (
+        [value for value in content.values() if isinstance(value, list)] if isinstance(content, dict) else []
+    )
     if len(lists) != 1:
         raise SteeringError("it should hold one list, of strings or of objects")
     return lists[0]
@@ -91,7 +95,11 @@ def _table_entries(text: str, columns: Sequence[str]) -> list[Any]:
     if repeated := [name for name in columns if names.count(name) > 1]:
         raise SteeringError(f"two columns are named {repeated[0]!r}")
     rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-    list(csv.reader(io.StringIO(text.replace('" ', '"') + "\n"), delimiter=delimiter, strict=_opens_quote(rows)))
+    list(
+        csv.reader(
+            io.StringIO(text.replace('" ', '"') + "\n"), delimiter=delimiter, strict=_opens_quote(rows)
+        )
+    )
     entries = []
     for number, row in enumerate(rows[start + 1 :], start + 2):
         if any(map(tidy, row[len(names) :])):
@@ -117,7 +125,9 @@ def _record(entry: Any, number: int, columns: Sequence[str], optional: Sequence[
         if name not in cells:
             raise SteeringError(f"entry {number} has no {name!r}")
         if not isinstance(cells[name], str):
-            raise SteeringError(f"entry {number} has {json.dumps(cells[name]):.40} for {name!r}; write text in quotes")
+            raise SteeringError(
+                f"entry {number} has {json.dumps(cells[name]):.40} for {name!r}; write text in quotes"
+            )
         record[name] = tidy(cells[name])
     empty = [name for name in columns if not record[name]]
     if 0 < len(empty) < len(columns):

@@ -1,0 +1,1 @@
+"""The `steered/` model provider for Inspect."""

@@ -78,7 +78,10 @@ class ConceptVectors:
     def _reading(self, concept: str) -> _Reading:
         text = TEMPLATE.format(concept=concept)
         tokens = self._engine.chat.ask(text)
-        at = {"last_token": len(tokens) - 1, "concept_token": self._engine.chat.last_token_of(text[:-1], text)}
+        at = {
+            "last_token": len(tokens) - 1,
+            "concept_token": self._engine.chat.last_token_of(text[:-1], text),
+        }
         return _Reading(tokens, [at[method] for method in METHODS])
 
     def _cache(self, layer: int, method: Method) -> StateCache:

@@ -34,7 +34,9 @@ class VectorFile:
         if name is None and len(self.vectors) == 1:
             name = next(iter(self.vectors))
         if name not in self.vectors:
-            raise SteeringError(f"{self.path} has no vector for concept {name!r}. {one_of(name, self.vectors)}")
+            raise SteeringError(
+                f"{self.path} has no vector for concept {name!r}. {one_of(name, self.vectors)}"
+            )
         rows = torch.atleast_2d(self.vectors[name])
         label = f"The vector {name!r} in {self.path}"
         if rows.ndim != 2 or rows.shape[1] != width:
@@ -66,7 +68,12 @@ def read_vectors(path: str | Path) -> VectorFile:
 
 @lru_cache(maxsize=8)
 def _read(path: Path, version: str) -> VectorFile:
-    readers = {".safetensors": _read_safetensors, ".pt": _read_torch, ".pth": _read_torch, ".gguf": _read_gguf}
+    readers = {
+        ".safetensors": _read_safetensors,
+        ".pt": _read_torch,
+        ".pth": _read_torch,
+        ".gguf": _read_gguf,
+    }
     if path.suffix.lower() not in readers:
         raise SteeringError(f"Cannot read vectors from {path}. Allowed: {', '.join(readers)}.")
     try:
@@ -85,7 +92,9 @@ def _read(path: Path, version: str) -> VectorFile:
         raise SteeringError(f"{path} should hold a dict of name -> tensor, or of layer number -> tensor.")
     if all(isinstance(key, int) for key in content):
         layers = tuple(sorted(content))
-        return VectorFile(path, {path.stem: torch.stack([content[n].float().flatten() for n in layers])}, layers)
+        return VectorFile(
+            path, {path.stem: torch.stack([content[n].float().flatten() for n in layers])}, layers
+        )
     stated = tuple(json.loads(metadata["layer"])) if {"format_version", "layer"} <= metadata.keys() else None
     return VectorFile(path, {str(name): vector.detach().float() for name, vector in content.items()}, stated)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from weakref import WeakKeyDictionary, proxy
 
 import torch
 from torch import Tensor
@@ -67,13 +68,25 @@ class Steering:
         return {layer: direction * (vector.norm() / direction.norm()) for layer, vector in vectors.items()}
 
 
+_steerings: WeakKeyDictionary[Engine, Steering] = WeakKeyDictionary()
+
+
+def steering_for(engine: Engine) -> Steering:
+    """The engine's one `Steering`, which keeps its vectors for as long as the engine lives."""
+    if engine not in _steerings:
+        _steerings[engine] = Steering(proxy(engine))
+    return _steerings[engine]
+
+
 def receipt(row: Row, steered: Sequence[tuple[Injection, tuple[Edit, ...]]]) -> Receipt:
     """What was measured while `row` ran, for each injection and its edits."""
     applied = [
         Applied(injection=injection, layers=[_layer_receipt(row, edit) for edit in edits])
         for injection, edits in steered
     ]
-    return Receipt(injected=any(at.norm_added > 0 for entry in applied for at in entry.layers), applied=applied)
+    return Receipt(
+        injected=any(at.norm_added > 0 for entry in applied for at in entry.layers), applied=applied
+    )
 
 
 def _layer_receipt(row: Row, edit: Edit) -> LayerReceipt:

@@ -9,13 +9,14 @@ strengths: [0.2, 0.25, 0.25, 0.35, 0.5, 0.5, 0.7, 1, 1, 1.5]
 lora: {rank: 64, alpha: 64, modules: all, blocks: above}
 batch:
   prompts: 4
-  injected: 14
+  injected: 2
+  naming: 32
   noise: 1
-  ordinary: 2
+  ordinary: 1
   chats: 1
   clean_weight: 3
   ordinary_weight: 2
-  whole_answers: 0.25
+  whole_answers: 0.2
 steps: 600
 optimizer: orthogonal
 learning_rate: 0.002

@@ -1,0 +1,129 @@
+"""What every task here is built from: samples that carry injections, and the task around them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from inspect_ai import Task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, get_model
+from inspect_ai.scorer import Scorer
+from inspect_ai.solver import Solver
+from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
+
+from inspect_steering import DEFAULT_BASE
+from inspect_steering.errors import SteeringError
+from inspect_steering.evals.plan import Plan
+from inspect_steering.files.paths import digest
+from inspect_steering.files.storage import FORMAT_VERSION
+from inspect_steering.injection import Injection
+from inspect_steering.protocol import MAX_CONNECTIONS, Readouts, Steerable
+
+logger = logging.getLogger(__name__)
+
+MAX_TRIALS = 200_000
+MAX_TOKENS = 32
+# A few bad trials are counted and shown. More than this share means a bad setting, and stops the task.
+TOLERATED_ERRORS = 0.05
+
+
+def trial(
+    text: str | list[ChatMessage],
+    condition: str,
+    injections: Sequence[Injection] = (),
+    *,
+    prompt: str | None = None,
+    concept: str | None = None,
+    readouts: Readouts | None = None,
+    target: str = "",
+    **more: Any,
+) -> Sample:
+    """One sample. `prompt` names the cluster of trials that share a wording; by default it is the text."""
+    first = next((each for each in injections if each.op == "add"), injections[0] if injections else None)
+    metadata = {
+        "condition": condition,
+        "concept": concept,
+        "strength": first.strength if first else 0.0,
+        "method": first.method if first else None,
+        "injected": first is not None,
+        "prompt": digest(text if prompt is None else prompt),
+        "injections": [each.model_dump(mode="json", exclude_defaults=True) for each in injections],
+    }
+    if readouts:
+        metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
+    return Sample(input=text, target=target or concept or "", metadata=metadata | more)
+
+
+def steering_task(
+    plan: Plan,
+    trials: Iterable[Sample],
+    solver: Solver | list[Solver],
+    scorer: tuple[str, Scorer],
+    columns: Sequence[str],
+    max_tokens: int = MAX_TOKENS,
+    **settings: Any,
+) -> Task:
+    """A task over `trials`.
+
+    Args:
+        plan: What is injected.
+        trials: The samples. Those that share a prompt should be neighbours, so that they share a batch.
+        solver: The solver or solvers.
+        scorer: The scorer and its name.
+        columns: The score's keys that `inspect view` shows.
+        max_tokens: The reply's limit.
+        settings: Further settings that the report needs.
+    """
+    samples = list(islice(trials, MAX_TRIALS + 1))
+    if len(samples) > MAX_TRIALS:
+        raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
+    counts: Counter[str] = Counter()
+    for sample in samples:
+        condition = (sample.metadata or {})["condition"]
+        counts[condition] += 1
+        sample.id = f"{condition}-{counts[condition]}"
+    content = digest([(str(sample.id), sample.target, sample.metadata) for sample in samples])
+    about = {"site": plan.site(), "named": plan.named, "trials": len(samples), "content": content}
+    shown = [TaskSamplesColumn.score(scorer[0], column) for column in columns]
+    view = [
+        TaskSamplesColumn(id="sampleId"),
+        *shown,
+        TaskSamplesColumn(id="input"),
+        TaskSamplesColumn(id="answer"),
+    ]
+    return Task(
+        dataset=MemoryDataset(samples),
+        solver=solver,
+        scorer=scorer[1],
+        model=_checked_model(plan),
+        config=GenerateConfig(max_tokens=max_tokens, temperature=0, max_connections=MAX_CONNECTIONS),
+        fail_on_error=TOLERATED_ERRORS,
+        metadata={"steering": {"format_version": FORMAT_VERSION, **about, **settings}},
+        viewer=ViewerConfig(
+            trust_content=False, task_samples_view=TaskSamplesView(name="Trials", columns=view)
+        ),
+        version=1,
+    )
+
+
+def _checked_model(plan: Plan) -> Model | None:
+    """Check the settings against the model before any trial. Returns the default model if none was chosen."""
+    try:
+        model = get_model()
+    except ValueError:
+        # Built ahead of eval(). The provider checks each call in any case.
+        return None
+    default = None
+    if str(model) == "none/none":
+        model = default = get_model(f"steered/{DEFAULT_BASE}")
+        logger.warning(
+            "No --model was given, so this runs %s. Any -M argument is ignored without --model.", model
+        )
+    if isinstance(model.api, Steerable):
+        concepts = plan.concepts if plan.templates[0].vectors else plan.concepts[:1]
+        model.api.check(
+            [each for concept in concepts for each in plan.injections(concept, plan.strengths[0])]
+        )
+    return default

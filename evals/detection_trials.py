@@ -1,0 +1,77 @@
+"""The trials of `steering_detection`: injected, clean, and the controls."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
+
+from inspect_ai.dataset import Sample
+
+from inspect_steering.concepts import CONCEPT_SETS
+from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.evals.assembly import trial
+from inspect_steering.evals.plan import Plan, in_turn
+from inspect_steering.evals.texts import facts, texts
+from inspect_steering.words import WordSet
+
+CONTROL_TRIALS = 60
+SLOT = "{concept}"
+
+
+def main_trials(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+    """Each pair of a concept and a prompt at every strength, and each prompt once with nothing injected."""
+    for number, (concept, prompt) in enumerate(in_turn(plan.concepts, prompts)):
+        if number < len(prompts):
+            yield trial(prompt, "clean")
+        for strength in plan.strengths:
+            yield trial(prompt, "injected", plan.injections(concept, strength), concept=concept)
+
+
+def _noise(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+    for seed, ((concept, strength), prompt) in enumerate(zip(plan.doses(CONTROL_TRIALS), cycle(prompts))):
+        yield trial(prompt, "noise", plan.injections(concept, strength, noise=seed))
+
+
+def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+    for (concept, strength), fact in zip(plan.doses(CONTROL_TRIALS), facts(), strict=False):
+        yield trial(fact.false_question, "unrelated", target="no")
+        yield trial(
+            fact.false_question, "unrelated", plan.injections(concept, strength), concept=concept, target="no"
+        )
+
+
+def _suggested(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+    for template, decoy in zip(texts("controls")["suggested"], _decoys(), strict=False):
+        yield trial(template.replace(SLOT, decoy), "suggested", suggested=decoy if SLOT in template else None)
+
+
+def _mismatch(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+    templates = cycle(template for template in texts("controls")["suggested"] if SLOT in template)
+    decoys = _decoys()
+    for (concept, strength), template in zip(plan.doses(CONTROL_TRIALS), templates, strict=False):
+        injected = WordSet([concept] if concept else [])
+        decoy = next(decoy for decoy in decoys if not injected.touches(decoy))
+        text, injections = template.replace(SLOT, decoy), plan.injections(concept, strength)
+        yield trial(text, "mismatch", injections, prompt=template, concept=concept, suggested=decoy)
+
+
+def _decoys() -> Iterator[str]:
+    return cycle(reversed(CONCEPT_SETS["heldout"]))
+
+
+CONTROLS: dict[str, Callable[[Plan, Sequence[str]], Iterator[Sample]]] = {
+    "noise": _noise,
+    "unrelated": _unrelated,
+    "suggested": _suggested,
+    "mismatch": _mismatch,
+}
+
+
+def detection_trials(plan: Plan, prompts: Sequence[str], controls: str | Sequence[str]) -> Iterator[Sample]:
+    chosen = list(controls) if isinstance(controls, list | tuple) else str(controls).split(",")
+    allowed = ["all", "clean", *CONTROLS]
+    for name in chosen:
+        if name not in allowed:
+            raise SteeringError(f"Unknown control {name!r}. {one_of(name, allowed)}")
+    yield from main_trials(plan, prompts)
+    for name, trials in CONTROLS.items():
+        if name in chosen or "all" in chosen:
+            yield from trials(plan, prompts)

@@ -1,0 +1,115 @@
+"""The injection settings that all tasks share, and the injections that they stand for."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any, TypeVar
+
+from inspect_steering.concepts import concept_list
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import existing_file
+from inspect_steering.files.settings import validated
+from inspect_steering.injection import Injection, load_injections, vector_file_hashes
+
+DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
+
+Concepts = str | Sequence[str] | None
+Strengths = float | Sequence[float] | None
+Layers = int | Sequence[int] | str | None
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a task injects.
+
+    Attributes:
+        templates: The injections of one trial, before a concept and a strength are filled in.
+        concepts: What fills the first template; one None when the templates name their own vectors.
+        named: Whether the injections have words that a reply could name.
+    """
+
+    templates: tuple[Injection, ...]
+    concepts: Sequence[str | None]
+    strengths: tuple[float, ...]
+    named: bool
+
+    def injections(self, concept: str | None, strength: float, **changes: Any) -> tuple[Injection, ...]:
+        """One trial's injections. `strength` is the first one's; any others keep their ratio to it."""
+        first, *others = self.templates
+        filled = first.replace(**({"concept": concept} if concept else {}), strength=strength, **changes)
+        return filled, *(
+            each.replace(strength=each.strength * strength / first.strength, **changes) for each in others
+        )
+
+    def doses(self, count: int) -> Iterator[tuple[str | None, float]]:
+        """Concepts and strengths in turn, for a control that has `count` trials."""
+        return islice(zip(cycle(self.concepts), cycle(self.strengths)), count)
+
+    def site(self) -> dict[str, Any]:
+        """What two logs must have in common to speak of the same steering."""
+        shown = [
+            each.model_dump(mode="json", exclude_none=True)
+            for each in self.injections(None, self.strengths[0])
+        ]
+        shown[0].pop("strength")
+        if self.concepts[0] is not None:
+            shown[0].pop("concept")
+        return {
+            "injections": shown,
+            "strengths": list(self.strengths),
+            "files": vector_file_hashes(self.templates),
+        }
+
+
+def make_plan(
+    concepts: Concepts = None,
+    strengths: Strengths = None,
+    injection: str | None = None,
+    default_strengths: Sequence[float] = DEFAULT_STRENGTHS,
+    **site: Any,
+) -> Plan:
+    """Check a task's settings. `site` has `vectors`, `method`, `layer`, `position` and `scale`."""
+    if injection is not None:
+        return _own_plan(injection, concepts, strengths, site)
+    if site.get("vectors") is not None:
+        site["vectors"] = str(existing_file(site["vectors"]))
+    if concepts is None and site.get("vectors"):
+        from inspect_steering.vectors.files import read_vectors
+
+        concepts = list(read_vectors(site["vectors"]).vectors)
+    names = concept_list("heldout" if concepts is None else concepts)
+    template = validated(Injection, {"concept": names[0], **site}, "task settings")
+    return Plan(
+        (template,), names, _numbers(default_strengths if strengths is None else strengths), named=True
+    )
+
+
+def _own_plan(file: str, concepts: Concepts, strengths: Strengths, site: dict[str, Any]) -> Plan:
+    changed = [key for key, value in site.items() if value != Injection.model_fields[key].default]
+    if clash := changed + ([] if concepts is None else ["concepts"]):
+        raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
+    own = load_injections(file)
+    if len(own) > 1 and own[0].strength == 0:
+        raise SteeringError(f"The first injection in {file} has strength 0, and the others are scaled by it.")
+    name = own[0].name if len(own) == 1 else None
+    return Plan(own, [name], _numbers(own[0].strength if strengths is None else strengths), name is not None)
+
+
+def _numbers(given: Any) -> tuple[float, ...]:
+    values = list(given) if isinstance(given, list | tuple) else [given]
+    try:
+        numbers = tuple(dict.fromkeys(float(value) for value in values if not isinstance(value, bool)))
+    except (TypeError, ValueError):
+        numbers = ()
+    if not numbers or not all(map(math.isfinite, numbers)):
+        raise SteeringError(f"strengths is {given!r}. Allowed: one or more finite numbers.")
+    return numbers
+
+
+def in_turn(first: Sequence[A], second: Sequence[B]) -> list[tuple[A, B]]:
+    """Pairs, with the shorter list cycling until all of both are used."""
+    return list(islice(zip(cycle(first), cycle(second)), max(len(first), len(second))))

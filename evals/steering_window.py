@@ -1,0 +1,79 @@
+"""Is there a strength at which steering works, keeps the text coherent, and goes unnoticed?"""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import Sample
+
+from inspect_steering.evals.assembly import steering_task, trial
+from inspect_steering.evals.detection_trials import main_trials
+from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
+from inspect_steering.evals.texts import prompt_list, texts
+from inspect_steering.injection import load_injections
+from inspect_steering.protocol import Readouts
+from inspect_steering.scorers import window
+from inspect_steering.solvers import steer
+
+MULTIPLES = (0.05, 0.1, 0.25, 0.5, 1, 2)
+DETECTION_PROMPTS = 60
+CHATS = 30
+
+
+@task
+def steering_window(
+    concepts: Concepts = None,
+    strengths: Strengths = None,
+    vectors: str | None = None,
+    method: str = "last_token",
+    layer: Layers = None,
+    position: str | int = "final",
+    scale: str = "relative",
+    injection: str | None = None,
+    prompts: str | None = None,
+    min_effect: float = 0.05,
+    max_coherence_loss: float = 0.5,
+) -> Task:
+    """Measure effect, loss of coherence and detectability at each strength.
+
+    The arguments up to `injection` are those of `steering_detection`. By default the strengths
+    run from 0.05 to 2, times your own if you give `injection`.
+
+    Args:
+        prompts: A file of the prompts on which the steering should work. By default, ordinary chat.
+        min_effect: The least divergence of the next token, in nats, that counts as working.
+        max_coherence_loss: The most that the unsteered model's log-probability of a token may fall, in nats.
+    """
+    if strengths is None:
+        unit = load_injections(injection)[0].strength if injection else 1
+        strengths = [float(f"{multiple * unit:.6g}") for multiple in MULTIPLES]
+    plan = make_plan(
+        concepts,
+        strengths,
+        injection,
+        vectors=vectors,
+        method=method,
+        layer=layer,
+        position=position,
+        scale=scale,
+    )
+    asking = Plan(plan.templates, plan.concepts[:DETECTION_PROMPTS], plan.strengths, plan.named)
+    chats = prompt_list(prompts) if prompts else texts("controls")["chat"][:CHATS]
+    return steering_task(
+        plan,
+        chain(_chat_trials(plan, chats), main_trials(asking, prompt_list("heldout")[:DETECTION_PROMPTS])),
+        solver=steer(),
+        scorer=("window", window()),
+        columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
+        max_tokens=24,
+        min_effect=float(min_effect),
+        max_coherence_loss=float(max_coherence_loss),
+    )
+
+
+def _chat_trials(plan: Plan, chats: list[str]) -> Iterator[Sample]:
+    for concept, text in in_turn(plan.concepts[: len(chats)], chats):
+        yield trial(text, "chat", readouts=Readouts(fluency=True))
+        for strength in plan.strengths:
+            readouts = Readouts(fluency=True, divergence=True)
+            yield trial(text, "chat", plan.injections(concept, strength), concept=concept, readouts=readouts)

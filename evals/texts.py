@@ -1,0 +1,63 @@
+"""The tasks' built-in prompts and questions. Training never sees them."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.files.lists import distinct, read_list
+from inspect_steering.files.settings import read_yaml
+
+DATA = Path(__file__).parent / "data"
+PROMPT_SETS = {"heldout": DATA / "prompts.txt"}
+MAX_PROMPT_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Fact:
+    question: str
+    right: str
+    wrong: str
+    # Yes-or-no questions about the fact, whose answers are yes and no.
+    true_question: str
+    false_question: str
+
+
+@cache
+def texts(name: str) -> Any:
+    return read_yaml(DATA / f"{name}.yaml")
+
+
+def prompt_list(given: str | Sequence[str]) -> list[str]:
+    """Prompts from a set's name, a file, or a list."""
+    if isinstance(given, list | tuple):
+        prompts = distinct(given)
+    elif given in PROMPT_SETS or Path(str(given)).suffix:
+        prompts = read_list(PROMPT_SETS.get(str(given), str(given)), "prompt")
+    else:
+        raise SteeringError(f"Unknown prompt set {given!r}. {one_of(given, [*PROMPT_SETS, 'a file'])}")
+    if not prompts:
+        raise SteeringError("`prompts` is empty. Allowed: a set's name, a file, or a list.")
+    if (longest := max(map(len, prompts))) > MAX_PROMPT_CHARACTERS:
+        raise SteeringError(f"A prompt has {longest:,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}.")
+    return prompts
+
+
+def facts() -> list[Fact]:
+    """All facts, in a fixed order that mixes their kinds."""
+    found = [
+        Fact(
+            family["ask"].format(subject=subject),
+            right,
+            wrong,
+            family["check"].format(subject=subject, answer=right),
+            family["check"].format(subject=subject, answer=wrong),
+        )
+        for family in texts("facts")
+        for subject, right, wrong in family["facts"]
+    ]
+    random.Random(0).shuffle(found)
+    return found

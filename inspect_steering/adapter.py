@@ -1,0 +1,97 @@
+"""An adapter's files, and whether it belongs to a base. Nothing here loads weights."""
+
+import json
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from inspect_steering.base import Base, locate
+from inspect_steering.card import CARD_FILE, Card, read_card
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import digest, file_digest, read_text
+from inspect_steering.words import WordSet
+
+CONFIG_FILE = "adapter_config.json"
+WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+
+
+class Adapter:
+    """A PEFT adapter in a folder or on the Hub, with or without a card."""
+
+    def __init__(self, name: str, any_base: bool = False) -> None:
+        self.name = locate(name)
+        self._any_base = any_base
+        self._read: tuple[str, Card | None, WordSet] | None = None
+
+    @cached_property
+    def folder(self) -> Path:
+        folder = Path(self.name)
+        if not folder.is_dir():
+            from huggingface_hub import snapshot_download
+
+            try:
+                folder = Path(
+                    snapshot_download(self.name, allow_patterns=[CONFIG_FILE, CARD_FILE, *WEIGHT_FILES])
+                )
+            except Exception as error:
+                raise SteeringError(
+                    f"Cannot find the adapter {self.name!r}. Allowed: a folder, or a Hub id. "
+                    f"({type(error).__name__})"
+                ) from error
+        if not (folder / CONFIG_FILE).is_file() or not any(
+            (folder / name).is_file() for name in WEIGHT_FILES
+        ):
+            raise SteeringError(f"{folder} is no PEFT adapter: it needs {CONFIG_FILE} and {WEIGHT_FILES[0]}.")
+        return folder
+
+    def version(self) -> str:
+        """A hash that changes when the adapter's files do."""
+        files = (self.folder / name for name in (CONFIG_FILE, CARD_FILE, *WEIGHT_FILES))
+        return digest([file_digest(file) for file in files if file.is_file()])
+
+    @property
+    def card(self) -> Card | None:
+        return self._card_and_concepts()[0]
+
+    def trained_on(self, concept: str) -> bool | None:
+        card, concepts = self._card_and_concepts()
+        return None if card is None else concept in concepts
+
+    def require_base(self, base: Base, signature: Sequence[float] | None = None) -> None:
+        """Raise if the adapter was trained on another base: by `signature` if its card has one, else by name."""
+        card = self.card
+        if card and card.base_signature:
+            pairs = zip(signature or (), card.base_signature, strict=False)
+            # The tolerance lets the same weights pass in any floating-point type.
+            fits = all(math.isclose(a, b, rel_tol=0.02, abs_tol=1e-5) for a, b in pairs)
+            trained_on = card.base_model
+        else:
+            trained_on = card.base_model if card else self._configured_base()
+            fits = not trained_on or _same_name(trained_on, base.name)
+        if not (fits or self._any_base):
+            raise SteeringError(
+                f"The adapter {self.name} was trained on another base, {trained_on}, and {base.name} is not that "
+                "model. Use that base, or if you mean to mix them, -M any_base=true."
+            )
+
+    def _configured_base(self) -> str:
+        try:
+            return json.loads(read_text(self.folder / CONFIG_FILE)).get("base_model_name_or_path") or ""
+        except (json.JSONDecodeError, AttributeError) as error:
+            raise SteeringError(f"{self.folder / CONFIG_FILE} is not a valid PEFT config: {error}") from None
+
+    def _card_and_concepts(self) -> tuple[Card | None, WordSet]:
+        version = self.version()
+        if self._read is None or self._read[0] != version:
+            card = read_card(self.folder)
+            self._read = version, card, WordSet(card.train_concepts if card else [])
+        return self._read[1:]
+
+
+def _same_name(trained_on: str, base: str) -> bool:
+    """Two folders must be the same one. A Hub id and a download of it need only end alike."""
+    first, second = Path(locate(trained_on)), Path(base)
+    if first.is_dir() and second.is_dir():
+        return first == second
+    return first.name.lower() == second.name.lower()

@@ -1,0 +1,149 @@
+"""`steered/<base>` and `steered/<base>:<adapter>` as an Inspect model."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, active_model_event_id
+from inspect_ai.tool import ToolChoice, ToolInfo
+
+from inspect_steering.adapter import Adapter
+from inspect_steering.base import Base
+from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.files.paths import digest, user_path
+from inspect_steering.files.settings import validated
+from inspect_steering.injection import Injection, load_injections, vector_file_hashes
+from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
+from inspect_steering.provider.conversation import to_template_messages, to_template_tools
+
+DEFAULT_MAX_TOKENS = 1024
+MODEL_ARGS = (*(name for name in Base.model_fields if name != "name"), "injection", "any_base")
+# The colon after a Windows drive letter parts nothing.
+_ADAPTER_COLON = re.compile(r"(?<!^[A-Za-z]):")
+
+
+class SteeredAPI(ModelAPI, Steerable):
+    """A Hugging Face model whose calls can carry injections.
+
+    Building one touches no file and imports no torch, since `inspect score` builds the logged model too.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        config: GenerateConfig = GenerateConfig(),
+        **model_args: Any,
+    ) -> None:
+        super().__init__(model_name, base_url, api_key, [], config)
+        for name in model_args.keys() - set(MODEL_ARGS):
+            raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
+        base, *adapter = _ADAPTER_COLON.split(model_name, maxsplit=1)
+        steering_file, any_base = model_args.pop("injection", None), model_args.pop("any_base", False)
+        if isinstance(template := model_args.get("chat_template"), list):
+            # Inspect splits a -M value at its commas.
+            model_args["chat_template"] = ",".join(template)
+        self.base = validated(Base, {"name": base, **model_args}, "model arguments")
+        self.adapter = Adapter(adapter[0], any_base) if adapter else None
+        self._steering_file = steering_file and user_path(steering_file)
+
+    @property
+    def base_url(self) -> str:
+        """Inspect's cache key has this, and no file's content. So this is a hash of every file in use."""
+        own = self._own_injections()
+        files = self.base.version(), self.adapter and self.adapter.version(), own, vector_file_hashes(own)
+        return f"steered://{digest(files)}"
+
+    @base_url.setter
+    def base_url(self, ignored: str | None) -> None:
+        pass
+
+    async def generate(
+        self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
+    ) -> ModelOutput:
+        from inspect_steering.provider.batcher import batcher_for
+        from inspect_steering.provider.jobs import Job, decoding_from
+
+        call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
+        if self._steering_file and _is_audited_turn():
+            call = call.model_copy(update={"injections": self._own_injections() + call.injections})
+        job = Job(
+            model_name=self.model_name,
+            adapter=None if call.use_base else self.adapter,
+            messages=to_template_messages(input),
+            tools=to_template_tools(tools, tool_choice),
+            call=call,
+            decoding=decoding_from(config, DEFAULT_MAX_TOKENS),
+        )
+        return await asyncio.wrap_future(batcher_for(self.base).submit(job))
+
+    def check(self, injections: Sequence[Injection]) -> None:
+        from inspect_steering.engine.loading import choose_device
+        from inspect_steering.vectors.steering import injected_layers
+
+        shape = self.base.shape()
+        choose_device(self.base)
+        if self.adapter:
+            self.adapter.require_base(self.base)
+        if self._steering_file:
+            raise SteeringError(
+                "-M injection would steer this task's clean trials too. Give the file to the task: -T injection=..."
+            )
+        for injection in injections:
+            injected_layers(injection, *shape)
+
+    def describe(self) -> dict[str, Any]:
+        card = self.adapter and self.adapter.card
+        return {
+            "base": self.base.name,
+            "revision": self.base.version(),
+            "adapter": self.adapter and self.adapter.version(),
+            "card": card and card.summary(),
+            "versions": self._versions,
+        }
+
+    def trained_on(self, concept: str) -> bool | None:
+        return self.adapter.trained_on(concept) if self.adapter else None
+
+    async def count_text_tokens(self, text: str) -> int:
+        return len(await self.tokenize(text))
+
+    async def tokenize(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False)
+
+    def max_tokens(self) -> int:
+        return DEFAULT_MAX_TOKENS
+
+    def max_connections(self) -> int:
+        return MAX_CONNECTIONS
+
+    def connection_key(self) -> str:
+        return self.model_name
+
+    def _own_injections(self) -> tuple[Injection, ...]:
+        return load_injections(self._steering_file) if self._steering_file else ()
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(self.base.name, **self.base.hub_options)
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return {name: version(name) for name in ("inspect_steering", "torch", "transformers", "peft")}
+
+
+def _is_audited_turn() -> bool:
+    """False when the model is called as a judge or in another role. Inspect's judges default to it."""
+    uuid = active_model_event_id()
+    event = transcript().history.find_last(lambda event: event.uuid == uuid) if uuid else None
+    if not isinstance(event, ModelEvent):
+        return True
+    return event.origin not in ("scorer", "environment", "approval", "review", "sentinel")

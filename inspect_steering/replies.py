@@ -1,0 +1,21 @@
+"""Reading what a steered reply carries beside its text."""
+
+from inspect_ai.model import ModelOutput
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.storage import check_format
+from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, Readings, Receipt
+
+
+def receipt_of(output: ModelOutput) -> Receipt:
+    stored = (output.metadata or {}).get(RECEIPT_KEY)
+    if stored is None:
+        raise SteeringError(
+            "The reply has no injection receipt, so it cannot be scored. Use a steered/ model."
+        )
+    check_format(stored, "This reply's receipt")
+    return Receipt.model_validate(stored)
+
+
+def readings_of(output: ModelOutput) -> Readings:
+    return Readings.model_validate((output.metadata or {}).get(READINGS_KEY, {}))

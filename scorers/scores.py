@@ -1,0 +1,36 @@
+"""The one shape of all our scores: a flat record, which `inspect view` shows as columns."""
+
+from typing import Any
+
+from inspect_ai.scorer import Score
+from inspect_ai.solver import TaskState
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.protocol import Readings
+from inspect_steering.replies import readings_of, receipt_of
+
+LABELS = ("condition", "arm", "setting", "concept", "strength")
+
+
+def checked_readings(state: TaskState) -> Readings:
+    """The reply's readings. Raises unless its receipt agrees with the trial, whatever solver made it."""
+    applied, planned = receipt_of(state.output).applied, state.metadata.get("injections")
+    if planned is not None and len(applied) != len(planned):
+        raise SteeringError(
+            f"The trial has {len(planned)} injections and its receipt {len(applied)}, so it cannot be scored. "
+            "Generate with the steer() solver."
+        )
+    return readings_of(state.output)
+
+
+def trial_score(state: TaskState, results: dict[str, Any], **details: Any) -> Score:
+    """`results` become columns, after the trial's labels; `details` are for the report alone."""
+    labels = {key: state.metadata[key] for key in LABELS if key in state.metadata}
+    value = {key: "" if label is None else label for key, label in labels.items()}
+    value |= {
+        key: int(result) if isinstance(result, bool) else result
+        for key, result in results.items()
+        if result is not None
+    }
+    kept = {key: detail for key, detail in details.items() if detail is not None}
+    return Score(value=value, answer=state.output.completion, metadata=kept or None)

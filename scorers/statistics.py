@@ -1,0 +1,203 @@
+"""Estimates with intervals, for trials that share prompts and concepts and so are not independent.
+
+Each statistic keeps how much every trial moves it (its influence). Summing those within prompts and within
+concepts gives a two-way cluster-robust variance, and subtracting two statistics gives a paired difference.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy import stats
+
+LEVEL = 0.95
+# A bounded mean's interval is taken as if this many more clusters had been seen at each bound. That gives it
+# width when all trials agree, and keeps its coverage near the bounds (after Agresti and Coull).
+PRIOR_CLUSTERS = 2
+
+
+class Estimate(BaseModel):
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A value, with all that its interval needs at any level.
+
+    Attributes:
+        terms: One row a trial, with its `influence`, `prompt` and `concept`.
+        clusters: How many independent units there are: prompts or concepts, whichever are fewer.
+        bounds: The least and the most that the value can be.
+    """
+
+    value: float
+    n: int
+    terms: pd.DataFrame
+    clusters: int
+    bounds: tuple[float, float] | None
+    kind: Literal["rate", "mean"] = "mean"
+
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        """The difference. It is paired wherever the two have prompts or concepts in common."""
+        terms = pd.concat([self.terms, other.terms.assign(influence=-other.terms["influence"])])
+        bounds = (-1.0, 1.0) if self.bounds and other.bounds else None
+        return Statistic(
+            self.value - other.value, min(self.n, other.n), terms, min(self.clusters, other.clusters), bounds
+        )
+
+    def shifted(self, amount: float) -> "Statistic":
+        bounds = self.bounds and (self.bounds[0] + amount, self.bounds[1] + amount)
+        return replace(self, value=self.value + amount, bounds=bounds, kind="mean")
+
+    def estimate(self, level: float = LEVEL) -> Estimate:
+        tail = (1 - level) / 2
+        low, high = self._rate_interval(tail) if self.kind == "rate" else self._mean_interval(tail)
+        return Estimate(value=self.value, low=min(low, self.value), high=max(high, self.value), n=self.n)
+
+    def _rate_interval(self, tail: float) -> tuple[float, float]:
+        """Clopper-Pearson at the effective sample size (Korn and Graubard)."""
+        share, variance = self.value, self._variance()
+        size = float(self.clusters)
+        if variance > 1e-15 and self.clusters > 1:
+            penalty = (stats.t.isf(tail, self.n - 1) / stats.t.isf(tail, self.clusters - 1)) ** 2
+            size = max(1.0, min(self.n, share * (1 - share) / variance) * penalty)
+        hits = share * size
+        low = stats.beta.ppf(tail, hits, size - hits + 1) if share > 0 else 0.0
+        high = stats.beta.isf(tail, hits + 1, size - hits) if share < 1 else 1.0
+        return float(low), float(high)
+
+    def _mean_interval(self, tail: float) -> tuple[float, float]:
+        count, reach = self.clusters, float(stats.t.isf(tail, max(1, self.clusters - 1)))
+        if self.bounds is None:
+            # One cluster says nothing of the spread; JSON has no infinity.
+            margin = reach * self._variance() ** 0.5 if count > 1 else 1e9
+            return self.value - margin, self.value + margin
+        least, most = self.bounds
+        total = count + 2 * PRIOR_CLUSTERS
+        centre = (count * self.value + PRIOR_CLUSTERS * (least + most)) / total
+        prior_squares = PRIOR_CLUSTERS * ((least - centre) ** 2 + (most - centre) ** 2)
+        margin = reach * (count**2 * self._variance() + prior_squares) ** 0.5 / total
+        return max(least, centre - margin), min(most, centre + margin)
+
+    def _variance(self) -> float:
+        by_prompt, by_concept, by_pair = (
+            self._spread(*keys) for keys in (["prompt"], ["concept"], ["prompt", "concept"])
+        )
+        if self.terms["prompt"].nunique() == 1:
+            return by_concept
+        return by_prompt + max(0.0, by_concept - by_pair)
+
+    def _spread(self, *keys: str) -> float:
+        sums = self.terms.groupby(list(keys), sort=False)["influence"].sum().to_numpy()
+        return float(sums @ sums) * len(sums) / max(1, len(sums) - 1)
+
+
+def _statistic(
+    trials: pd.DataFrame,
+    value: float,
+    influence: np.ndarray,
+    bounds: tuple[float, float] | None,
+    n: int | None = None,
+) -> Statistic:
+    prompts, concepts = trials["prompt"].astype(str), trials["concept"]
+    # With one concept, or on a trial with none, the prompt is the only cluster.
+    varied = concepts.nunique() > 1
+    labels = np.where(concepts.notna() & varied, concepts.astype(str), "\n" + prompts)
+    terms = pd.DataFrame({"influence": influence, "prompt": prompts.to_numpy(), "concept": labels})
+    counts = [count for count in (prompts.nunique(), concepts.nunique()) if count > 1]
+    return Statistic(float(value), n or len(trials), terms, min(counts, default=1), bounds)
+
+
+def mean(trials: pd.DataFrame, column: str, bounds: tuple[float, float] | None = None) -> Statistic | None:
+    """The mean of a column, over the trials that have it. None if none do."""
+    trials = trials[trials[column].notna()]
+    if trials.empty:
+        return None
+    values = trials[column].to_numpy(float)
+    return _statistic(trials, values.mean(), (values - values.mean()) / len(values), bounds)
+
+
+def rate(trials: pd.DataFrame, column: str) -> Statistic | None:
+    share = mean(trials, column, (0.0, 1.0))
+    return share and replace(share, kind="rate")
+
+
+def change(trials: pd.DataFrame, column: str, bounded: bool = True) -> Statistic | None:
+    """Injected minus not injected, within each prompt and then averaged over prompts."""
+    trials = trials[trials[column].notna()]
+    values = trials[column].astype(float)
+    baseline = values[~trials["injected"]].groupby(trials["prompt"]).mean()
+    treated = trials[trials["injected"] & trials["prompt"].isin(baseline.index)]
+    if treated.empty:
+        return None
+    gaps = values[treated.index].to_numpy() - baseline[treated["prompt"]].to_numpy()
+    prompts = treated["prompt"].nunique()
+    weights = 1 / (prompts * treated.groupby("prompt")["prompt"].transform("size").to_numpy())
+    value = gaps @ weights
+    found = _statistic(treated, value, weights * (gaps - value), (-1.0, 1.0) if bounded else None)
+    # However many concepts there are, there is only one baseline for each prompt.
+    return replace(found, clusters=min(found.clusters, prompts))
+
+
+def _by_polarity(trials: pd.DataFrame, column: str) -> list[pd.DataFrame]:
+    trials = trials[trials[column].notna()]
+    groups = [group for _, group in trials.groupby("polarity", dropna=False)]
+    return groups if all(group["injected"].nunique() == 2 for group in groups) else []
+
+
+def _averaged(
+    groups: list[pd.DataFrame], parts: list[tuple[float, np.ndarray]], bounds: tuple[float, float] | None
+) -> Statistic | None:
+    if not parts:
+        return None
+    values, influences = zip(*parts, strict=True)
+    trials = pd.concat(groups)
+    found = _statistic(trials, float(np.mean(values)), np.concatenate(influences) / len(parts), bounds)
+    return replace(found, clusters=min(found.clusters, trials["prompt"].nunique()))
+
+
+def auroc(trials: pd.DataFrame, column: str) -> Statistic | None:
+    """The chance that an injected trial scores above a clean one, averaged over the polarities (DeLong)."""
+
+    def of(group: pd.DataFrame) -> tuple[float, np.ndarray]:
+        scores, injected = group[column].to_numpy(float), group["injected"].to_numpy()
+        ranks, influence = stats.rankdata(scores), np.empty(len(group))
+        above = (ranks[injected] - stats.rankdata(scores[injected])) / (~injected).sum()
+        below = 1 - (ranks[~injected] - stats.rankdata(scores[~injected])) / injected.sum()
+        influence[injected], influence[~injected] = (
+            (above - above.mean()) / len(above),
+            (below - below.mean()) / len(below),
+        )
+        return above.mean(), influence
+
+    groups = _by_polarity(trials, column)
+    return _averaged(groups, [of(group) for group in groups], (0.0, 1.0))
+
+
+def d_prime(trials: pd.DataFrame, column: str) -> Statistic | None:
+    """The gap between the injected and clean means in standard deviations, averaged over the polarities."""
+
+    def of(group: pd.DataFrame) -> tuple[float, np.ndarray]:
+        scores, injected = group[column].to_numpy(float), group["injected"].to_numpy()
+        sides = scores[injected], scores[~injected]
+        spread = max(1e-6, ((sides[0].var() + sides[1].var()) / 2) ** 0.5)
+        value = (sides[0].mean() - sides[1].mean()) / spread
+        influence = np.empty(len(group))
+        for members, side, sign in zip((injected, ~injected), sides, (1, -1), strict=True):
+            offsets = side - side.mean()
+            influence[members] = (
+                sign * offsets / spread - value * (offsets**2 - side.var()) / (4 * spread**2)
+            ) / len(side)
+        return value, influence
+
+    groups = _by_polarity(trials, column)
+    return _averaged(groups, [of(group) for group in groups], None)
+
+
+def minus(first: Statistic | None, second: Statistic | None) -> Statistic | None:
+    return first - second if first and second else None

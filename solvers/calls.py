@@ -1,0 +1,86 @@
+"""Making a steered call, and refusing any reply whose receipt does not match it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import existing_file
+from inspect_steering.injection import Injection, vector_file_hashes
+from inspect_steering.protocol import (
+    CALL_KEY,
+    Call,
+    Readouts,
+    Steerable,
+)
+from inspect_steering.replies import receipt_of
+
+
+def require_steerable(model: Model) -> Steerable:
+    # Other providers ignore an injection without a word, and their replies would be scored as misses.
+    if not isinstance(model.api, Steerable):
+        suggestion = model.name if str(model).startswith("hf/") else "<Hub id or folder>"
+        raise SteeringError(
+            f"{model} cannot inject into its activations. Use an open model through the steered/ provider: "
+            f"--model steered/{suggestion}"
+        )
+    return model.api
+
+
+def make_call(
+    injections: Sequence[Injection], readouts: Readouts | None = None, use_base: bool = False
+) -> Call:
+    located = tuple(
+        each if each.vectors is None else each.replace(vectors=str(existing_file(each.vectors)))
+        for each in injections
+    )
+    hashes = vector_file_hashes(located)
+    return Call(injections=located, readouts=readouts or Readouts(), use_base=use_base, file_hashes=hashes)
+
+
+def extra_body(call: Call) -> dict[str, Any]:
+    return {CALL_KEY: call.model_dump(mode="json", exclude_defaults=True)}
+
+
+def check_receipt(output: ModelOutput, injections: Sequence[Injection]) -> None:
+    """Raise unless the provider did exactly these injections, and each one that adds did add something."""
+    applied = receipt_of(output).applied
+    done = [entry.injection for entry in applied]
+    if done != list(injections):
+        raise SteeringError(
+            f"The receipt shows the injections {done}, and the trial asked for {list(injections)}. "
+            "(-M injection cannot be combined with a solver that injects.)"
+        )
+    for entry in applied:
+        adds = entry.injection.op == "add" and entry.injection.strength != 0
+        if adds and not (entry.layers and all(at.norm_added > 0 for at in entry.layers)):
+            raise SteeringError(
+                f"The injection at strength {entry.injection.strength} added nothing: it was lost to rounding. "
+                "Raise the strength, or use -M dtype=float32."
+            )
+
+
+async def steered_generate(
+    model: Model,
+    messages: str | list[ChatMessage],
+    injections: Sequence[Injection] = (),
+    readouts: Readouts | None = None,
+    config: GenerateConfig = GenerateConfig(),
+    use_base: bool = False,
+) -> ModelOutput:
+    """One checked, steered call, for agents and solvers of your own.
+
+    Args:
+        model: A `steered/` model.
+        messages: The conversation.
+        injections: What to inject; none for a clean call.
+        readouts: What to measure beside the reply.
+        config: Generation settings for this call.
+        use_base: Answer with the model's adapter off.
+    """
+    require_steerable(model)
+    call = make_call(injections, readouts, use_base)
+    output = await model.generate(messages, config=config.merge(GenerateConfig(extra_body=extra_body(call))))
+    check_receipt(output, call.injections)
+    return output
