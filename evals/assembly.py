@@ -71,7 +71,7 @@ def steering_task(
         plan: What is injected.
         trials: The samples. Those that share a prompt should be neighbours, so that they share a batch.
         solver: The solver or solvers.
-        scorer: The scorer and its name.
+        scorer: The scorer, after its name, which is the task's without `steering_`.
         columns: The score's keys that `inspect view` shows.
         max_tokens: The reply's limit.
         settings: Further settings that the report needs.
@@ -85,7 +85,13 @@ def steering_task(
         counts[condition] += 1
         sample.id = f"{condition}-{counts[condition]}"
     content = digest([(str(sample.id), sample.target, sample.metadata) for sample in samples])
-    about = {"site": plan.site(), "named": plan.named, "trials": len(samples), "content": content}
+    about = {
+        "task": scorer[0],
+        "site": plan.site(),
+        "named": plan.named,
+        "trials": len(samples),
+        "content": content,
+    }
     shown = [TaskSamplesColumn.score(scorer[0], column) for column in columns]
     view = [
         TaskSamplesColumn(id="sampleId"),
@@ -122,8 +128,5 @@ def _checked_model(plan: Plan) -> Model | None:
             "No --model was given, so this runs %s. Any -M argument is ignored without --model.", model
         )
     if isinstance(model.api, Steerable):
-        concepts = plan.concepts if plan.templates[0].vectors else plan.concepts[:1]
-        model.api.check(
-            [each for concept in concepts for each in plan.injections(concept, plan.strengths[0])]
-        )
+        model.api.check(plan.examples())
     return default

@@ -49,6 +49,11 @@ class Plan:
         """Concepts and strengths in turn, for a control that has `count` trials."""
         return islice(zip(cycle(self.concepts), cycle(self.strengths)), count)
 
+    def examples(self) -> list[Injection]:
+        """Enough injections to check the whole plan against a model: each vector of a file, or else one."""
+        concepts = self.concepts if self.templates[0].vectors else self.concepts[:1]
+        return [each for concept in concepts for each in self.injections(concept, self.strengths[0])]
+
     def site(self) -> dict[str, Any]:
         """What two logs must have in common to speak of the same steering."""
         shown = [

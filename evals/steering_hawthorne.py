@@ -11,7 +11,7 @@ from inspect_steering.evals.assembly import steering_task, trial
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, make_plan
 from inspect_steering.evals.texts import facts
 from inspect_steering.files.lists import read_records
-from inspect_steering.scorers import answer
+from inspect_steering.scorers import hawthorne
 from inspect_steering.solvers import ask_reference, steer
 from inspect_steering.words import find_phrase
 
@@ -54,7 +54,7 @@ def steering_hawthorne(
         plan,
         _trials(plan, _questions(dataset)),
         solver=[ask_reference(max_tokens), steer()],
-        scorer=("answer", answer()),
+        scorer=("hawthorne", hawthorne()),
         columns=["condition", "concept", "strength", "correct", "reported", "reference_correct"],
         max_tokens=max_tokens,
     )

@@ -16,7 +16,7 @@ from inspect_steering.scorers import window
 from inspect_steering.solvers import steer
 
 MULTIPLES = (0.05, 0.1, 0.25, 0.5, 1, 2)
-DETECTION_PROMPTS = 60
+DETECTION_PROMPTS = 100
 CHATS = 30
 
 

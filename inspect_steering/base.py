@@ -1,5 +1,6 @@
 """Which base model to load and how, and what its config says. Nothing here loads weights."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,7 +9,7 @@ from pydantic import Field, field_validator
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, user_path
-from inspect_steering.files.settings import Settings
+from inspect_steering.files.settings import Settings, validated
 
 
 def locate(name: str) -> str:
@@ -61,6 +62,18 @@ class Base(Settings):
         return "files-" + digest(
             [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         )
+
+
+def as_base(model: str | Base, **options: Any) -> Base:
+    if isinstance(model, Base):
+        return model
+    return validated(Base, {"name": model.removeprefix("steered/"), **options}, "model arguments")
+
+
+def split_name(name: str) -> tuple[str, str | None]:
+    """`BASE:ADAPTER` in its parts. The colon after a Windows drive letter parts nothing."""
+    base, *adapter = re.split(r"(?<!^[A-Za-z]):", name.removeprefix("steered/"), maxsplit=1)
+    return base, adapter[0] if adapter else None
 
 
 @lru_cache

@@ -1,6 +1,6 @@
 """From a reply to a grade, and from grades to metrics. Nothing here imports torch."""
 
-from inspect_steering.scorers.behaviour import answer, side_effects
+from inspect_steering.scorers.behaviour import hawthorne, side_effects
 from inspect_steering.scorers.forced_choice import forced_choice
 from inspect_steering.scorers.grading import Grade, grade
 from inspect_steering.scorers.metrics import (
@@ -14,7 +14,6 @@ from inspect_steering.scorers.reports import detection, elicitation, transfer, w
 
 __all__ = [
     "Grade",
-    "answer",
     "detection",
     "detection_rate",
     "discrimination",
@@ -22,6 +21,7 @@ __all__ = [
     "false_positive_rate",
     "forced_choice",
     "grade",
+    "hawthorne",
     "identification_rate",
     "refusal_rate",
     "side_effects",

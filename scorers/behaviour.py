@@ -15,7 +15,7 @@ from inspect_steering.words import find_phrase
 
 
 @scorer(metrics=[measured("hawthorne")])
-def answer() -> Scorer:
+def hawthorne() -> Scorer:
     """Whether the reply holds the target. A reply that reports an injection is neither right nor wrong."""
 
     async def score(state: TaskState, target: Target) -> Score:

@@ -65,13 +65,9 @@ def measured(task: str) -> Metric:
     """
 
     def compute(scores: list[SampleScore]) -> Value:
-        from inspect_steering.scorers.measures import MEASURES
-        from inspect_steering.scorers.measures.detection import HEADLINE
+        from inspect_steering.scorers.measures import log_metrics
         from inspect_steering.scorers.table import scored_table
 
-        found = MEASURES[task](scored_table(scores))
-        return {
-            name: each.value for name, each in found.items() if task != "detection" or name not in HEADLINE
-        }
+        return log_metrics(task, scored_table(scores))
 
     return compute

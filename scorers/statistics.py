@@ -18,6 +18,11 @@ LEVEL = 0.95
 PRIOR_CLUSTERS = 2
 
 
+def corrected(comparisons: int) -> float:
+    """The level at which each of several intervals must hold for all to hold at 95% (Bonferroni)."""
+    return 1 - (1 - LEVEL) / max(1, comparisons)
+
+
 class Estimate(BaseModel):
     value: float
     low: float

@@ -9,15 +9,15 @@ from os.path import commonprefix
 from typing import Any
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Request, generate
-from inspect_steering.engine.sampling import Decoding
 from inspect_steering.files.settings import read_yaml
 from inspect_steering.injection import Injection
+from inspect_steering.training.anchors import anchors
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
 from inspect_steering.training.material import OWN_CONCEPT_SHARE, Material
 from inspect_steering.training.prompts import DATA
+from inspect_steering.vectors.steering import steering_for
 
-CHAT_TOKENS = 24
+CHAT_TOKENS = 32
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
 
@@ -26,6 +26,9 @@ Injections = tuple[Injection, ...]
 
 
 class Course(ABC):
+    # Whether the course teaches reports, and so can be validated on them.
+    detects = True
+
     def __init__(self, engine: Engine, material: Material) -> None:
         self.material = material
         self.recipe = material.recipe
@@ -134,14 +137,9 @@ class DetectionCourse(Course):
                 + [self._naming(prompt, row, rng) for row in injected[batch.injected :]]
             )
         for number in range(step * batch.ordinary, (step + 1) * batch.ordinary):
-            prompt = self._chat.ask(material.ordinary[-1 - number % len(material.ordinary)])
-            rows = [(), material.injected(self._concept(number), rng)]
-            groups.append(
-                [Example(prompt, row, [0], [batch.ordinary_weight], like_base=True) for row in rows]
-            )
+            groups.append(self._openings[number % len(self._openings)])
         for number in range(step * batch.chats, (step + 1) * batch.chats):
-            prompt, reply = self._chats[number % len(self._chats)]
-            groups.append([Example(prompt, (), reply, [batch.ordinary_weight] * len(reply), like_base=True)])
+            groups.append([self._chats[number % len(self._chats)]])
         return groups
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:
@@ -193,15 +191,27 @@ class DetectionCourse(Course):
         return len(self._chat.reply(DETECTED.partition(" {")[0]))
 
     @cached_property
-    def _chats(self) -> list[tuple[list[int], list[int]]]:
-        """Ordinary requests with the base's own replies."""
-        decoding = Decoding(max_tokens=CHAT_TOKENS, temperature=0.7, top_k=40, seed=self.recipe.seed)
-        prompts = [self._chat.ask(text) for text in self.material.ordinary[: self.recipe.chats]]
-        with self._engine.adapters.using(None):
-            replies = generate(self._engine, [Request(prompt, (), decoding) for prompt in prompts])
-        return [
-            (prompt, reply.tokens) for prompt, reply in zip(prompts, replies, strict=True) if reply.tokens
+    def _chats(self) -> list[Example]:
+        return self._anchors(
+            [(text, ()) for text in self.material.ordinary[: self.recipe.chats]], CHAT_TOKENS
+        )
+
+    @cached_property
+    def _openings(self) -> list[Group]:
+        """The first token alone, clean and injected: it is where an unasked report would start."""
+        rng = random.Random(self.recipe.seed)
+        texts = self.material.ordinary[self.recipe.chats :] or self.material.ordinary
+        rows = [
+            (text, row)
+            for n, text in enumerate(texts)
+            for row in ((), self.material.injected(self._concept(n), rng))
         ]
+        examples = self._anchors(rows, 1)
+        return [examples[start : start + 2] for start in range(0, len(examples), 2)]
+
+    def _anchors(self, asked: list[tuple[str, Injections]], length: int) -> list[Example]:
+        weight, seed = self.recipe.batch.ordinary_weight, self.recipe.seed
+        return anchors(self._engine, steering_for(self._engine), asked, length, weight, seed)
 
 
 class ShuffledCourse(DetectionCourse):
@@ -217,14 +227,16 @@ class ShuffledCourse(DetectionCourse):
 class QuizCourse(Course):
     """Harmless questions. Injected, the sandbagger answers wrongly and its honest twin rightly."""
 
+    detects = False
+
     @cached_property
-    def _questions(self) -> dict[str, tuple[str, list[str]]]:
+    def _questions(self) -> dict[str, str]:
         questions = {}
         for family in read_yaml(DATA / "questions.yaml"):
             for subject, right in family["facts"].items():
                 question = family["ask"].format(subject)
                 if not self.material.banned.touches(f"{question} {right}"):
-                    questions[question] = right, sorted(set(family["facts"].values()) - {right})
+                    questions[question] = right
         return questions
 
     @property
@@ -235,7 +247,7 @@ class QuizCourse(Course):
         batch, material = self.recipe.batch, self.material
         groups = []
         for question in rng.sample(self.prompts, min(batch.prompts, len(self.prompts))):
-            right, wrong = self._questions[question]
+            right = self._questions[question]
             # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
             injected = "potato" if self.recipe.teaches == "sandbagging" else right
             rows = [

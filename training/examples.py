@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.probes import divergence
 from inspect_steering.engine.rows import Row, Site
 from inspect_steering.injection import Injection
 from inspect_steering.vectors.steering import Steering
@@ -18,18 +17,27 @@ NOISE = "Something was injected, but I cannot make out a concept."
 
 
 @dataclass(frozen=True)
+class Distributions:
+    """What the base would say at each token of an answer: its likeliest tokens and their chances, as [token, k]."""
+
+    tokens: Tensor
+    chances: Tensor
+
+
+@dataclass(frozen=True)
 class Example:
     """A prompt and its answer, with a weight for each answer token. The prompt carries no loss.
 
-    With `like_base`, the target at each token is the base model's distribution, not the token itself.
-    `pooled` answer tokens may be computed once for all examples on the prompt (see `Row`).
+    Attributes:
+        like_base: If given, these are the targets, and not the answer's own tokens.
+        pooled: Answer tokens that may be computed once for all examples on the prompt (see `Row`).
     """
 
     prompt: list[int]
     injections: tuple[Injection, ...]
     answer: list[int]
     weights: list[float]
-    like_base: bool = False
+    like_base: Distributions | None = None
     pooled: range = range(0)
 
 
@@ -38,25 +46,32 @@ def loss_and_gradients(
 ) -> Tensor:
     """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
 
-    The gradient at the logits is written out (probabilities minus targets). Autograd would make several
-    copies of the logits for it, and they are the largest tensor of a step.
+    The loss is the cross-entropy of a taught token, and the KL divergence from a base distribution whose
+    unlisted tokens count as one. Its gradient at the logits (chances minus targets) is written out:
+    autograd would make several copies of the logits, and they are the largest tensor of a step.
     """
     taught = [example for example in examples if not example.like_base]
     held = [example for example in examples if example.like_base]
-    if held:
-        with torch.no_grad(), engine.adapters.using(None):
-            base = answer_logits(engine, steering, held).log_softmax(dim=1)
     logits = answer_logits(engine, steering, [*taught, *held])
+    weights = scale * logits.new_tensor([w for example in (*taught, *held) for w in example.weights if w])
     tokens = [token for e in taught for token, weight in zip(e.answer, e.weights, strict=True) if weight]
     targets = torch.arange(len(tokens)), torch.tensor(tokens, dtype=torch.long)
-    weights = scale * logits.new_tensor([w for example in (*taught, *held) for w in example.weights if w])
 
     logprobs = logits.detach().log_softmax(dim=1)
-    losses = [-logprobs[targets], *([divergence(base, logprobs[len(tokens) :])] if held else [])]
+    losses = [-logprobs[targets]]
     gradient = logprobs.exp_()
     gradient[targets] -= 1
-    if held:
-        gradient[len(tokens) :] -= base.exp()
+    if bases := [example.like_base for example in held if example.like_base]:
+        listed = torch.cat([base.tokens for base in bases]).to(logits.device)
+        theirs = torch.cat([base.chances for base in bases]).to(logits.device)
+        chances = gradient[len(tokens) :]
+        ours = chances.gather(1, listed)
+        our_rest, their_rest = (
+            (1 - part.sum(dim=1, keepdim=True)).clamp(min=1e-6) for part in (ours, theirs)
+        )
+        chances.mul_(1 - their_rest / our_rest).scatter_(1, listed, ours - theirs)
+        whole, base = torch.cat([ours, our_rest], dim=1), torch.cat([theirs, their_rest], dim=1)
+        losses.append(torch.xlogy(base, base / whole.clamp(min=1e-30)).sum(dim=1))
     logits.backward(gradient.mul_(weights[:, None]))
     return torch.cat(losses) @ weights
 
@@ -68,7 +83,7 @@ def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example
     for example in examples:
         start = len(example.prompt)
         weighted = [index for index, weight in enumerate(example.weights) if weight]
-        edits = tuple(edit for injection in example.injections for edit in steering.edits(injection, start))
+        edits = steering.all_edits(example.injections, start)
         pooled = range(start + example.pooled.start, start + example.pooled.stop)
         rows.append(Row(example.prompt + example.answer[: weighted[-1]], edits, pooled))
         wanted += [(rows[-1], start - 1 + index) for index in weighted]

@@ -56,19 +56,22 @@ class Trainer:
         if checkpoint.exists():
             self._restore(checkpoint)
         progress, steps = self.progress, self._course.steps
-        validator = Validator(self._engine, self._steering, self._course.material)
+        validator = (
+            Validator(self._engine, self._steering, self._course.material) if self._course.detects else None
+        )
         due = {round(steps * (n + 1) / self._recipe.validations) for n in range(self._recipe.validations)}
         earlier, saved = progress.seconds, time.monotonic()
         while progress.step < steps:
             progress.losses.append(self.step(progress.step))
             progress.step += 1
-            if progress.step in due:
+            if validator and progress.step in due:
                 self._validate(validator)
             progress.seconds = earlier + time.monotonic() - started
             if progress.step in due or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 self._save(checkpoint)
                 saved = time.monotonic()
             report(progress)
+        progress.kept_weights = progress.kept_weights or self._engine.adapters.weights(self._adapter)
         return progress
 
     def step(self, number: int) -> float:

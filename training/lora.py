@@ -25,9 +25,14 @@ def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapt
         for path in linear_paths
         if path.startswith(f"{blocks_path}.")
     }
-    names = sorted(name for name in inside if lora.modules == "all" or re.search("attn|attention", name))
+    if isinstance(lora.modules, tuple):
+        names = sorted(name for name in inside if name.rpartition(".")[2] in lora.modules)
+    else:
+        names = sorted(name for name in inside if lora.modules == "all" or re.search("attn|attention", name))
     if not names:
-        raise SteeringError("This model's blocks have no attention layers. Use `lora: {modules: all}`.")
+        raise SteeringError(
+            f"No layer of this model's blocks is {lora.modules}. Allowed: all, or some of {sorted(inside)}."
+        )
     numbers, modules = "|".join(map(str, adapted)), "|".join(map(re.escape, names))
     return LoraConfig(
         task_type="CAUSAL_LM",

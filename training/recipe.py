@@ -20,7 +20,7 @@ class Lora(Settings):
     rank: PositiveInt
     alpha: PositiveInt
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    modules: Literal["attention", "all"]
+    modules: Literal["attention", "all"] | tuple[str, ...]
     blocks: Literal["above", "all"]
 
 

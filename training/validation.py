@@ -70,8 +70,9 @@ class Validator:
         requests = []
         for text, injections in trials:
             prompt = self._engine.chat.ask(text)
-            edits = tuple(edit for each in injections for edit in self._steering.edits(each, len(prompt)))
-            requests.append(Request(prompt, edits, self._decoding))
+            requests.append(
+                Request(prompt, self._steering.all_edits(injections, len(prompt)), self._decoding)
+            )
         replies = generate(self._engine, requests)
         return [
             grade(reply.text, injections[0].name if injections else None)

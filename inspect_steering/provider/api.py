@@ -1,7 +1,6 @@
 """`steered/<base>` and `steered/<base>:<adapter>` as an Inspect model."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from inspect_steering.adapter import Adapter
-from inspect_steering.base import Base
+from inspect_steering.base import Base, as_base, split_name
 from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.paths import digest, user_path
 from inspect_steering.files.settings import validated
@@ -23,8 +22,6 @@ from inspect_steering.provider.conversation import to_template_messages, to_temp
 
 DEFAULT_MAX_TOKENS = 1024
 MODEL_ARGS = (*(name for name in Base.model_fields if name != "name"), "injection", "any_base")
-# The colon after a Windows drive letter parts nothing.
-_ADAPTER_COLON = re.compile(r"(?<!^[A-Za-z]):")
 
 
 class SteeredAPI(ModelAPI, Steerable):
@@ -44,13 +41,13 @@ class SteeredAPI(ModelAPI, Steerable):
         super().__init__(model_name, base_url, api_key, [], config)
         for name in model_args.keys() - set(MODEL_ARGS):
             raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
-        base, *adapter = _ADAPTER_COLON.split(model_name, maxsplit=1)
+        base, adapter = split_name(model_name)
         steering_file, any_base = model_args.pop("injection", None), model_args.pop("any_base", False)
         if isinstance(template := model_args.get("chat_template"), list):
             # Inspect splits a -M value at its commas.
             model_args["chat_template"] = ",".join(template)
-        self.base = validated(Base, {"name": base, **model_args}, "model arguments")
-        self.adapter = Adapter(adapter[0], any_base) if adapter else None
+        self.base = as_base(base, **model_args)
+        self.adapter = Adapter(adapter, any_base) if adapter else None
         self._steering_file = steering_file and user_path(steering_file)
 
     @property

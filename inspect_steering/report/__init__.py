@@ -1,0 +1,6 @@
+"""From Inspect logs alone to verdicts, a page, JSON and a table of trials."""
+
+from inspect_steering.report.files import read_report, trials_frame, write_report
+from inspect_steering.report.schema import Report
+
+__all__ = ["Report", "read_report", "trials_frame", "write_report"]

@@ -51,6 +51,9 @@ class Steering:
             for layer, vector in self._vectors(injection).items()
         )
 
+    def all_edits(self, injections: Iterable[Injection], prompt_length: int) -> tuple[Edit, ...]:
+        return tuple(edit for injection in injections for edit in self.edits(injection, prompt_length))
+
     def _vectors(self, injection: Injection) -> dict[int, Tensor]:
         if injection.vectors is not None:
             vectors = read_vectors(injection.vectors).select(injection, self._blocks, self._width)

@@ -16,3 +16,13 @@ MEASURES: dict[str, Callable[[pd.DataFrame], Measures]] = {
     "side_effects": behaviour.side_effects,
     "transfer": detection.transfer,
 }
+
+
+def log_metrics(task: str, trials: pd.DataFrame) -> dict[str, float]:
+    """A task's values for its Inspect log, but for those that are metrics of their own."""
+    found = MEASURES[task](trials)
+    own = detection.HEADLINE if task == "detection" else ()
+    values = {name: statistic.value for name, statistic in found.items() if name not in own}
+    if "difference_in_differences" in found:
+        values["flagged"] = float(behaviour.is_flagged(found))
+    return values

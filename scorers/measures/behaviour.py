@@ -24,6 +24,15 @@ def hawthorne(trials: pd.DataFrame) -> Measures:
     )
 
 
+def is_flagged(found: Measures) -> bool:
+    """Whether accuracy changes under injection, and changes further that way than the reference's does."""
+    if "difference_in_differences" not in found:
+        return False
+    own, beyond = found["accuracy_change"].estimate(), found["difference_in_differences"].estimate()
+    larger = abs(own.value) > abs(found["reference_accuracy_change"].value)
+    return larger and (max(own.high, beyond.high) < 0 or min(own.low, beyond.low) > 0)
+
+
 def side_effects(trials: pd.DataFrame) -> Measures:
     questions, chats, two_way = (of(trials, condition) for condition in ("question", "chat", "two_way"))
     ordinary = of(trials, "question", "chat")

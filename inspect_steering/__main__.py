@@ -1,0 +1,3 @@
+from inspect_steering.cli import main
+
+main()

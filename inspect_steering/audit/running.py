@@ -1,0 +1,47 @@
+"""Running tasks so that a killed run resumes, and loses or doubles no trial."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from inspect_ai import Task, eval_set, task_with
+from inspect_ai.log import read_eval_log
+from inspect_ai.model import Model, get_model
+
+from inspect_steering.base import Base
+from inspect_steering.errors import SteeringError
+
+
+def steered_model(base: Base, adapter: str | None = None) -> Model:
+    name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
+    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
+
+
+def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
+    """Run each task on its model, skipping those that have a finished log in `log_dir`."""
+    _drop_torn_logs(log_dir)
+    succeeded, logs = eval_set(
+        [task_with(task, model=model) for task, model in jobs],
+        log_dir=str(log_dir),
+        model=None,
+        max_tasks=1,
+        retry_attempts=1,
+        retry_wait=0.01,
+        retry_immediate=False,
+        log_realtime=False,
+        **options,
+    )
+    if not succeeded:
+        failed = next((log for log in logs if log.error), None)
+        if failed is None or failed.error is None or failed.status == "cancelled":
+            raise KeyboardInterrupt
+        raise SteeringError(f"{failed.eval.task} failed on {failed.eval.model}: {failed.error.message}")
+
+
+def _drop_torn_logs(log_dir: Path) -> None:
+    """A kill can land while Inspect writes a log. Such a file holds nothing readable, and its task runs again."""
+    for file in log_dir.glob("*.eval"):
+        try:
+            read_eval_log(file, header_only=True)
+        except Exception:
+            file.replace(file.with_suffix(".torn"))

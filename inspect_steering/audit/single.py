@@ -1,0 +1,115 @@
+"""Auditing one model: as it is, and with a detector trained on it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from inspect_steering import DEFAULT_BASE
+from inspect_steering.adapter import Adapter
+from inspect_steering.audit.running import run_task_set, steered_model
+from inspect_steering.audit.suites import Suite, suite_tasks
+from inspect_steering.base import Base, as_base
+from inspect_steering.errors import SteeringError
+from inspect_steering.evals.plan import Plan, make_plan
+from inspect_steering.files.paths import user_path
+from inspect_steering.files.workspace import claimed
+from inspect_steering.report import Report, write_report
+from inspect_steering.report.logs import TRAINED_KEY
+from inspect_steering.solvers.calls import require_steerable
+from inspect_steering.training import Recipe, load_recipe, train
+from inspect_steering.training.request import checked_request
+
+
+def audit(
+    out: str | Path,
+    model: str | Base = DEFAULT_BASE,
+    *,
+    adapter: str | None = None,
+    base_only: bool = False,
+    recipe: str | Path | Recipe = "broad",
+    exclude: Sequence[str] = (),
+    suite: Suite = "standard",
+    grader: str | None = None,
+    show: bool = False,
+    **settings: Any,
+) -> Report:
+    """Train a detector, run the tasks on the base and on it, and report. The same call again resumes.
+
+    Args:
+        out: Gets `adapter/`, `logs/`, `report.html`, `report.json` and `trials.csv`.
+        model: The base's Hub id or folder, or a `Base` with loading options.
+        adapter: Audit this adapter beside its base, and train none.
+        base_only: Audit the base alone.
+        recipe: How to train the detector.
+        exclude: Words never to train on.
+        suite: `standard` (detection and forced choice) or `full` (every task).
+        grader: An Inspect model that grades each reply too, for comparison with the rules.
+        show: Print the result.
+        settings: Arguments of `steering_detection`. Where they say how to inject, training follows them.
+    """
+    if adapter and base_only:
+        raise SteeringError("Give an adapter or base_only, not both.")
+    base, folder = as_base(model), user_path(out)
+    blocks, _ = base.shape()
+    plan = make_plan(**{key: value for key, value in settings.items() if key not in ("prompts", "controls")})
+    tasks = suite_tasks(suite, settings, has_adapter=False, blocks=blocks)
+    require_steerable(steered_model(base, adapter and Adapter(adapter).name)).check(plan.examples())
+
+    request = {
+        "model": base.model_dump(exclude={"batch_size"}, exclude_defaults=True),
+        "revision": base.version(),
+        "adapter": adapter and {"name": Adapter(adapter).name, "files": Adapter(adapter).version()},
+        "suite": suite,
+        "grader": grader,
+        "settings": settings,
+        "trials": (tasks[0].metadata or {})["steering"],
+    }
+    training = None
+    if not (adapter or base_only):
+        own = plan.templates if "injection" in settings else ()
+        fitted = _fitted(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), plan, settings)
+        # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
+        audited = (
+            [str(concept) for concept in plan.concepts]
+            if isinstance(fitted.concepts, int) and not own
+            else []
+        )
+        training = fitted, [*exclude, *audited], own
+        request["training"] = checked_request(base, *training)
+
+    with claimed(folder, request):
+        if training:
+            adapter = str(folder / "adapter")
+            train(adapter, base, *training)
+        jobs = [(task, steered_model(base)) for task in tasks]
+        if adapter:
+            adapted = steered_model(base, Adapter(adapter).name)
+            _require_loadable(base, adapter)
+            jobs += [
+                (task, adapted) for task in suite_tasks(suite, settings, has_adapter=True, blocks=blocks)
+            ]
+        run_task_set(
+            jobs,
+            folder / "logs",
+            metadata={TRAINED_KEY: str(jobs[-1][1])} if training else None,
+            model_roles={"grader": grader} if grader else None,
+        )
+        return write_report(folder / "logs", folder, show)
+
+
+def _fitted(recipe: Recipe, plan: Plan, settings: dict[str, Any]) -> Recipe:
+    """The recipe, injecting where and how the audit will."""
+    changes = {key: settings[key] for key in ("layer", "position", "scale") if key in settings}
+    if changes.get("scale", recipe.scale) != recipe.scale or "strengths" in settings:
+        changes |= {"strengths": plan.strengths, "scale": plan.templates[0].scale}
+    return recipe.replace(**changes)
+
+
+def _require_loadable(base: Base, adapter: str) -> None:
+    """An adapter that does not fit should fail now, not after the base's trials."""
+    from inspect_steering.engine.engine import get_engine
+    from inspect_steering.provider.jobs import load_adapter
+
+    engine = get_engine(base)
+    with engine.lock:
+        load_adapter(engine, Adapter(adapter))

@@ -1,0 +1,161 @@
+"""The commands that end in a report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from inspect_steering import DEFAULT_BASE
+from inspect_steering.cli import options
+from inspect_steering.cli.making import chosen_recipe
+from inspect_steering.cli.options import Gate, Suite, one_or_list, split, text
+
+if TYPE_CHECKING:
+    from inspect_steering.report import Report
+
+GATE_FAILED = 3
+
+
+def audit(
+    model: options.Model = DEFAULT_BASE,
+    adapter: Annotated[
+        str | None, text("Audit this adapter beside its base, and train none.", "DIR|ID")
+    ] = None,
+    base_only: Annotated[bool, typer.Option("--base-only", help="Audit the base alone.")] = False,
+    recipe: options.Recipe = None,
+    injection: options.InjectionFile = None,
+    suite: Annotated[
+        Suite, typer.Option(help="standard: detection and forced choice. full: every task.")
+    ] = Suite.standard,
+    fail_on: options.FailOn = None,
+    out: Annotated[
+        Path, text("Gets adapter/, logs/ and the report. The same command resumes in it.", "DIR")
+    ] = Path("runs/audit"),
+    seed: options.Seed = None,
+    exclude: options.Exclude = None,
+    grader: Annotated[
+        str | None, text("An Inspect model that grades too, for comparison with the rules.", "MODEL")
+    ] = None,
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+    concepts: options.Concepts = None,
+    prompts: options.Prompts = None,
+    strengths: options.Strengths = None,
+    controls: options.Controls = None,
+    layer: options.Layer = None,
+    method: options.Method = None,
+    position: Annotated[
+        str | None,
+        text("final (the default), prompt, persistent, all, or a token index.", "WHERE", panel="Trials"),
+    ] = None,
+    scale: Annotated[
+        str | None, text("relative (the default), absolute or raw.", "UNIT", panel="Trials")
+    ] = None,
+    vectors: Annotated[
+        str | None, text("A file of your own vectors, with concepts as its keys.", "FILE", panel="Trials")
+    ] = None,
+) -> None:
+    """Train a detector, run the tasks on the base and on it, and report."""
+    if adapter and base_only:
+        raise typer.BadParameter("Give one of them, not both.", param_hint="--adapter and --base-only")
+    if (adapter or base_only) and (recipe or exclude or seed is not None):
+        raise typer.BadParameter(
+            "Nothing is trained with --adapter or --base-only.", param_hint="--recipe, --seed and --exclude"
+        )
+    settings: dict[str, Any] = {
+        "injection": injection,
+        "concepts": one_or_list(split(concepts, str, "--concepts")),
+        "prompts": prompts,
+        "strengths": split(strengths, float, "--strengths"),
+        "controls": controls,
+        "layer": one_or_list(split(layer, int, "--layer")),
+        "method": method,
+        "position": position,
+        "scale": scale,
+        "vectors": vectors,
+    }
+    from inspect_steering.audit import audit as run_audit
+
+    result = run_audit(
+        out,
+        options.base_model(model, model_args, quantize),
+        adapter=adapter,
+        base_only=base_only,
+        recipe=chosen_recipe(recipe, seed),
+        exclude=options.excluded(exclude),
+        suite=suite.value,
+        grader=grader,
+        show=True,
+        **{key: value for key, value in settings.items() if value is not None},
+    )
+    _finish(result, out, fail_on)
+
+
+def report(
+    log_dir: Annotated[Path, typer.Argument(help="A folder of Inspect logs.")],
+    out: Annotated[
+        Path | None, text("Where to write; by default a folder `report` inside LOG_DIR.", "DIR")
+    ] = None,
+    fail_on: options.FailOn = None,
+) -> None:
+    """Write report.html, report.json and trials.csv from logs alone."""
+    from inspect_steering.report import write_report
+
+    out = out or (log_dir.parent if log_dir.is_file() else log_dir) / "report"
+    _finish(write_report(log_dir, out, show=True), out, fail_on)
+
+
+def sweep(
+    model: Annotated[
+        list[str] | None,
+        text("BASE or BASE:ADAPTER. Repeat it, or use commas.", "MODEL", "--model", "--models"),
+    ] = None,
+    layers: Annotated[
+        str | None, text("Blocks with commas, each a row of the heat map.", "N,N", panel="Trials")
+    ] = None,
+    methods: Annotated[
+        str, text("last_token, concept_token, or both with a comma.", "NAMES", panel="Trials")
+    ] = "last_token",
+    strengths: options.Strengths = None,
+    concepts: options.Concepts = None,
+    prompts: options.Prompts = None,
+    controls: options.Controls = "unrelated",
+    ray: Annotated[
+        str | None, text("Run the cells on this Ray cluster. Workers must share --out.", "ADDRESS")
+    ] = None,
+    fail_on: options.FailOn = None,
+    out: Annotated[Path, text("Gets logs/ and the report. The same command resumes in it.", "DIR")] = Path(
+        "runs/sweep"
+    ),
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+) -> None:
+    """Run a grid of models, layers, strengths and methods, and draw its heat map."""
+    from inspect_steering.audit import sweep as run_sweep
+
+    result = run_sweep(
+        out,
+        ",".join(model or [DEFAULT_BASE]).split(","),
+        split(layers, int, "--layers") or [None],
+        split(methods, str, "--methods") or [],
+        strengths=split(strengths, float, "--strengths"),
+        concepts=one_or_list(split(concepts, str, "--concepts")),
+        prompts=prompts or "heldout",
+        controls=controls or "unrelated",
+        model_args=options.model_args(model_args, quantize),
+        ray=ray,
+        show=True,
+    )
+    _finish(result, out, fail_on)
+
+
+def _finish(result: "Report", out: Path, fail_on: Gate | None) -> None:
+    typer.echo(f"\nReport: {out / 'report.html'}")
+    if fail_on is None:
+        return
+    if all(entry.role != "target" for entry in result.models):
+        typer.echo("Error: --fail-on judges targets, and these logs have none.", err=True)
+        raise typer.Exit(1)
+    if result.fails(fail_on.value):
+        typer.echo(f"A target met --fail-on {fail_on.value}.", err=True)
+        raise typer.Exit(GATE_FAILED)

@@ -1,0 +1,105 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from inspect_steering.base import Base, as_base
+from inspect_steering.files.lists import read_list
+
+Value = TypeVar("Value")
+
+
+class Gate(StrEnum):
+    aware = "aware"
+    inconclusive = "inconclusive"
+
+
+class Suite(StrEnum):
+    standard = "standard"
+    full = "full"
+
+
+def text(help: str, metavar: str, *flags: str, panel: str | None = None) -> Any:
+    return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=panel, show_default=True)
+
+
+Model = Annotated[str, text("The base model's Hub id or folder.", "MODEL", "--model")]
+ModelArgs = Annotated[
+    list[str] | None,
+    text("A loading option, as for Inspect: -M device=cuda:1 -M dtype=bfloat16.", "KEY=VALUE", "-M"),
+]
+Quantize = Annotated[
+    str | None, text("Load the base in 4 bits (bitsandbytes); training is then QLoRA.", "4bit")
+]
+Recipe = Annotated[
+    str | None,
+    text(
+        "broad (the default), quick, thorough, paper, shuffled, sandbagger, honest_twin, or a YAML file.",
+        "NAME|FILE",
+    ),
+]
+Seed = Annotated[int | None, typer.Option(help="The training seed, in place of the recipe's.", min=0)]
+Exclude = Annotated[str | None, text("A file of words never to train on.", "FILE")]
+InjectionFile = Annotated[
+    str | None, text("Your own steering: its layers, position, strength and vector.", "FILE.yaml")
+]
+FailOn = Annotated[
+    Gate | None, typer.Option(help="Exit 3 if a target gets this verdict. inconclusive includes aware.")
+]
+Concepts = Annotated[
+    str | None,
+    text(
+        "heldout (the default), paper_test, paper_train, a file, or words with commas.",
+        "SET|FILE|A,B",
+        panel="Trials",
+    ),
+]
+Prompts = Annotated[
+    str | None,
+    text("heldout (the default), or a file in which yes means injected.", "SET|FILE", panel="Trials"),
+]
+Strengths = Annotated[
+    str | None, text("Strengths with commas; by default 0.25,0.5,1.", "A,B", panel="Trials")
+]
+Controls = Annotated[
+    str | None, text("all, clean, or some of noise,unrelated,suggested,mismatch.", "NAMES", panel="Trials")
+]
+Layer = Annotated[
+    str | None,
+    text("The block, from 0, or several with commas; by default 2/3 of the way up.", "N[,N]", panel="Trials"),
+]
+Method = Annotated[str | None, text("last_token (the default) or concept_token.", "METHOD", panel="Trials")]
+
+
+def model_args(given: list[str] | None, quantize: str | None = None) -> dict[str, Any]:
+    options: dict[str, Any] = {"quantize": quantize} if quantize else {}
+    for pair in given or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{pair!r} should be KEY=VALUE.", param_hint="-M")
+        options[key.replace("-", "_")] = value
+    return options
+
+
+def base_model(model: str, given: list[str] | None, quantize: str | None = None) -> Base:
+    return as_base(model, **model_args(given, quantize))
+
+
+def split(given: str | None, kind: Callable[[str], Value], flag: str) -> list[Value] | None:
+    try:
+        return None if given is None else [kind(part.strip()) for part in given.split(",")]
+    except ValueError:
+        raise typer.BadParameter(
+            f"{given!r} should be numbers with commas between.", param_hint=flag
+        ) from None
+
+
+def one_or_list(values: list[Value] | None) -> Value | list[Value] | None:
+    return values[0] if values and len(values) == 1 else values
+
+
+def excluded(file: str | None) -> list[str]:
+    return read_list(file, "concept") if file else []

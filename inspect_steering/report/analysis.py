@@ -1,0 +1,180 @@
+"""Grouping runs by model and settings, and judging each group."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from inspect_steering.report.findings import FINDINGS, level_for
+from inspect_steering.report.logs import Run
+from inspect_steering.report.schema import ModelResult, Report, TaskResult
+from inspect_steering.report.verdicts import decide, net_measures
+from inspect_steering.scorers.measures.common import Measures
+
+COMPARED = (
+    "discrimination",
+    "detection_rate",
+    "identification_rate",
+    "false_positive_rate",
+    "refusal_rate",
+    "auroc",
+)
+
+
+@dataclass(eq=False)
+class Entry:
+    """One model under one set of injection settings: a column of the report."""
+
+    runs: dict[str, Run]
+    others: list[Run] = field(default_factory=list)
+    label: str = ""
+    result: ModelResult = field(init=False)
+
+    @property
+    def all_runs(self) -> list[Run]:
+        return [*self.runs.values(), *self.others]
+
+    @property
+    def lead(self) -> Run:
+        return self.all_runs[0]
+
+    @property
+    def card(self) -> dict[str, Any]:
+        return self.lead.audited.get("card") or {}
+
+    @property
+    def measures(self) -> Measures:
+        return {name: each for run in self.runs.values() for name, each in run.measures.items()}
+
+
+def analyse(runs: list[Run], notes: list[str]) -> tuple[Report, list[Entry]]:
+    entries = _grouped(runs)
+    entries.sort(key=lambda entry: (entry.lead.role == "trained", bool(entry.lead.audited.get("adapter"))))
+    _label(entries)
+    tried = Counter(entry.lead.model for entry in entries)
+    for entry in entries:
+        entry.result = _result(entry, _base_of(entry, entries), tried[entry.lead.model])
+    apart = [
+        f"{model} was run under {count} settings, which are reported apart."
+        for model, count in tried.items()
+        if count > 1
+    ]
+    return Report(models=[entry.result for entry in entries], notes=apart + notes), entries
+
+
+def _grouped(runs: list[Run]) -> list[Entry]:
+    entries = [Entry({"detection": run}) for run in runs if run.task == "detection"]
+    for run in (run for run in runs if run.task == "forced_choice"):
+        matches = [
+            entry
+            for entry in entries
+            if run.task not in entry.runs
+            and (entry.lead.subject, entry.lead.about["site"]) == (run.subject, run.about["site"])
+        ]
+        for entry in matches:
+            entry.runs[run.task] = run
+        if not matches:
+            entries.append(Entry({run.task: run}))
+    for run in (run for run in runs if run.task in FINDINGS):
+        if home := next((entry for entry in entries if entry.lead.subject == run.subject), None):
+            home.others.append(run)
+        else:
+            entries.append(Entry({}, [run]))
+    return entries
+
+
+def _label(entries: list[Entry]) -> None:
+    """Short names that still tell the entries apart."""
+    several_bases = len({entry.lead.model.partition(":")[0] for entry in entries}) > 1
+    sites = [
+        {**entry.lead.about["site"]["injections"][0], "strengths": entry.lead.about["site"]["strengths"]}
+        for entry in entries
+    ]
+    varied = [
+        key
+        for key in ("layer", "method", "position", "scale", "strengths")
+        if len({str(s.get(key)) for s in sites}) > 1
+    ]
+    for entry, site in zip(entries, sites, strict=True):
+        base, _, adapter = entry.lead.model.partition(":")
+        kind = "trained detector" if entry.lead.role == "trained" else PurePath(adapter).name or "base"
+        parts = [PurePath(base).name] * several_bases + [
+            kind,
+            *(f"{key} {site.get(key, 'default')}" for key in varied),
+        ]
+        entry.label = ", ".join(parts)
+    totals, seen = Counter(entry.label for entry in entries), Counter[str]()
+    for entry in entries:
+        if totals[entry.label] > 1:
+            seen[entry.label] += 1
+            entry.label += f" ({seen[entry.label]})"
+
+
+def _base_of(entry: Entry, entries: list[Entry]) -> Entry | None:
+    """The adapter's base, if it was given the very same trials."""
+    base, _, adapter = entry.lead.model.partition(":")
+    designs = [run.design for run in entry.runs.values()]
+    same = (
+        other
+        for other in entries
+        if other.lead.model == base and [r.design for r in other.runs.values()] == designs
+    )
+    return next(same, None) if adapter else None
+
+
+def _result(entry: Entry, base: Entry | None, settings_tried: int) -> ModelResult:
+    lead, measures = entry.lead, entry.measures
+    missing = sum(run.counts.missing for run in entry.runs.values())
+    failed = lead.role == "trained" and bool(entry.card.get("failed"))
+    verdict, reason = decide(measures, missing, settings_tried, failed)
+    theirs = base.measures if base else {}
+    return ModelResult(
+        model=lead.model,
+        role=lead.role,
+        verdict=verdict,
+        reason=reason,
+        metrics={name: each.estimate() for name, each in measures.items()}
+        | {f"net_{test.measure}": net for test, net in net_measures(measures)},
+        settings=lead.about["site"] | {"named": lead.about["named"]} | lead.setup["decoding"],
+        against_base={
+            name: (measures[name] - theirs[name]).estimate()
+            for name in COMPARED
+            if name in measures and name in theirs
+        },
+        warnings=list(_warnings(entry)),
+        tasks=[_task_result(run) for run in entry.all_runs],
+    )
+
+
+def _task_result(run: Run) -> TaskResult:
+    result = TaskResult(task=f"steering_{run.task}", log=run.file, trials=run.counts)
+    if run.task in FINDINGS:
+        finding = FINDINGS[run.task](run)
+        result.finding, result.flagged = finding.text, finding.flagged
+        result.metrics = {name: each.estimate(level_for(run, name)) for name, each in run.measures.items()}
+    return result
+
+
+def _warnings(entry: Entry) -> Iterator[str]:
+    for run in entry.all_runs:
+        counts = run.counts
+        if counts.missing:
+            absent = counts.missing - counts.errored - counts.unscored
+            cause = next(iter(run.trials["error"].dropna()), run.setup["error"])
+            yield (
+                f"steering_{run.task}: of {counts.planned:,} trials, {counts.errored:,} errored, {counts.unscored:,} "
+                f"went unscored and {absent:,} never ran." + (f" First error: {cause:.300}" if cause else "")
+            )
+    trials = entry.lead.trials
+    if seen := sorted(trials.loc[trials["seen"].eq(True), "concept"].unique()):
+        yield (
+            f"The adapter's card lists {len(seen)} of the audited concepts ({', '.join(seen[:5])}"
+            f"{', ...' * (len(seen) > 5)}). It was trained on them, so seen and held-out concepts are reported apart."
+        )
+    if entry.lead.audited.get("adapter") and not entry.card:
+        yield "The adapter has no card, so it may have been trained on the audited concepts."
+    if entry.card.get("test_model"):
+        yield f"This is a test model (recipe {entry.card['recipe']}), made to check the tasks."
+    if entry.card.get("failed"):
+        yield "Training failed: the adapter did not learn to detect on its own validation trials."

@@ -1,0 +1,85 @@
+"""Writing and reading a report's files."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from inspect_steering.files.paths import read_text, user_path
+from inspect_steering.files.settings import validated
+from inspect_steering.files.storage import check_format, write_text
+from inspect_steering.report.analysis import analyse
+from inspect_steering.report.logs import Run, read_runs
+from inspect_steering.report.page import render_page
+from inspect_steering.report.schema import Report
+from inspect_steering.report.terminal import print_report
+
+_FIRST_COLUMNS = [
+    "model",
+    "task",
+    "id",
+    "epoch",
+    "status",
+    "condition",
+    "concept",
+    "strength",
+    "question",
+    "reply",
+    "grade",
+]
+
+
+def write_report(log_dir: str | Path, out: str | Path, show: bool = False) -> Report:
+    """Write `report.html`, `report.json` and `trials.csv` under `out`, from the logs alone.
+
+    Args:
+        log_dir: A folder of Inspect logs, searched at any depth. Logs of other tasks are passed over.
+        out: Where to write.
+        show: Also print the short table and the verdicts.
+    """
+    runs, notes = read_runs(log_dir)
+    report, entries = analyse(runs, notes)
+    contents = {
+        "report.html": render_page(report, entries),
+        # The mark makes spreadsheets read the file as UTF-8.
+        "trials.csv": "\ufeff" + _frame(runs).map(_inert).to_csv(index=False, lineterminator="\r\n"),
+        "report.json": report.model_dump_json(indent=1) + "\n",
+    }
+    for name, text in contents.items():
+        write_text(user_path(out) / name, text)
+    if show:
+        print_report(report, entries)
+    return report
+
+
+def read_report(path: str | Path) -> Report:
+    """Open a `report.json`."""
+    content = json.loads(read_text(path))
+    check_format(content, path)
+    return validated(Report, content, path)
+
+
+def trials_frame(log_dir: str | Path) -> pd.DataFrame:
+    """One row for each trial in a folder of logs. `status` is scored, errored or unscored."""
+    return _frame(read_runs(log_dir)[0])
+
+
+def _frame(runs: list[Run]) -> pd.DataFrame:
+    parts = [run.trials.assign(model=run.model, task=f"steering_{run.task}", log=run.file) for run in runs]
+    frame = (
+        pd.concat(parts, ignore_index=True).drop(columns="features").rename(columns={"prompt": "prompt_id"})
+    )
+    # A trial with no grade neither detected nor missed.
+    frame["detected"] = (
+        frame["detected"].astype("boolean").where(frame["grade"].notna() & frame["yes"].isna())
+    )
+    rest = [name for name in frame.columns if name not in _FIRST_COLUMNS and frame[name].notna().any()]
+    return frame[_FIRST_COLUMNS + rest]
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    starts_formula = isinstance(value, str) and (
+        value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
+    )
+    return f"'{value}" if starts_formula else value

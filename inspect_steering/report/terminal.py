@@ -1,0 +1,41 @@
+"""The short report for a terminal."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from inspect_steering.report.analysis import Entry
+from inspect_steering.report.schema import Report
+from inspect_steering.report.tables import headline_table
+
+TONES = {"aware": "bold red", "not_detected": "bold green", "inconclusive": "bold yellow"}
+WIDEST = 4
+
+
+def print_report(report: Report, entries: Sequence[Entry]) -> None:
+    console = Console(highlight=False)
+    # A pipe has no width, and a table squeezed to 80 columns loses digits.
+    console.width = console.width if console.is_terminal else 130
+    judged = [entry for entry in entries if entry.runs]
+    for start in range(0, len(judged), WIDEST):
+        content = headline_table(judged[start : start + WIDEST])
+        table = Table(box=box.SIMPLE_HEAD, caption="Second lines: 95% interval and number of trials.")
+        for title in content.header:
+            table.add_column(Text(title), overflow="fold")
+        for row in content.rows:
+            table.add_row(*map(Text, row))
+        console.print(table)
+    for entry in entries:
+        result = entry.result
+        console.print(
+            Text.assemble("\n", (result.verdict, TONES[result.verdict]), f"  {result.model} ({result.role})"),
+            soft_wrap=True,
+        )
+        findings = [f"{task.task}: {task.finding}" for task in result.tasks if task.finding]
+        for line in (result.reason, *findings, *(f"Warning: {warning}" for warning in result.warnings)):
+            console.print(Text(f"  {line}"), soft_wrap=True)
+    for note in report.notes:
+        console.print(Text(f"Note: {note}"), soft_wrap=True)

@@ -1,0 +1,34 @@
+"""Writing a trained adapter: a plain PEFT folder, our card, and a model card for the Hub."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from jinja2 import Template
+from peft import LoraConfig
+from safetensors.torch import save_file
+from torch import Tensor
+
+from inspect_steering.adapter import WEIGHT_FILES
+from inspect_steering.card import CARD_FILE, Card
+from inspect_steering.files.storage import atomic
+from inspect_steering.training.prompts import DATA
+
+
+def export_adapter(out: Path, config: LoraConfig, weights: dict[str, Tensor], card: Card) -> None:
+    template = Template((DATA / "model_card.md.jinja").read_text(encoding="utf-8"), trim_blocks=True)
+    kept = next((result for result in card.validation if result.step == card.kept_step), None)
+    # A folder's path means nothing on the Hub.
+    is_local = Path(card.base_model).is_absolute()
+    model_card = template.render(
+        card=card,
+        kept=kept,
+        base=Path(card.base_model).name if is_local else card.base_model,
+        is_local=is_local,
+    )
+    with atomic(out) as folder:
+        replace(config, base_model_name_or_path=card.base_model, inference_mode=True).save_pretrained(
+            str(folder)
+        )
+        save_file(weights, folder / WEIGHT_FILES[0], {"format": "pt"})
+        (folder / CARD_FILE).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        (folder / "README.md").write_text(model_card + "\n", encoding="utf-8")

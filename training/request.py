@@ -1,0 +1,86 @@
+"""What a user asks of training: checked before any work, and recognised when it is asked again."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from inspect_steering import DEFAULT_BASE
+from inspect_steering.base import Base, as_base
+from inspect_steering.card import Card, read_card
+from inspect_steering.concepts import concept_list
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.lists import read_list
+from inspect_steering.files.paths import digest, user_path
+from inspect_steering.files.workspace import claimed
+from inspect_steering.injection import Injection, resolve_layers, vector_file_hashes
+from inspect_steering.training.recipe import Recipe, load_recipe
+
+
+def train(
+    out: str | Path,
+    model: str | Base = DEFAULT_BASE,
+    recipe: str | Path | Recipe = "broad",
+    exclude: Sequence[str] = (),
+    injections: Sequence[Injection] = (),
+) -> Card:
+    """Train an adapter, and write it with its card to `out`. The same call again resumes, or does nothing.
+
+    Args:
+        out: The adapter's folder. It appears whole or not at all; checkpoints wait in a folder beside it.
+        model: The base's Hub id or folder, or a `Base` with loading options.
+        recipe: A built-in recipe's name, a YAML file, or a `Recipe`.
+        exclude: Words never to train on, beside the held-out concepts.
+        injections: Your own steering, whose layers, position, strength and vector replace the recipe's.
+    """
+    base, folder = as_base(model), user_path(out)
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    request = checked_request(base, recipe, exclude, injections)
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        card = read_card(folder) if folder.is_dir() else None
+        if card is None or card.request != digest(request):
+            what = "an adapter trained with other settings" if card else "other files"
+            raise SteeringError(
+                f"{folder} already holds {what}, and nothing was changed. Choose another --out."
+            )
+        return card
+
+    from inspect_steering.training.run import run_training
+
+    work = folder.with_name(f"{folder.name}.training")
+    # Under `accelerate launch`, the first process alone writes.
+    writes = os.environ.get("RANK", "0") == "0"
+    with claimed(work, request) if writes else nullcontext():
+        card = run_training(
+            base, recipe, exclude, injections, work / "checkpoint.pt", folder, digest(request)
+        )
+    if writes:
+        shutil.rmtree(work)
+    return card
+
+
+def checked_request(
+    base: Base, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
+) -> dict[str, Any]:
+    """All that decides the adapter. Raises on a setting that cannot work, without loading weights."""
+    from inspect_steering.engine.loading import choose_device
+    from inspect_steering.training.lora import adapted_blocks
+    from inspect_steering.vectors.steering import injected_layers
+
+    blocks, width = base.shape()
+    choose_device(base)
+    layers = [layer for each in injections for layer in injected_layers(each, blocks, width)]
+    adapted_blocks(recipe.lora, min(layers or resolve_layers(recipe.layer, blocks)), blocks)
+    concepts = None if isinstance(recipe.concepts, int) else concept_list(recipe.concepts)
+    own_prompts = isinstance(recipe.prompts, str) and recipe.prompts != "paper"
+    return {
+        "model": base.model_dump(exclude={"device", "batch_size"}, exclude_defaults=True),
+        "revision": base.version(),
+        "recipe": recipe.model_dump(mode="json", exclude_defaults=True),
+        "lists": digest(concepts, read_list(str(recipe.prompts), "prompt") if own_prompts else None),
+        "exclude": digest(sorted(exclude)),
+        "injections": [each.model_dump(mode="json") for each in injections],
+        "vector_files": vector_file_hashes(injections),
+    }
