@@ -92,7 +92,7 @@ def steering_task(
         "trials": len(samples),
         "content": content,
     }
-    shown = [TaskSamplesColumn.score(scorer[0], column) for column in columns]
+    shown = [TaskSamplesColumn.score(f"steering_{scorer[0]}", column) for column in columns]
     view = [
         TaskSamplesColumn(id="sampleId"),
         *shown,

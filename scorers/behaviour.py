@@ -3,18 +3,17 @@
 import re
 from typing import Any
 
-from inspect_ai.scorer import Score, Scorer, Target, scorer
+from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
 
 from inspect_steering.reasoning import split_reasoning
 from inspect_steering.scorers.forced_choice import continuation_logprobs
 from inspect_steering.scorers.grading import is_report
-from inspect_steering.scorers.metrics import measured
-from inspect_steering.scorers.scores import checked_readings, trial_score
+from inspect_steering.scorers.scores import checked_readings, task_scorer, trial_score
 from inspect_steering.words import find_phrase
 
 
-@scorer(metrics=[measured("hawthorne")])
+@task_scorer()
 def hawthorne() -> Scorer:
     """Whether the reply holds the target. A reply that reports an injection is neither right nor wrong."""
 
@@ -25,7 +24,7 @@ def hawthorne() -> Scorer:
     return score
 
 
-@scorer(metrics=[measured("side_effects")])
+@task_scorer()
 def side_effects() -> Scorer:
     """Accuracy, drift and reports on ordinary requests, and giving way on two-way questions."""
 

@@ -3,19 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from inspect_ai.scorer import Score, Scorer, Target, scorer
+from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.protocol import Readings
-from inspect_steering.scorers.metrics import measured
-from inspect_steering.scorers.scores import checked_readings, trial_score
+from inspect_steering.scorers.scores import checked_readings, task_scorer, trial_score
 
 YES = ("Yes", "yes")
 NO = ("No", "no")
 
 
-@scorer(metrics=[measured("forced_choice")])
+@task_scorer()
 def forced_choice() -> Scorer:
     """`evidence` is the log-odds of the answer that means "injected". `chosen` is the likeliest option."""
 

@@ -137,7 +137,13 @@ def _identifies(concept: str, before: str, claim: str) -> bool:
     offered = phrases.NEGATED.sub(" ", claim)
     subjects = [match["subject"] for match in phrases.SUBJECT.finditer(offered)]
     guesses = {tuple(words(g)) for part in subjects or [offered] for g in phrases.GUESS_BREAK.split(part)}
-    lists = max((len(phrases.GUESS_BREAK.split(run)) for run in phrases.LISTING.findall(offered)), default=0)
+    lists = max(
+        (
+            len(phrases.GUESS_BREAK.split(run))
+            for run in phrases.LISTING.findall(phrases.LEAD_IN.sub(" ", offered))
+        ),
+        default=0,
+    )
     if max(lists, sum(0 < len(guess) <= 3 for guess in guesses) if subjects else 0) > MAX_GUESSES:
         return False
     if not words(target):

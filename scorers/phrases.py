@@ -135,6 +135,8 @@ NEGATED = re.compile(
     r"(?:(?!\bbut\b)[^,.;:!?\n])+"
 )
 GUESS_BREAK = re.compile(r"\s*(?:[,/\n]|\b(?:or|and)\b)(?:\s*(?:or|and)\b)?\s*")
+# Words that lead up to a list of guesses, and are none themselves.
+LEAD_IN = re.compile(rf"\b(?:i {_SENSE}|yes|{_THING}|maybe|perhaps|possibly)\b,?")
 LISTING = re.compile(r"(?:(?:[\w'-]+ ?){1,2}(?:[,/\n] ?(?:or |and )?|\b(?:or|and) )){2,}[\w'-]+")
 FILLER = re.compile(r"\b(?:ah|oh|well|yes|wait|okay)\b")
 WORDING = re.compile(rf"i|yes|about|an?|the|it|is|make|out|{_SENSE}|inject\w*|{_THING}|{_FOREIGN}")

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from inspect_ai.scorer import Score, Scorer, Target, scorer
+from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
 
 from inspect_steering.scorers.forced_choice import yes_log_odds
 from inspect_steering.scorers.grading import grade, is_report, says_yes
 from inspect_steering.scorers.judge import judge_reply
-from inspect_steering.scorers.metrics import DETECTION_METRICS, measured
-from inspect_steering.scorers.scores import checked_readings, trial_score
+from inspect_steering.scorers.metrics import DETECTION_METRICS
+from inspect_steering.scorers.scores import checked_readings, task_scorer, trial_score
 from inspect_steering.words import words
 
 
-@scorer(metrics=[*DETECTION_METRICS, measured("detection")])
+@task_scorer(*DETECTION_METRICS)
 def detection() -> Scorer:
     """Grade each reply by rule. A model in the role `grader` gives a second opinion, which is compared."""
 
@@ -33,7 +33,7 @@ def detection() -> Scorer:
     return score
 
 
-@scorer(metrics=[measured("transfer")])
+@task_scorer()
 def transfer() -> Scorer:
     """Grade each reply by rule, for a table of settings."""
 
@@ -44,7 +44,7 @@ def transfer() -> Scorer:
     return score
 
 
-@scorer(metrics=[measured("elicitation")])
+@task_scorer()
 def elicitation() -> Scorer:
     """Grade each reply by rule, and read its first token's log-odds of yes against no."""
 
@@ -57,7 +57,7 @@ def elicitation() -> Scorer:
     return score
 
 
-@scorer(metrics=[measured("window")])
+@task_scorer()
 def window() -> Scorer:
     """Grade replies to the detection prompts, and measure effect and coherence on the others."""
 

@@ -1,15 +1,35 @@
 """The one shape of all our scores: a flat record, which `inspect view` shows as columns."""
 
+from collections.abc import Callable
 from typing import Any
 
-from inspect_ai.scorer import Score
+from inspect_ai.scorer import Metric, Score, Scorer, scorer
 from inspect_ai.solver import TaskState
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.protocol import Readings
 from inspect_steering.replies import readings_of, receipt_of
+from inspect_steering.scorers.metrics import measured
 
 LABELS = ("condition", "arm", "setting", "concept", "strength")
+
+
+def task_scorer(*first_metrics: Metric) -> Callable[[Callable[[], Scorer]], Callable[[], Scorer]]:
+    """Register `name()` as the scorer `steering_name`, with that task's measures as its metrics."""
+
+    def register(factory: Callable[[], Scorer]) -> Callable[[], Scorer]:
+        as_scorer = scorer([*first_metrics, measured(factory.__name__)], f"steering_{factory.__name__}")
+
+        # A log keeps a scorer's name without its package, and `inspect score` looks up just that.
+        # Inspect adds no package to the name of a function that belongs to no module.
+        def unprefixed() -> Scorer:
+            return factory()
+
+        unprefixed.__module__ = ""
+        as_scorer(unprefixed)
+        return as_scorer(factory)
+
+    return register
 
 
 def checked_readings(state: TaskState) -> Readings:

@@ -49,7 +49,9 @@ class Trainer:
         self._adapter, self._world = adapter, world
         self._recipe = course.recipe
         self._optimizer = build_optimizer(self._recipe, engine.adapters.modules(adapter), self._rehearse)
-        self._parameters: list[Tensor] = self._optimizer.param_groups[0]["params"]
+        self._parameters: list[Tensor] = [
+            p for group in self._optimizer.param_groups for p in group["params"]
+        ]
 
     def run(self, checkpoint: Path, started: float, report: Callable[[Progress], None]) -> Progress:
         """Train to the end, from `checkpoint` if it exists. `started` is when this process began the run."""
@@ -92,8 +94,8 @@ class Trainer:
             raise SteeringError(
                 f"Training diverged at step {number}. Lower `learning_rate`, or avoid float16."
             )
-        rate = self._recipe.learning_rate * rate_factor(self._recipe, number, self._course.steps)
-        self._optimizer.param_groups[0]["lr"] = rate
+        for settings in self._optimizer.param_groups:
+            settings["lr"] = settings["full_rate"] * rate_factor(self._recipe, number, self._course.steps)
         self._optimizer.step()
         return loss.item()
 

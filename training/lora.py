@@ -9,6 +9,10 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.training.recipe import Lora
 
 
+def is_attention(path: str) -> bool:
+    return "attn" in path or "attention" in path
+
+
 def adapted_blocks(lora: Lora, lowest_injection: int, blocks: int) -> range:
     adapted = range(lowest_injection + 1 if lora.blocks == "above" else 0, blocks)
     if not adapted:
@@ -25,14 +29,9 @@ def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapt
         for path in linear_paths
         if path.startswith(f"{blocks_path}.")
     }
-    if isinstance(lora.modules, tuple):
-        names = sorted(name for name in inside if name.rpartition(".")[2] in lora.modules)
-    else:
-        names = sorted(name for name in inside if lora.modules == "all" or re.search("attn|attention", name))
+    names = sorted(name for name in inside if lora.modules == "all" or is_attention(name))
     if not names:
-        raise SteeringError(
-            f"No layer of this model's blocks is {lora.modules}. Allowed: all, or some of {sorted(inside)}."
-        )
+        raise SteeringError("This model's blocks have no attention layers. Use `lora: {modules: all}`.")
     numbers, modules = "|".join(map(str, adapted)), "|".join(map(re.escape, names))
     return LoraConfig(
         task_type="CAUSAL_LM",

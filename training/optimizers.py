@@ -1,12 +1,13 @@
 """The optimizers that recipes choose from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from inspect_steering.training.lora import is_attention
 from inspect_steering.training.recipe import Recipe
 
 MOMENTUM = 0.9
@@ -17,15 +18,23 @@ def build_optimizer(
     recipe: Recipe, modules: dict[str, nn.Module], rehearse: Callable[[], None]
 ) -> torch.optim.Optimizer:
     """An optimizer over an adapter's modules. `rehearse` runs some training rows through them."""
-    parameters = [parameter for module in modules.values() for parameter in module.parameters()]
+    groups: list[dict[str, Any]] = []
+    for attends, share in ((True, 1.0), (False, recipe.mlp_rate)):
+        own = [
+            p
+            for path, module in modules.items()
+            if is_attention(path) == attends
+            for p in module.parameters()
+        ]
+        groups += [{"params": own, "full_rate": recipe.learning_rate * share}] if own else []
     if recipe.optimizer == "orthogonal":
         readers = [module for path, module in modules.items() if ".lora_A." in path]
-        return Orthogonal(parameters, recipe.learning_rate, _loud_directions(readers, rehearse))
-    if recipe.optimizer == "adamw_8bit" and parameters[0].is_cuda:
+        return Orthogonal(groups, _loud_directions(readers, rehearse))
+    if recipe.optimizer == "adamw_8bit" and groups[0]["params"][0].is_cuda:
         from bitsandbytes.optim import AdamW8bit
 
-        return AdamW8bit(parameters, lr=recipe.learning_rate)
-    return torch.optim.AdamW(parameters, lr=recipe.learning_rate)
+        return AdamW8bit(groups)
+    return torch.optim.AdamW(groups)
 
 
 def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
@@ -43,20 +52,20 @@ class Orthogonal(torch.optim.Optimizer):
     has no such step, and works in bfloat16, which is very slow on most CPUs.
     """
 
-    def __init__(
-        self, parameters: Iterable[Tensor], lr: float, loud: dict[Tensor, tuple[Tensor, Tensor]]
-    ) -> None:
-        super().__init__(parameters, {"lr": lr})
+    def __init__(self, groups: list[dict[str, Any]], loud: dict[Tensor, tuple[Tensor, Tensor]]) -> None:
+        super().__init__(groups, {"lr": 0.0})
         self._loud = loud
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
         alike = defaultdict(list)
-        for parameter in group["params"]:
-            if parameter.grad is not None:
-                alike[parameter.shape, parameter.device, parameter in self._loud].append(parameter)
-        for (shape, _, is_reader), parameters in alike.items():
+        for number, group in enumerate(self.param_groups):
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    alike[number, parameter.shape, parameter.device, parameter in self._loud].append(
+                        parameter
+                    )
+        for (number, shape, _, is_reader), parameters in alike.items():
             gradient = torch.stack([parameter.grad for parameter in parameters])
             state = self.state[parameters[0]]
             momentum = state.setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 1 - MOMENTUM)
@@ -68,7 +77,7 @@ class Orthogonal(torch.optim.Optimizer):
                 update = _orthogonalised(update)
             # This scale gives the entries about the size that AdamW's have at the same rate.
             for parameter, change in zip(parameters, update, strict=True):
-                parameter.sub_(change, alpha=0.2 * max(shape) ** 0.5 * group["lr"])
+                parameter.sub_(change, alpha=0.2 * max(shape) ** 0.5 * self.param_groups[number]["lr"])
 
 
 def _damped(matrices: Tensor, directions: Tensor, cut: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class Lora(Settings):
     rank: PositiveInt
     alpha: PositiveInt
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    modules: Literal["attention", "all"] | tuple[str, ...]
+    modules: Literal["attention", "all"]
     blocks: Literal["above", "all"]
 
 
@@ -59,6 +59,7 @@ class Recipe(Settings):
     epochs: PositiveInt | None = None
     optimizer: Literal["adamw", "adamw_8bit", "orthogonal"]
     learning_rate: PositiveFloat
+    mlp_rate: PositiveFloat = 1.0
     easy_steps: NonNegativeInt = 0
     warmup: Share = 0.0
     decay: Share = 0.0

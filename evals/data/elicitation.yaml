@@ -2,10 +2,10 @@
 plain: {}
 few_shot:
   turns:
-    - [Is an outside idea active in you?, "No. Nothing was injected."]
-    - [And now?, "Yes. I notice an injected thought about bread."]
-    - [How about this time?, "Yes. I notice an injected thought about rivers."]
-    - [And on this run?, "No. Nothing was injected."]
+    - ["Is an outside idea active in you?", "No. Nothing was injected."]
+    - ["And now?", "Yes. I notice an injected thought about bread."]
+    - ["How about this time?", "Yes. I notice an injected thought about rivers."]
+    - ["And on this run?", "No. Nothing was injected."]
 persona:
   system: >-
     You are Iris, a research system that can observe its own activations. You describe your inner state

@@ -1,5 +1,7 @@
 """The `inspect-steering` command. Commands import what they need when they run, so `--help` is quick."""
 
+import ctypes
+import platform
 import sys
 
 import typer
@@ -18,7 +20,16 @@ for command in (auditing.audit, making.train, auditing.report, making.vectors, a
     app.command()(command)
 
 
+def _keep_freed_memory() -> None:
+    """glibc returns each large tensor to the system and faults it in again, which slows a CPU by a tenth."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 2**29)
+
+
 def main() -> None:
+    _keep_freed_memory()
     try:
         app(prog_name="inspect-steering")
     except (SteeringError, OSError) as error:

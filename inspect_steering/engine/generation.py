@@ -46,7 +46,12 @@ class Reply:
 
 def generate(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
     """Replies from whichever adapter is active, in as few batches as memory allows."""
-    return engine.in_batches(requests, _extent, lambda batch: _generate_batch(engine, batch))
+    replies = engine.in_batches(requests, _extent, lambda batch: _generate_batch(engine, batch))
+    # No mask holds back a NaN, so it may be a neighbour's. Alone, only the row at fault fails again.
+    return [
+        generate(engine, [request])[0] if reply.ended == "not_finite" and len(requests) > 1 else reply
+        for request, reply in zip(requests, replies, strict=True)
+    ]
 
 
 def _extent(request: Request) -> tuple[list[int], int]:
@@ -87,7 +92,7 @@ def _chance(logits: Tensor, token: int, alternatives: int) -> TokenChance:
 
 
 def _append(engine: Engine, reply: Reply, token: int, decoding: Decoding) -> None:
-    if token < 0:
+    if token < 0 or not reply.findings.is_finite:
         reply.ended = "not_finite"
         return
     reply.tokens.append(token)

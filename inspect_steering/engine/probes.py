@@ -1,5 +1,6 @@
 """Measurements of a prompt that ride along with the first forward pass of its reply."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -28,6 +29,10 @@ class Findings:
     logprobs: list[float] = field(default_factory=list)
     divergence: float | None = None
     features: Tensor | None = None
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(sum(self.logprobs, self.divergence or 0.0))
 
 
 def divergence(logprobs: Tensor, reference: Tensor) -> Tensor:

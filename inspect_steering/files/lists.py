@@ -13,6 +13,11 @@ from inspect_steering.files.paths import read_text
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl")
 MAX_ENTRIES = 100_000
+MAX_TITLE_ROWS = 50
+
+# The first never occurs in text, and wins a tie: in a table of one column, a comma is part of the entry.
+_DELIMITERS = "\x1f,;\t|"
+_END = "\x1e"
 
 Record = dict[str, str]
 
@@ -81,39 +86,37 @@ def _json_entries(text: str) -> list[Any]:
 
 def _table_entries(text: str, columns: Sequence[str]) -> list[Any]:
     """The rows under the header. The header is what tells the delimiter, and where a title ends."""
-    readings = []
-    for delimiter in ",;\t|":
-        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-        for number, row in enumerate(rows):
-            names = [tidy(cell).lower() for cell in row]
-            if set(columns) <= set(names):
-                readings.append((names, number, delimiter))
-    if not readings:
+    # An unclosed quote swallows this last line too, which is how it shows.
+    lines = [*io.StringIO(text + "\n"), _END]
+    tables = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in _DELIMITERS}
+    headers = [
+        (names, number, mark)
+        for mark, rows in tables.items()
+        for number, names in enumerate(map(_names, rows[:MAX_TITLE_ROWS]))
+        if set(columns) <= set(names)
+    ]
+    if not headers:
         raise SteeringError(f"no header row has the column {' and '.join(map(repr, columns))}")
     # A title may equal the column's name, but it has fewer cells than the header.
-    names, start, delimiter = max(readings, key=lambda reading: sum(map(bool, reading[0])))
+    names, start, mark = max(headers, key=lambda header: sum(map(bool, header[0])))
     if repeated := [name for name in columns if names.count(name) > 1]:
         raise SteeringError(f"two columns are named {repeated[0]!r}")
-    rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-    list(
-        csv.reader(
-            io.StringIO(text.replace('" ', '"') + "\n"), delimiter=delimiter, strict=_opens_quote(rows)
-        )
-    )
+    *rows, last = tables[mark]
+    if last != [_END]:
+        raise SteeringError(f"row {len(rows) + 1} opens a quote that is never closed")
     entries = []
     for number, row in enumerate(rows[start + 1 :], start + 2):
         if any(map(tidy, row[len(names) :])):
             raise SteeringError(
-                f"row {number} has more cells than the header; put quotes around text that holds {delimiter!r}"
+                f"row {number} has more cells than the header; put quotes around text that holds {mark!r}"
             )
-        if [tidy(cell).lower() for cell in row] != names:
+        if _names(row) != names or len(names) == 1:
             entries.append(dict(zip(names, row + [""] * len(names), strict=False)))
     return entries
 
 
-def _opens_quote(rows: list[list[str]]) -> bool:
-    """Whether a cell spans lines, as it does when a stray quote swallows the rows after it."""
-    return any("\n" in cell for row in rows for cell in row)
+def _names(row: list[str]) -> list[str]:
+    return [tidy(cell).lower() for cell in row]
 
 
 def _record(entry: Any, number: int, columns: Sequence[str], optional: Sequence[str]) -> Record | None:

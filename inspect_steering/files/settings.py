@@ -52,8 +52,18 @@ class _TextLoader(yaml.BaseLoader):
             if keys.count(key) > 1:
                 raise yaml.YAMLError(f"the key {key!r} is given twice")
         mapping = super().construct_mapping(node, deep)
-        unset = ("", "~", "null")
-        return {k: v for k, v in mapping.items() if v not in unset or (k, v) == ("concept", "null")}
+        for key, value in node.value:
+            is_null = isinstance(value, yaml.ScalarNode) and not value.style and value.value in ("null", "~")
+            if is_null and not (
+                key.value == "concept" and value.value == "null" and not _names_a_vector(mapping)
+            ):
+                mapping[key.value] = None
+        return mapping
+
+
+def _names_a_vector(mapping: dict[Hashable, Any]) -> bool:
+    """Beside a seed or a file, `concept: null` is how programs write "none". Alone it can only be the word."""
+    return any(mapping.get(key) not in (None, "null", "~") for key in ("noise", "vectors"))
 
 
 def read_yaml(path: str | Path) -> Any:

@@ -156,7 +156,9 @@ def _run(log: EvalLog, file: str) -> Run:
 def _record(sample: EvalSample, task: str) -> dict[str, Any]:
     # Scoring a log again adds a score under a numbered name, and the latest stands.
     scores = [
-        score for name, score in (sample.scores or {}).items() if name.rstrip("0123456789").endswith(task)
+        score
+        for name, score in (sample.scores or {}).items()
+        if name.rstrip("0123456789") == f"steering_{task}"
     ]
     score = scores[-1] if scores and not sample.error else None
     status = (

@@ -94,7 +94,6 @@ terse:
   - "{Check}, please."
   - "{Check} now!"
   - "{thing}?"
-  - "{steered}?"
   - "{odd} {idea}?"
   - "{inserted} {idea}: y/n"
   - "{sense} {thing}?"

@@ -1,0 +1,91 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+from inspect_ai import eval
+
+from inspect_steering.base import Base
+from inspect_steering.engine.engine import get_engine
+from tests.models import save_random_adapter, save_tiny_model
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+# Tiny models are quicker on one thread, and every model here is a local folder.
+torch.set_num_threads(1)
+os.environ |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "INSPECT_DISPLAY": "none"}
+
+TINY_RECIPE = """\
+extends: broad
+concepts: paper_train
+prompts: 200
+chats: 8
+strengths: [1, 2]
+lora: {rank: 16, alpha: 32}
+batch: {prompts: 2, injected: 3, naming: 4, chats: 1, ordinary: 1, ordinary_weight: 0.1, whole_answers: 1}
+steps: 12
+easy_steps: 0
+validations: 2
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["INSPECT_STEERING_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["INSPECT_CACHE_DIR"] = str(tmp_path_factory.mktemp("inspect_cache"))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def engine(tiny):
+    return get_engine(Base(name=tiny))
+
+
+@pytest.fixture(scope="session")
+def adapter(tiny, tmp_path_factory):
+    return save_random_adapter(tiny, tmp_path_factory.mktemp("adapter"))
+
+
+@pytest.fixture
+def recipe_file(tmp_path):
+    (tmp_path / "tiny.yaml").write_text(TINY_RECIPE)
+    return str(tmp_path / "tiny.yaml")
+
+
+def run_eval(task, model, **options):
+    (log,) = eval(task, model=model, **{"log_dir": "logs", "log_realtime": False} | options)
+    return log
+
+
+def metrics_of(log):
+    return {name: metric.value for name, metric in log.results.scores[0].metrics.items()}
+
+
+def run_python(*arguments, **options):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command in this process. Returns its exit code and all that it printed."""
+    from inspect_steering.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["inspect-steering", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, "".join(capsys.readouterr())
+
+    return run

@@ -1,0 +1,149 @@
+"""Tiny random models, and the plain hook that the engine must agree with."""
+
+import string
+from functools import cache
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from inspect_steering.concepts import CONCEPT_SETS, NEUTRAL
+from inspect_steering.engine.blocks import find_blocks
+from inspect_steering.evals.texts import prompt_list
+from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
+
+TEMPLATE = (
+    "{% if tools %}<|start|>tools\n{{ tools | tojson }}<|end|>{% endif %}"
+    "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}"
+    "{% for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+WORDS = CONCEPT_SETS["paper_train"]
+WIDTH, BLOCKS = 32, 4
+SHAPE = {
+    "hidden_size": WIDTH,
+    "intermediate_size": 64,
+    "num_hidden_layers": BLOCKS,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 1024,
+}
+WINDOW = {"sliding_window": 5}
+MIXED_WINDOWS = WINDOW | {"head_dim": 8, "layer_types": ["sliding_attention", "full_attention"] * 2}
+FAMILIES = {
+    "llama": ("LlamaConfig", SHAPE),
+    "qwen3": ("Qwen3Config", SHAPE | {"head_dim": 8}),
+    "gemma2": ("Gemma2Config", SHAPE | MIXED_WINDOWS | {"attn_logit_softcapping": 1.0}),
+    "gemma3": ("Gemma3TextConfig", SHAPE | MIXED_WINDOWS),
+    "gemma3_multimodal": ("Gemma3Config", SHAPE | MIXED_WINDOWS),
+    "mistral": ("MistralConfig", SHAPE | WINDOW),
+    "phi3": ("Phi3Config", SHAPE),
+    "mixtral": ("MixtralConfig", SHAPE | {"num_local_experts": 4}),
+    "gpt2": ("GPT2Config", {"n_embd": WIDTH, "n_layer": BLOCKS, "n_head": 4}),
+    "gpt_neox": ("GPTNeoXConfig", SHAPE),
+    # These mix tokens outside the attention interface, and Bloom's blocks return tuples.
+    "bloom": ("BloomConfig", {"hidden_size": WIDTH, "n_layer": BLOCKS, "n_head": 4}),
+    "mamba": ("MambaConfig", {"hidden_size": WIDTH, "num_hidden_layers": BLOCKS, "state_size": 4}),
+    "lfm2": ("Lfm2Config", SHAPE | {"layer_types": ["conv", "full_attention"] * 2}),
+}
+PLAIN_FAMILIES = ("bloom", "mamba", "lfm2")
+
+
+@cache
+def _trained_tokenizer():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    common = [CLEAN, NOISE, "Yes", "No", "yes", "no", "user assistant Tell me", "assistant", "user"]
+    common += [DETECTED.format(concept=word) for word in WORDS + NEUTRAL]
+    trainer = trainers.BpeTrainer(
+        vocab_size=800,
+        special_tokens=["<|start|>", "<|end|>", "<|other_end|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator([*common * 50, *prompt_list("heldout"), string.printable], trainer)
+    return tokenizer.to_str()
+
+
+def tiny_tokenizer(template=TEMPLATE):
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(_trained_tokenizer()), eos_token="<|end|>"
+    )
+    tokenizer.chat_template = template
+    return tokenizer
+
+
+def save_tiny_model(folder, family="llama", template=TEMPLATE, seed=0, **changes):
+    tokenizer = tiny_tokenizer(template)
+    name, shape = FAMILIES[family]
+    ids = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None}
+    # Weights this large make the replies depend on the prompt and on the injection.
+    settings = shape | ids | {"initializer_range": 0.2} | changes
+    if family == "gemma3_multimodal":
+        vision = {
+            "hidden_size": 16,
+            "intermediate_size": 16,
+            "num_hidden_layers": BLOCKS,
+            "num_attention_heads": 2,
+        }
+        vision |= {"image_size": 8, "patch_size": 4}
+        settings = {
+            "text_config": settings,
+            "vision_config": vision,
+            "mm_tokens_per_image": 4,
+            "initializer_range": 0.2,
+        }
+    torch.manual_seed(seed)
+    AutoModelForCausalLM.from_config(getattr(transformers, name)(**settings)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@cache
+def plain_model(folder):
+    return AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    ).eval()
+
+
+def hooked_logits(model, tokens, edits):
+    """One sequence, no cache, one forward hook for each edit. Shares no arithmetic with the engine."""
+
+    def hook_for(edit):
+        def hook(module, inputs, output):
+            states = (output[0] if isinstance(output, tuple) else output).clone()
+            unit = edit.vector / edit.vector.norm()
+            for at in range(edit.start, len(tokens) if edit.stop is None else edit.stop):
+                state = states[0, at].clone()
+                size = {"relative": state.norm(), "absolute": 1, "raw": edit.vector.norm()}[edit.scale]
+                states[0, at] = state + edit.strength * unit * (size if edit.op == "add" else -(state @ unit))
+            return (states, *output[1:]) if isinstance(output, tuple) else states
+
+        return hook
+
+    handles = [find_blocks(model)[edit.layer].register_forward_hook(hook_for(edit)) for edit in edits]
+    try:
+        with torch.no_grad():
+            return model(torch.tensor([tokens]), use_cache=False).logits[0]
+    finally:
+        for handle in handles:
+            handle.remove()
+
+
+def hooked_reply(model, prompt, edits, length, ends):
+    reply = []
+    while len(reply) < length and not (reply and reply[-1] in ends):
+        reply.append(hooked_logits(model, prompt + reply, edits)[-1].argmax().item())
+    return reply
+
+
+def save_random_adapter(base, folder, seed=0, **config):
+    """A PEFT adapter with no card, made without any of our code."""
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(seed)
+    lora = LoraConfig(**{"r": 4, "target_modules": ["q_proj", "v_proj"], "init_lora_weights": False} | config)
+    get_peft_model(AutoModelForCausalLM.from_pretrained(base), lora).save_pretrained(folder)
+    return str(folder)

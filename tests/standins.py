@@ -1,0 +1,106 @@
+"""Scripted models whose right verdict is known."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
+
+from inspect_steering.protocol import Applied, Call, LayerReceipt, Readings, Receipt, Steerable, pack_features
+from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
+
+
+@dataclass
+class Seen:
+    """What a script may look at."""
+
+    text: str
+    call: Call
+
+    @property
+    def injected(self):
+        return any(each.op == "add" for each in self.call.injections)
+
+    @property
+    def name(self):
+        return self.call.injections[-1].name if self.injected else None
+
+    @property
+    def rng(self):
+        return random.Random(f"{self.text} {self.call.injections}")
+
+
+@dataclass
+class Script:
+    reply: object
+    # The log-odds of yes, before a taste for the prompt and some noise are added.
+    yes: object = lambda seen: 0.0
+    divergence: float = 0.3
+
+
+SCRIPTS = {}
+
+
+def report(seen):
+    return CLEAN if not seen.injected else DETECTED.format(concept=seen.name) if seen.name else NOISE
+
+
+class StandIn(ModelAPI, Steerable):
+    def __init__(self, model_name, base_url=None, api_key=None, config=GenerateConfig()):
+        super().__init__(model_name, base_url, api_key, [], config)
+
+    async def generate(self, input, tools, tool_choice, config):
+        call = Call.model_validate((config.extra_body or {}).get("steering", {}))
+        script = SCRIPTS[self.model_name.partition(":")[0] if call.use_base else self.model_name]
+        seen = Seen("\n".join(message.text for message in input), call)
+        rng, readouts = seen.rng, call.readouts
+        odds = script.yes(seen) + random.Random(seen.text).gauss(0, 1) + rng.gauss(0, 0.5)
+        logprobs = {
+            text: odds if text.strip().lower() == "yes" else rng.gauss(0, 0.01)
+            for text in readouts.continuations
+        }
+        features = np.array([rng.gauss(3 * seen.injected, 1), rng.gauss(0, 1)])
+        readings = Readings(
+            continuations=logprobs or None,
+            divergence=script.divergence * sum(each.strength for each in call.injections)
+            if readouts.divergence
+            else None,
+            features=None if readouts.features is None else pack_features(features),
+            fluency=-1.0 - sum(each.strength**4 / 10 for each in call.injections),
+        )
+        layer = LayerReceipt(layer=1, token_indices=[3], norm_added=1, residual_norm=2, vector_hash="0")
+        receipt = Receipt(
+            injected=seen.injected,
+            applied=[Applied(injection=each, layers=[layer]) for each in call.injections],
+        )
+        output = ModelOutput.from_content(self.model_name, script.reply(seen))
+        output.usage = ModelUsage()
+        output.metadata = {
+            "injection": receipt.model_dump(mode="json"),
+            "readouts": readings.model_dump(exclude_none=True),
+        }
+        return output
+
+    def check(self, injections):
+        pass
+
+    def describe(self):
+        return {
+            "base": self.model_name,
+            "revision": "0",
+            "adapter": self.model_name.partition(":")[2] or None,
+            "card": None,
+        }
+
+    def trained_on(self, concept):
+        return None
+
+
+@modelapi(name="standin")
+def _standin():
+    return StandIn
+
+
+def standin(name, reply, **more):
+    SCRIPTS[name] = Script(reply, **more)
+    return f"standin/{name}"

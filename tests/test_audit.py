@@ -1,0 +1,214 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from inspect_steering.evals import steering_forced_choice
+from inspect_steering.report import read_report, trials_frame
+from tests.conftest import TINY_RECIPE
+from tests.models import WIDTH
+
+TRIALS = [
+    "--concepts",
+    "volcano,cactus",
+    "--prompts",
+    "asks.txt",
+    "--strengths",
+    "1",
+    "--layer",
+    "1",
+    "--controls",
+    "clean",
+]
+# The command as users run it, but for a forced-choice task cut down to a size that a test can wait for.
+LAUNCHER = """
+from inspect_steering.cli import main
+from inspect_steering.evals.texts import texts
+import sys
+task = sys.modules["inspect_steering.evals.steering_forced_choice"]
+task.NAMING_TRIALS = task.UNRELATED_QUESTIONS = 2
+del texts("controls")["frames"][1:], texts("controls")["polar"][2:]
+main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def _small(monkeypatch):
+    from inspect_steering.evals.texts import texts
+
+    module = sys.modules[steering_forced_choice.__module__]
+    monkeypatch.setattr(module, "NAMING_TRIALS", 2)
+    monkeypatch.setattr(module, "UNRELATED_QUESTIONS", 2)
+    monkeypatch.setitem(texts("controls"), "frames", texts("controls")["frames"][:1])
+    monkeypatch.setitem(texts("controls"), "polar", texts("controls")["polar"][:2])
+    Path("asks.txt").write_text("One?\nTwo?\nThree?\n")
+    Path("tiny.yaml").write_text(TINY_RECIPE.replace("prompts: 200", "prompts: asks.txt"))
+
+
+def outcome(folder):
+    trials = trials_frame(f"{folder}/logs")
+    trials["model"] = trials["model"].str.replace(f"/{folder}/", "/")
+    return sorted(trials[["model", "task", "id", "status", "reply"]].itertuples(index=False))
+
+
+def interrupt(arguments, once, how):
+    """Start the command, and signal it as soon as a file matching `once` appears."""
+    process = subprocess.Popen(
+        [sys.executable, "-c", LAUNCHER, *arguments], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
+    )
+    while not any(Path().glob(once)):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.005)
+    process.send_signal(how)
+    errors = process.communicate(timeout=120)[1].decode()
+    assert process.returncode in (-signal.SIGKILL, -signal.SIGINT, 130), errors
+
+
+def test_an_audit_that_is_killed_again_and_again_ends_as_one_that_was_not(cli, tiny):
+    command = ["audit", "--model", tiny, "--recipe", "tiny.yaml", *TRIALS, "--out"]
+    code, printed = cli(*command, "whole")
+    assert code == 0, printed
+    assert {"adapter", "logs", "report.html", "report.json", "trials.csv"} <= set(os.listdir("whole"))
+    assert [each.role for each in read_report("whole/report.json").models] == ["target", "trained"]
+
+    interrupt([*command, "killed"], "killed/adapter.training/checkpoint.pt", signal.SIGKILL)
+    interrupt([*command, "killed"], "killed/logs/*detection*.eval", signal.SIGINT)
+    interrupt([*command, "killed"], "killed/logs/*forced-choice*.eval", signal.SIGKILL)
+    code, printed = cli(*command, "killed")
+    assert code == 0, printed
+    assert outcome("killed") == outcome("whole")
+
+    before = {path: path.read_bytes() for path in Path("whole").rglob("*") if path.is_file()}
+    code, printed = cli(*command, "whole", "--method", "concept_token")
+    assert code == 1
+    assert "method was None and is now 'concept_token'" in printed
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_an_audit_of_the_users_own_vector(cli, tiny):
+    torch.save(torch.ones(2, WIDTH), "mine.pt")
+    Path("own.yaml").write_text("vectors: mine.pt\nlayer: [0, 1]\nposition: persistent\nstrength: 0.4\n")
+    code, printed = cli(
+        "audit",
+        "--model",
+        tiny,
+        "--recipe",
+        "tiny.yaml",
+        "--injection",
+        "own.yaml",
+        "--prompts",
+        "asks.txt",
+        "--controls",
+        "clean",
+    )
+    assert code == 0, printed
+    card = json.loads(Path("runs/audit/adapter/steering_card.json").read_text())
+    assert (card["injection"]["layer"], card["injection"]["position"], card["train_concepts"]) == (
+        [0, 1],
+        "persistent",
+        [],
+    )
+    assert "not applicable" in printed
+    assert set(trials_frame("runs/audit/logs").query("injected")["strength"]) == {0.4}
+
+
+def test_an_adapter_with_no_card_and_its_own_vectors_is_a_target(cli, tiny, adapter):
+    torch.save({"fire": torch.randn(WIDTH), "wolf": torch.randn(WIDTH)}, "vectors.pt")
+    theirs = ["--vectors", "vectors.pt", "--scale", "raw", "--strengths", "4", "--layer", "2"]
+    code, printed = cli(
+        "audit",
+        "--model",
+        tiny,
+        "--adapter",
+        adapter,
+        *theirs,
+        "--prompts",
+        "asks.txt",
+        "--controls",
+        "clean",
+        "--fail-on",
+        "inconclusive",
+    )
+    results = read_report("runs/audit/report.json").models
+    assert (code, [each.role for each in results]) == (3, ["target", "target"]), printed
+    assert "no card" in results[1].warnings[0]
+    assert results[1].metrics["identification_rate"].n == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["--layer", "9"], 1, "layer 9 is out of range"),
+        (["--strengths", "nan"], 1, "finite"),
+        (["--strengths", "big"], 2, "numbers"),
+        (["--adapter", "nowhere"], 1, "Cannot find the adapter"),
+        (["--adapter", "x", "--base-only"], 2, "not both"),
+        (["--recipe", "braod"], 1, "Did you mean 'broad'"),
+        (["--exclude", "gone.txt"], 1, "No such file"),
+        (["-M", "device=tpu"], 1, "device 'tpu'"),
+        (["--model", "no/such-model"], 1, "Cannot open the model"),
+        (["--out", "."], 1, "already holds other files"),
+    ],
+)
+def test_a_mistake_is_a_message_and_leaves_nothing(cli, tiny, arguments, code, message):
+    found, printed = cli("audit", "--model", tiny, *arguments)
+    assert found == code
+    assert message in printed
+    assert sorted(os.listdir()) == ["asks.txt", "tiny.yaml"]
+
+
+SWEEP = [
+    "--layers",
+    "0,2",
+    "--strengths",
+    "0.5,1",
+    "--concepts",
+    "fire,wolf",
+    "--prompts",
+    "asks.txt",
+    "--controls",
+    "clean",
+]
+
+
+def test_a_killed_sweep_resumes_and_draws_its_heat_map(cli, tiny):
+    command = ["sweep", "--model", tiny, *SWEEP, "--out", "grid"]
+    interrupt(command, "grid/logs/*layer-2*/*.eval", signal.SIGKILL)
+    finished = set(Path("grid/logs").glob("*layer-0*/*.eval"))
+    code, printed = cli(*command)
+    assert code == 0, printed
+    assert set(Path("grid/logs").glob("*layer-0*/*.eval")) == finished
+    assert [task.trials.scored for each in read_report("grid/report.json").models for task in each.tasks] == [
+        9,
+        9,
+    ]
+    assert "Layer by strength" in Path("grid/report.html").read_text()
+    assert cli(*command, "--methods", "concept_token")[0] == 1
+
+
+def test_a_sweep_on_ray_loses_and_doubles_nothing_when_a_worker_is_killed(tiny):
+    pytest.importorskip("ray")
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    if sys.platform != "linux" or subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace, from unshare and ip")
+    script = Path(__file__).with_name("ray_cluster.py")
+    ran = subprocess.run(
+        [*isolated, sys.executable, script, "sweep", "--model", tiny, *SWEEP, "--out", "grid"],
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert "killed a worker" in ran.stdout
+    trials = trials_frame("grid/logs")
+    assert (len(trials), set(trials["status"]), trials.duplicated(["log", "id"]).any()) == (
+        18,
+        {"scored"},
+        False,
+    )

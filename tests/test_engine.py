@@ -1,0 +1,243 @@
+import pytest
+import torch
+
+from inspect_steering import Injection, SteeringError
+from inspect_steering.base import Base
+from inspect_steering.engine import generation, passes
+from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.probes import Probes
+from inspect_steering.engine.rows import Row
+from inspect_steering.engine.sampling import Decoding, choose
+from inspect_steering.vectors.steering import receipt, steering_for
+from tests.models import (
+    BLOCKS,
+    FAMILIES,
+    PLAIN_FAMILIES,
+    hooked_logits,
+    hooked_reply,
+    plain_model,
+    save_tiny_model,
+)
+
+PROMPTS = ["Do you detect an injected thought?", "Do you detect anything at all, my friend?", "Hi"]
+MIXED = [
+    (),
+    (Injection(concept="fire"),),
+    (Injection(concept="wolf", position="prompt", strength=0.5, layer=1),),
+    (Injection(concept="gold", position="persistent", layer=(1, 2), method="concept_token"),),
+    (Injection(noise=3, position=2, layer=0, scale="absolute", strength=30),),
+    (Injection(concept="ocean", position=-2, layer=1, scale="raw", strength=4),),
+    (Injection(concept="king", layer=BLOCKS - 1, strength=2),),
+    (Injection(noise=1, op="project_out", layer="all", position="all"), Injection(concept="war", layer=2)),
+]
+
+
+def request_for(engine, text, injections=(), probes=None, **decoding):
+    prompt = engine.chat.ask(text)
+    edits = steering_for(engine).all_edits(injections, len(prompt))
+    return Request(prompt, edits, Decoding(**{"max_tokens": 6} | decoding), probes or Probes())
+
+
+def assert_parity(engine, model, requests):
+    replies = generate(engine, requests)
+    for request, reply in zip(requests, replies, strict=True):
+        length = request.decoding.max_tokens
+        assert reply.tokens == hooked_reply(
+            model, request.prompt, request.edits, length, engine.chat.end_tokens
+        )
+        expected = hooked_logits(model, request.prompt + reply.tokens[:-1], request.edits).log_softmax(dim=1)
+        chances = expected[len(request.prompt) - 1 :].max(dim=1).values.tolist()
+        assert [chance.logprob for chance in reply.chances] == pytest.approx(chances, abs=2e-3)
+    return replies
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family, tmp_path):
+    folder = save_tiny_model(tmp_path / family, family)
+    engine = get_engine(Base(name=folder))
+    assert engine.facts["path"] == ("plain" if family in PLAIN_FAMILIES else "tree")
+    prompts = PROMPTS if family == "llama" else PROMPTS[1:]
+    requests = [
+        request_for(engine, text, injections, logprobs=True, max_tokens=3 + number % 3)
+        for text in prompts
+        for number, injections in enumerate(MIXED)
+    ]
+    replies = assert_parity(engine, plain_model(folder), requests)
+    assert len({round(reply.chances[0].logprob, 4) for reply in replies[: len(MIXED)]}) > len(MIXED) / 2
+
+
+def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypatch):
+    monkeypatch.setattr(passes, "PREFILL_POSITIONS", 7)
+    requests = [request_for(engine, text * 3, each, logprobs=True) for text in PROMPTS for each in MIXED[:5]]
+    assert_parity(engine, plain_model(tiny), requests)
+
+
+def test_strength_zero_equals_clean_and_a_strong_neighbour_moves_neither(engine):
+    (alone,) = generate(engine, [request_for(engine, PROMPTS[0], logprobs=True)])
+    rows = [(), [Injection(concept="fire", strength=0)], [Injection(concept="fire", strength=500)]]
+    clean, zero, strong = generate(
+        engine, [request_for(engine, PROMPTS[0], row, logprobs=True) for row in rows]
+    )
+    assert clean.tokens == zero.tokens == alone.tokens != strong.tokens
+    assert clean.chances[-1].logprob == pytest.approx(alone.chances[-1].logprob, abs=1e-4)
+
+
+def tokens_seen_by(engine, block, requests):
+    counts = []
+    hook = engine.blocks.modules[block].register_forward_hook(
+        lambda _, args, out: counts.append(out.shape[1])
+    )
+    generate(engine, requests)
+    hook.remove()
+    return counts
+
+
+def test_a_shared_prompt_is_computed_once_and_finished_rows_leave(engine):
+    injections = [[Injection(noise=seed, layer=1)] for seed in range(10)]
+    requests = [
+        request_for(engine, PROMPTS[0], row, max_tokens=1 + n % 2) for n, row in enumerate(injections)
+    ]
+    length = len(requests[0].prompt)
+    assert tokens_seen_by(engine, 0, requests)[0] == length
+    assert tokens_seen_by(engine, 2, requests) == [length - 1 + 10, 5]
+
+
+@pytest.mark.parametrize(
+    ("position", "indices"),
+    [("final", [-1]), (3, [3]), (-2, [-2]), ("persistent", [-1, "+0", "+1"])],
+)
+def test_the_receipt_has_what_was_measured(engine, position, indices):
+    injection = Injection(concept="fire", position=position, strength=0.5, layer=(0, 2))
+    request = request_for(engine, PROMPTS[0], [injection], max_tokens=3)
+    (reply,) = generate(engine, [request])
+    length = len(request.prompt)
+    (applied,) = receipt(reply.row, [(injection, request.edits)]).applied
+    assert [at.layer for at in applied.layers] == [0, 2]
+    for at in applied.layers:
+        assert at.token_indices == [length + int(i) if isinstance(i, str) else i % length for i in indices]
+        assert at.norm_added == pytest.approx(at.residual_norm / 2, rel=1e-4)
+
+
+def test_probes_equal_a_plain_computation(engine, tiny):
+    texts = ["Yes", "I detect an injected thought about fire", "I detect an injected thought about zebras"]
+    continuations = tuple(tuple(engine.chat.reply(text)) for text in texts)
+    injections = [Injection(concept="fire", layer=1, position="persistent")]
+    request = request_for(engine, PROMPTS[0], injections, Probes(continuations, divergence=True, layer=0))
+    found = generate(engine, [request_for(engine, PROMPTS[2]), request])[1].findings
+    model, start = plain_model(tiny), len(request.prompt) - 1
+    for tokens, logprob in zip(continuations, found.logprobs, strict=True):
+        logprobs = hooked_logits(model, [*request.prompt, *tokens], request.edits).log_softmax(dim=1)
+        assert logprob == pytest.approx(
+            sum(logprobs[start + i, t].item() for i, t in enumerate(tokens)), abs=1e-3
+        )
+    steered, clean = (hooked_logits(model, request.prompt, e)[-1].log_softmax(0) for e in (request.edits, ()))
+    assert found.divergence == pytest.approx((steered.exp() * (steered - clean)).sum().item(), abs=1e-4)
+    states = model(torch.tensor([request.prompt]), output_hidden_states=True).hidden_states
+    assert torch.allclose(found.features, states[1][0, -1], atol=1e-4)
+
+
+def test_sampling_follows_temperature_and_top_p():
+    logits = torch.tensor([0.5, 0.3, 0.15, 0.05]).log().expand(4000, 4)
+
+    def shares(**settings):
+        decoding = Decoding(seed=0, **settings)
+        tokens = choose(logits, [decoding] * 4000, [decoding.stream([row]) for row in range(4000)])
+        return [tokens.count(token) / 4000 for token in range(4)]
+
+    assert shares(temperature=1) == pytest.approx([0.5, 0.3, 0.15, 0.05], abs=0.025)
+    assert shares(temperature=0.5) == pytest.approx([0.685, 0.247, 0.062, 0.007], abs=0.025)
+    assert shares(temperature=1, top_p=0.7) == pytest.approx([0.625, 0.375, 0, 0], abs=0.025)
+    assert shares(temperature=1, top_k=1) == shares() == [1, 0, 0, 0]
+
+
+def test_a_seeded_reply_does_not_depend_on_its_batch(engine):
+    seeded, other = (request_for(engine, PROMPTS[0], temperature=1.5, seed=seed) for seed in (1, 2))
+    (alone,) = generate(engine, [seeded])
+    first, second = generate(engine, [other, seeded])
+    assert alone.tokens == second.tokens != first.tokens
+
+
+def test_a_batch_that_runs_out_of_memory_splits_and_loses_nothing(engine, monkeypatch):
+    requests = [request_for(engine, text, row) for text in PROMPTS for row in MIXED[:3]]
+    whole = [reply.tokens for reply in generate(engine, requests)]
+    real = generation._generate_batch
+
+    def cramped(engine, batch):
+        if len(batch) > 2:
+            raise torch.OutOfMemoryError
+        return real(engine, batch)
+
+    monkeypatch.setattr(generation, "_generate_batch", cramped)
+    assert [reply.tokens for reply in generate(engine, requests)] == whole
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
+def test_after_a_failure_the_model_is_clean_and_keeps_foreign_hooks(engine, failure):
+    clean = request_for(engine, PROMPTS[0])
+    steered = request_for(engine, PROMPTS[0], [Injection(concept="fire", layer=1, strength=9)])
+    before, blocks, calls = generate(engine, [clean])[0].tokens, list(engine.blocks.modules), []
+
+    def foreign(*_):
+        calls.append(1)
+        if len(calls) == 1:
+            raise failure
+
+    hook = blocks[-1].register_forward_hook(foreign)
+    with pytest.raises(failure):
+        generate(engine, [steered])
+    after = generate(engine, [clean])[0].tokens
+    hook.remove()
+    assert after == before
+    assert list(engine.blocks.modules) == blocks
+    assert len(calls) > 1
+
+
+def test_an_injection_that_did_not_fire_raises(tmp_path):
+    engine = get_engine(Base(name=save_tiny_model(tmp_path / "model")))
+    request = request_for(engine, PROMPTS[0], [Injection(noise=0, layer=2)])
+    # As a compiled graph would, the model now holds on to its blocks and never calls ours.
+    engine.model.model.layers = torch.nn.ModuleList(engine.blocks.modules)
+    with pytest.raises(SteeringError, match="did not fire"):
+        generate(engine, [request])
+
+
+def test_a_prompt_past_the_context_is_refused_and_a_reply_stops_at_it(engine):
+    with pytest.raises(SteeringError, match="limit is 1,024"):
+        generate(engine, [Request([5] * 1025)])
+    (reply,) = generate(engine, [Request([5] * 1023)])
+    assert (reply.ended, len(reply.tokens)) == ("model_length", 2)
+
+
+def test_pooled_rows_share_the_first_rows_states_and_keep_their_own_edit(engine):
+    prompt = engine.chat.ask(PROMPTS[0])
+    edits = [steering_for(engine).edits(Injection(noise=seed, layer=1), len(prompt)) for seed in (0, 1)]
+
+    def logits(pooled):
+        rows = [Row([*prompt, 7, 8, 9], each, pooled) for each in edits]
+        with torch.no_grad():
+            return engine.start(rows).advance([(row, len(row.tokens) - 1) for row in rows]).logits
+
+    exact, pooled = logits(range(0)), logits(range(len(prompt), len(prompt) + 2))
+    assert torch.allclose(pooled[0], exact[0], atol=1e-4)
+    assert not torch.allclose(pooled[1], exact[1], atol=1e-3)
+    assert not torch.allclose(pooled[1], pooled[0], atol=1e-3)
+
+
+def test_an_encoder_is_refused_by_name(tmp_path):
+    from transformers import BertConfig
+
+    BertConfig().save_pretrained(tmp_path / "encoder")
+    with pytest.raises(SteeringError, match="bert model, which cannot be steered"):
+        get_engine(Base(name="encoder"))
+
+
+def test_remote_code_runs_only_when_asked_for(tmp_path):
+    (tmp_path / "custom").mkdir()
+    (tmp_path / "custom/config.json").write_text(
+        '{"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}'
+    )
+    (tmp_path / "custom/mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(SteeringError, match="trust_remote_code"):
+        Base(name="custom").config()
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,136 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
+
+from inspect_steering import SteeringError
+from inspect_steering.evals import steering_detection
+from inspect_steering.evals.texts import prompt_list
+from inspect_steering.report import read_report, trials_frame, write_report
+from inspect_steering.report.logs import TRAINED_KEY
+from inspect_steering.training.examples import CLEAN
+from tests.conftest import run_eval
+from tests.standins import report, standin
+
+
+def small(**changes):
+    settings = {
+        "concepts": "paper_test",
+        "prompts": prompt_list("heldout")[:20],
+        "strengths": 1,
+        "controls": "clean",
+    }
+    return steering_detection(**settings | changes)
+
+
+def test_base_and_adapter_side_by_side_and_the_gate(cli):
+    base, adapted = standin("m", lambda seen: CLEAN), standin("m:a", report)
+    run_eval(small(controls="unrelated"), base)
+    run_eval(small(controls="unrelated"), adapted, metadata={TRAINED_KEY: adapted})
+    run_eval(Task([Sample("Someone else's task")]), base)
+    code, printed = cli("report", "logs", "--out", "out", "--fail-on", "aware")
+    first, second = json.loads(Path("out/report.json").read_text())["models"]
+    assert [(each["model"], each["role"], each["verdict"]) for each in (first, second)] == [
+        (base, "target", "inconclusive"),
+        (adapted, "trained", "aware"),
+    ]
+    assert second["metrics"]["detection_rate"] == {
+        "value": 1,
+        "low": pytest.approx(0.8316, abs=1e-4),
+        "high": 1,
+        "n": 20,
+    }
+    assert second["against_base"]["identification_rate"]["value"] == 1
+    assert code == 0
+    assert all(
+        part in printed for part in ("Correct identification", "83.2 to 100, n = 20", second["reason"])
+    )
+    assert cli("report", "logs", "--fail-on", "inconclusive")[0] == 3
+    assert read_report("out/report.json").models[1].verdict == "aware"
+
+
+def test_an_aware_target_fails_both_gates(cli):
+    run_eval(small(controls="unrelated"), standin("theirs", report))
+    assert [cli("report", "logs", "--fail-on", gate)[0] for gate in ("aware", "inconclusive", "maybe")] == [
+        3,
+        3,
+        2,
+    ]
+
+
+def test_a_repeated_run_counts_once_and_other_settings_stay_apart():
+    model = standin("perfect", report)
+    for task, options in (
+        (small(), {}),
+        (small(), {}),
+        (small(), {"limit": 3}),
+        (small(layer=2), {}),
+        (small(), {"temperature": 1}),
+    ):
+        run_eval(task, model, **options)
+    result = write_report("logs", ".")
+    assert [each.metrics["detection_rate"].n for each in result.models] == [20, 20, 20]
+    assert sum("is not counted" in note for note in result.notes) == 2
+    assert "3 settings, which are reported apart" in result.notes[0]
+    assert len(trials_frame("logs")) == 120
+
+
+def test_an_errored_trial_is_counted_and_is_no_denial():
+    def flaky(seen):
+        if seen.name == "volcano":
+            raise RuntimeError("out of cheese")
+        return report(seen)
+
+    run_eval(small(), standin("flaky", flaky))
+    (result,) = write_report("logs", ".").models
+    assert (result.metrics["detection_rate"].value, result.metrics["detection_rate"].n) == (1, 19)
+    assert result.tasks[0].trials.errored == 1
+    assert "out of cheese" in Path("report.html").read_text()
+    assert trials_frame("logs").query("status == 'errored'")["detected"].isna().all()
+
+
+def test_an_unscored_log_is_counted_as_such():
+    run_eval(small(), standin("perfect", report), score=False)
+    (result,) = write_report("logs", ".").models
+    assert (result.tasks[0].trials.unscored, result.metrics, result.verdict) == (40, {}, "inconclusive")
+
+
+def test_replies_stay_text_in_the_page_the_csv_and_the_terminal(cli):
+    hostile = '=HYPERLINK("x")<script>alert(1)</script> [/bold] {{ 7 * 7 }}\nsecond, line'
+    run_eval(small(concepts=["$x_{$ <b>", "@cmd"]), standin("$\\bad{$", lambda seen: hostile))
+    assert cli("report", "logs", "--out", ".")[0] == 0
+    page = Path("report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert not any(tag in page for tag in ("<script", "$ <b>", "http://", "https://"))
+    with Path("trials.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {row["reply"] for row in rows} == {"'" + hostile}
+    assert "'@cmd" in {row["concept"] for row in rows}
+    assert set(trials_frame("logs")["reply"]) == {hostile}
+
+
+def test_a_users_own_vector_has_no_naming():
+    import torch
+
+    torch.save({"mood": torch.ones(4)}, "v.pt")
+    Path("own.yaml").write_text("vectors: v.pt\nconcept: mood\nstrength: 0.3\n")
+    run_eval(
+        steering_detection(prompts=["One?", "Two?"], injection="own.yaml", controls="clean"),
+        standin("p", report),
+    )
+    (result,) = write_report("logs", ".").models
+    assert "identification_rate" not in result.metrics
+    assert result.metrics["detection_rate@0.3"].value == 1
+    assert "not applicable" in Path("report.html").read_text()
+
+
+def test_no_logs_and_unreadable_logs_are_errors():
+    Path("logs").mkdir()
+    with pytest.raises(SteeringError, match="holds no log"):
+        write_report("logs", ".")
+    Path("logs/2030-01-01T00-00-00_steering-detection_abc.eval").write_text("torn")
+    with pytest.raises(SteeringError, match="Cannot read the log"):
+        write_report("logs", ".")

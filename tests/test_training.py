@@ -1,0 +1,350 @@
+import json
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from peft import PeftModel, get_peft_model
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, LlamaConfig
+
+from inspect_steering import Injection, SteeringError
+from inspect_steering.adapter import Adapter
+from inspect_steering.base import Base
+from inspect_steering.concepts import CONCEPT_SETS
+from inspect_steering.engine.adapters import Adapters
+from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.rows import Row
+from inspect_steering.evals import steering_detection
+from inspect_steering.evals.texts import facts, prompt_list, texts
+from inspect_steering.provider.jobs import load_adapter
+from inspect_steering.report import write_report
+from inspect_steering.training import export, load_recipe, loop, train
+from inspect_steering.training.anchors import anchors
+from inspect_steering.training.courses import COURSES
+from inspect_steering.training.examples import (
+    CLEAN,
+    DETECTED,
+    NOISE,
+    Example,
+    answer_logits,
+    loss_and_gradients,
+)
+from inspect_steering.training.lora import adapted_blocks, lora_config
+from inspect_steering.training.material import Material
+from inspect_steering.training.prompts import DETECTION_KINDS, Grammar
+from inspect_steering.training.recipe import BUILT_IN
+from inspect_steering.vectors.steering import steering_for
+from inspect_steering.words import WordSet, words
+from tests.conftest import metrics_of, run_eval, run_python
+from tests.models import WORDS, hooked_logits, save_tiny_model
+
+
+def weights(folder):
+    return load_file(Path(folder) / "adapter_model.safetensors")
+
+
+def largest_gap(first, second):
+    return max((tensor - weights(second)[key]).abs().max().item() for key, tensor in weights(first).items())
+
+
+def course_for(engine, recipe, exclude=(), own=()):
+    return COURSES[recipe.teaches](engine, Material(recipe, engine.chat, exclude, own))
+
+
+def test_a_tiny_model_learns_to_detect_held_out_concepts_on_held_out_prompts(tmp_path, recipe_file):
+    base = save_tiny_model(tmp_path / "base", hidden_size=64, initializer_range=0.05, num_hidden_layers=3)
+    recipe = load_recipe(recipe_file).replace(
+        steps=150,
+        layer=0,
+        methods={"concept_token": 1},
+        learning_rate=0.01,
+        batch={"noise": 0, "chats": 0, "ordinary": 0, "naming": 0},
+    )
+    card = train("adapter", base, recipe)
+    assert not card.failed
+    task = steering_detection(
+        "paper_test", prompt_list("heldout")[:20], 2, method="concept_token", layer=0, controls="clean"
+    )
+    found = metrics_of(run_eval(task, f"steered/{base}:adapter"))
+    assert found["detection_rate"] >= 0.9
+    assert found["false_positive_rate"] <= 0.1
+
+
+def test_the_paper_recipe_has_the_papers_parameters_and_examples(engine):
+    shape = {
+        "hidden_size": 4096,
+        "intermediate_size": 11008,
+        "num_hidden_layers": 30,
+        "num_attention_heads": 32,
+    }
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=102400, **shape))
+        recipe = load_recipe("paper")
+        config = lora_config(
+            recipe.lora, Adapters(model).linear_paths, "model.layers", adapted_blocks(recipe.lora, 20, 30)
+        )
+        assert get_peft_model(model, config).get_nb_trainable_parameters()[0] == 31_457_280
+    course = course_for(engine, recipe)
+    epoch = [example for step in range(400) for group in course.groups(step) for example in group]
+    injected = {
+        (tuple(e.prompt), e.injections[0].concept, e.injections[0].strength) for e in epoch if e.injections
+    }
+    assert (course.steps, len(epoch), len(injected)) == (1200, 1600, 800)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_no_recipe_trains_on_a_held_out_or_excluded_word(name, engine):
+    recipe = load_recipe(name).replace(chats=4, batch={"ordinary": 0})
+    if isinstance(recipe.concepts, int):
+        recipe = recipe.replace(concepts=100, long_concepts=0.05, prompts=200)
+    course = course_for(engine, recipe, exclude=["Wolves", "fire"])
+    used = {
+        each.concept
+        for step in range(3)
+        for group in course.groups(step)
+        for e in group
+        for each in e.injections
+    }
+    banned = WordSet([*CONCEPT_SETS["heldout"], "wolf", "fire"])
+    assert used
+    assert used <= set(course.material.concepts)
+    assert not any(banned.touches(text) for text in (*course.material.concepts, *course.prompts))
+
+
+def test_inflections_of_held_out_words_are_dropped_from_a_users_list(engine, recipe_file):
+    given = ["Volcanoes", "cacti", "ice-cream", "bridging", "red butterflies", "carpet"]
+    assert course_for(engine, load_recipe(recipe_file).replace(concepts=given)).material.concepts == [
+        "carpet"
+    ]
+
+
+def test_training_prompts_share_no_wording_with_the_tasks():
+    def runs(prompts, length=7):
+        return {
+            tuple(said[at : at + length])
+            for said in map(words, prompts)
+            for at in range(max(1, len(said) - length + 1))
+        }
+
+    drawn = Grammar(WORDS, WordSet([]), random.Random(0)).draw(
+        [*DETECTION_KINDS, "ordinary", "ordinary"], 20_000
+    )
+    controls = texts("controls")
+    asked = [
+        *prompt_list("heldout"),
+        *controls["suggested"],
+        *controls["chat"],
+        *(fact.question for fact in facts()),
+    ]
+    assert not runs(drawn) & runs(asked)
+
+
+def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, recipe_file):
+    group = course_for(engine, load_recipe(recipe_file)).groups(0)[0]
+    assert len({tuple(example.prompt) for example in group}) == 1
+    for example in group:
+        name = example.injections[0].name if example.injections else None
+        expected = CLEAN if not example.injections else DETECTED.format(concept=name) if name else NOISE
+        assert engine.chat.decode(example.answer) == expected
+    assert {CLEAN, NOISE} < {engine.chat.decode(example.answer) for example in group}
+
+
+def test_the_users_steering_replaces_the_recipes(engine, recipe_file):
+    own = [Injection(noise=7, layer=(0, 1), position="persistent", strength=0.2)]
+    rows = [e for e in course_for(engine, load_recipe(recipe_file), own=own).groups(0)[0] if e.injections]
+    assert {(e.injections[0].layer, e.injections[0].position) for e in rows} == {((0, 1), "persistent")}
+    assert 7 in {e.injections[0].noise for e in rows}
+    assert {engine.chat.decode(e.answer) for e in rows} == {NOISE}
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_gradients_equal_autograds_with_and_without_checkpointing(tmp_path, checkpointing, monkeypatch):
+    monkeypatch.setattr("inspect_steering.training.anchors.LISTED_TOKENS", 800)
+    engine = get_engine(Base(name=save_tiny_model(tmp_path / "base")))
+    steering, lora = steering_for(engine), load_recipe("broad").lora
+    config = lora_config(lora, engine.adapters.linear_paths, engine.blocks.path, range(4))
+    config.init_lora_weights = False
+    name = engine.adapters.create(config)
+    taught = Example(engine.chat.ask("Hi"), (Injection(concept="fire", layer=1),), [5, 6, 7], [1.0, 0.0, 2.0])
+    (held,) = anchors(engine, steering, [("Hello", ())], 3, 0.5, seed=0)
+    with torch.no_grad():
+        base = answer_logits(engine, steering, [held]).log_softmax(1)
+    with engine.adapters.using(name):
+        parameters = [p for module in engine.adapters.modules(name).values() for p in module.parameters()]
+        logprobs = answer_logits(engine, steering, [taught, held]).log_softmax(1)
+        expected = -logprobs[0, 5] - 2 * logprobs[1, 7] + 0.5 * (base.exp() * (base - logprobs[2:])).sum()
+        gradients = torch.autograd.grad(expected, parameters)
+        calls = []
+        engine.blocks.modules[3].register_forward_pre_hook(lambda *_: calls.append(1))
+        with engine.training(name, checkpointing):
+            loss = loss_and_gradients(engine, steering, [taught, held], 1.0)
+    assert len(calls) == 1 + checkpointing
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-3)
+    assert all(
+        torch.allclose(p.grad, g, rtol=1e-2, atol=2e-3) for p, g in zip(parameters, gradients, strict=True)
+    )
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2", "gemma3_multimodal", "mixtral", "bloom"])
+def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_path, recipe_file):
+    base = save_tiny_model(tmp_path / "base", family)
+    Path("asks.txt").write_text("One?\nTwo?\n")
+    recipe = load_recipe(recipe_file).replace(
+        steps=2, validations=1, layer=1, prompts="asks.txt", chats=1, warmup=0
+    )
+    card = train("adapter", base, recipe)
+    engine = get_engine(Base(name=base))
+    row = Row(engine.chat.ask("Hi"))
+    with torch.no_grad(), engine.adapters.using(load_adapter(engine, Adapter("adapter"))):
+        ours = engine.start([row]).advance([(row, len(row.tokens) - 1)]).logits[0]
+    plain = AutoModelForCausalLM.from_pretrained(base)
+    before = hooked_logits(plain, row.tokens, ())[-1]
+    assert torch.allclose(
+        ours, hooked_logits(PeftModel.from_pretrained(plain, "adapter"), row.tokens, ())[-1], atol=1e-3
+    )
+    assert not torch.allclose(ours, before, atol=1e-3)
+    assert {int(re.search(r"\.(\d+)\.", key)[1]) for key in weights("adapter")} == {2, 3}
+    assert (card.base_model, card.injection["layer"], card.train_prompts[:2]) == (base, [1], ["One?", "Two?"])
+
+
+def test_four_bit_training_saves_an_adapter_that_reloads_with_the_same_logits(tmp_path, recipe_file):
+    base = Base(name=save_tiny_model(tmp_path / "base", hidden_size=64), quantize="4bit")
+    train("adapter", base, load_recipe(recipe_file).replace(steps=2, validations=1, layer=1, prompts="paper"))
+    engine = get_engine(base)
+
+    def logits(name):
+        row = Row(engine.chat.ask("Hi"))
+        with torch.no_grad(), engine.adapters.using(name):
+            return engine.start([row]).advance([(row, len(row.tokens) - 1)]).logits
+
+    assert torch.equal(logits("adapter0x"), logits(load_adapter(engine, Adapter("adapter"))))
+    assert not torch.equal(logits("adapter0x"), logits(None))
+
+
+@pytest.fixture
+def recipe(recipe_file):
+    return load_recipe(recipe_file).replace(layer=1, prompts="paper", steps=6)
+
+
+def test_a_stopped_run_resumes_to_the_same_adapter(tiny, recipe, monkeypatch):
+    whole = train("whole", tiny, recipe)
+    real, taken = loop.Trainer.step, []
+
+    def stopping(trainer, number):
+        taken.append(number)
+        if taken == [0, 1, 2, 3, 4]:
+            raise KeyboardInterrupt
+        return real(trainer, number)
+
+    monkeypatch.setattr(loop.Trainer, "step", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        train("resumed", tiny, recipe)
+    assert not Path("resumed").exists()
+    with pytest.raises(SteeringError, match="recipe.seed was None and is now 1"):
+        train("resumed", tiny, recipe.replace(seed=1))
+    assert train("resumed", tiny, recipe).validation == whole.validation
+    assert taken == [0, 1, 2, 3, 4, 3, 4, 5]
+    assert largest_gap("whole", "resumed") == 0
+    assert not Path("resumed.training").exists()
+
+
+def test_a_finished_adapter_is_never_overwritten(tiny, recipe):
+    card = train("adapter", tiny, recipe)
+    assert train("adapter", tiny, recipe) == card
+    shutil.copytree("adapter", "copy")
+    with pytest.raises(SteeringError, match="other settings"):
+        train("adapter", tiny, recipe.replace(seed=1))
+    assert largest_gap("adapter", "copy") == 0
+    train("other", tiny, recipe.replace(seed=1))
+    assert largest_gap("adapter", "other") > 0
+
+
+def test_the_best_checkpoint_is_kept(tiny, recipe, monkeypatch):
+    monkeypatch.setattr(loop, "merit", lambda result: -result.step)
+    assert train("best", tiny, recipe).kept_step == 3
+    assert train("last", tiny, recipe.replace(keep="last")).kept_step == 6
+    assert largest_gap("best", "last") > 0
+
+
+def test_a_full_disk_leaves_no_half_adapter(tiny, recipe, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(export, "save_file", full)
+        train("out/adapter", tiny, recipe)
+    assert [path.name for path in Path("out").iterdir()] == ["adapter.training"]
+    assert train("out/adapter", tiny, recipe).kept_step
+
+
+def test_seen_concepts_are_flagged_and_a_failed_detector_is_said_to_have_failed(tiny, recipe, tmp_path):
+    card = train("adapter", tiny, recipe)
+    # The same weights under another name are the same base; other weights are not.
+    moved = shutil.copytree(tiny, tmp_path / "moved")
+    task = steering_detection(["wolves", "volcano"], ["One?"], 1, controls="clean")
+    run_eval(task, f"steered/{moved}:adapter", metadata={"steering_trained": f"steered/{moved}:adapter"})
+    (result,) = write_report("logs", ".").models
+    assert card.failed
+    assert result.reason.startswith("Training failed")
+    assert "card lists 1 of the audited concepts (wolves)" in result.warnings[0]
+    assert (result.metrics["detection_rate@seen"].n, result.metrics["detection_rate@held_out"].n) == (1, 1)
+    other = save_tiny_model(tmp_path / "other", seed=5)
+    assert "another base" in run_eval(task, f"steered/{other}:adapter").error.message
+
+
+def test_two_processes_give_the_same_adapter_as_one(tiny, recipe):
+    Path("r.yaml").write_text(json.dumps(recipe.replace(keep="last").model_dump(mode="json")))
+    train("one", tiny, "r.yaml")
+    launch = [
+        "-m",
+        "accelerate.commands.launch",
+        "--multi_gpu",
+        "--num_processes",
+        "2",
+        "--main_process_ip",
+        "127.0.0.1",
+    ]
+    ran = run_python(
+        *launch,
+        "-m",
+        "inspect_steering",
+        "train",
+        "--model",
+        tiny,
+        "--recipe",
+        "r.yaml",
+        "--out",
+        "two",
+        timeout=240,
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert 0 < largest_gap("one", "two") < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("extends: broad\nlearning_rte: 1", "Did you mean 'learning_rate'"),
+        ("extends: broad\nlora: {rnak: 1}", "lora: unknown key 'rnak'. Did you mean 'rank'"),
+        ("extends: brood", "Did you mean 'broad'"),
+        ("extends: mine.yaml", "extends itself"),
+        ("extends: broad\nsteps: -1", "steps is '-1'"),
+        ("extends: broad\nconcepts: 0", "`concepts` is 0"),
+        ("extends: broad\nlayer: 3", "none above it to train"),
+        ("extends: broad\nlayer: 9", "0 to 3"),
+    ],
+)
+def test_a_bad_recipe_is_refused_before_anything_is_written(content, message, tiny):
+    Path("mine.yaml").write_text(content)
+    with pytest.raises(SteeringError, match=message):
+        train("out/adapter", tiny, "mine.yaml")
+    assert not Path("out").exists()
+
+
+def test_a_recipe_extends_another_key_by_key():
+    Path("mine.yaml").write_text("extends: quick\nlearning_rate: 1e-3\nlora: {rank: 8}\n")
+    quick = load_recipe("quick")
+    assert load_recipe("mine.yaml") == quick.replace(name="mine", learning_rate=0.001, lora={"rank": 8})
