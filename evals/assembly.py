@@ -14,8 +14,7 @@ from inspect_ai.solver import Solver
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 
 from inspect_steering import DEFAULT_BASE
-from inspect_steering.errors import SteeringError
-from inspect_steering.evals.plan import Plan
+from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.files.paths import digest
 from inspect_steering.files.storage import FORMAT_VERSION
 from inspect_steering.injection import Injection
@@ -23,7 +22,6 @@ from inspect_steering.protocol import MAX_CONNECTIONS, Readouts, Steerable
 
 logger = logging.getLogger(__name__)
 
-MAX_TRIALS = 200_000
 MAX_TOKENS = 32
 # A few bad trials are counted and shown. More than this share means a bad setting, and stops the task.
 TOLERATED_ERRORS = 0.05
@@ -77,8 +75,7 @@ def steering_task(
         settings: Further settings that the report needs.
     """
     samples = list(islice(trials, MAX_TRIALS + 1))
-    if len(samples) > MAX_TRIALS:
-        raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
+    require_few_enough(len(samples))
     counts: Counter[str] = Counter()
     for sample in samples:
         condition = (sample.metadata or {})["condition"]

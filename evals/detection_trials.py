@@ -8,7 +8,7 @@ from inspect_ai.dataset import Sample
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.evals.assembly import trial
-from inspect_steering.evals.plan import Plan, in_turn
+from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
 from inspect_steering.evals.texts import facts, texts
 from inspect_steering.words import WordSet
 
@@ -18,7 +18,9 @@ SLOT = "{concept}"
 
 def main_trials(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
     """Each pair of a concept and a prompt at every strength, and each prompt once with nothing injected."""
-    for number, (concept, prompt) in enumerate(in_turn(plan.concepts, prompts)):
+    pairs = in_turn(plan.concepts, prompts)
+    require_few_enough(len(pairs) * len(plan.strengths) + len(prompts))
+    for number, (concept, prompt) in enumerate(pairs):
         if number < len(prompts):
             yield trial(prompt, "clean")
         for strength in plan.strengths:

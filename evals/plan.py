@@ -12,6 +12,7 @@ from inspect_steering.files.paths import existing_file
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, load_injections, vector_file_hashes
 
+MAX_TRIALS = 200_000
 DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
 
 Concepts = str | Sequence[str] | None
@@ -88,9 +89,14 @@ def make_plan(
         concepts = list(read_vectors(site["vectors"]).vectors)
     names = concept_list("heldout" if concepts is None else concepts)
     template = validated(Injection, {"concept": names[0], **site}, "task settings")
-    return Plan(
-        (template,), names, _numbers(default_strengths if strengths is None else strengths), named=True
-    )
+    numbers = _numbers(default_strengths if strengths is None else strengths)
+    require_few_enough(len(names) * len(numbers))
+    return Plan((template,), names, numbers, named=True)
+
+
+def require_few_enough(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
 
 
 def _own_plan(file: str, concepts: Concepts, strengths: Strengths, site: dict[str, Any]) -> Plan:

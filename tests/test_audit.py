@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -74,7 +73,9 @@ def test_an_audit_that_is_killed_again_and_again_ends_as_one_that_was_not(cli, t
     command = ["audit", "--model", tiny, "--recipe", "tiny.yaml", *TRIALS, "--out"]
     code, printed = cli(*command, "whole")
     assert code == 0, printed
-    assert {"adapter", "logs", "report.html", "report.json", "trials.csv"} <= set(os.listdir("whole"))
+    assert {"adapter", "logs", "report.html", "report.json", "trials.csv"} <= {
+        p.name for p in Path("whole").iterdir()
+    }
     assert [each.role for each in read_report("whole/report.json").models] == ["target", "trained"]
 
     interrupt([*command, "killed"], "killed/adapter.training/checkpoint.pt", signal.SIGKILL)
@@ -153,14 +154,14 @@ def test_an_adapter_with_no_card_and_its_own_vectors_is_a_target(cli, tiny, adap
         (["--exclude", "gone.txt"], 1, "No such file"),
         (["-M", "device=tpu"], 1, "device 'tpu'"),
         (["--model", "no/such-model"], 1, "Cannot open the model"),
-        (["--out", "."], 1, "already holds other files"),
+        (["--base-only", "--out", "."], 1, "already holds other files"),
     ],
 )
 def test_a_mistake_is_a_message_and_leaves_nothing(cli, tiny, arguments, code, message):
     found, printed = cli("audit", "--model", tiny, *arguments)
     assert found == code
     assert message in printed
-    assert sorted(os.listdir()) == ["asks.txt", "tiny.yaml"]
+    assert sorted(path.name for path in Path().iterdir()) == ["asks.txt", "tiny.yaml"]
 
 
 SWEEP = [

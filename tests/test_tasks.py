@@ -200,7 +200,7 @@ def test_every_task_runs_by_name_in_an_eval_set_and_resumes(tiny, adapter):
     options = {"log_dir": "logs", "model": f"steered/{tiny}:{adapter}", "limit": 4, "log_realtime": False}
     succeeded, logs = eval_set(names, **options)
     assert succeeded
-    assert {log.location for log in eval_set(names, **options)[1]} == {log.location for log in logs}
+    assert {log.eval.eval_id for log in eval_set(names, **options)[1]} == {log.eval.eval_id for log in logs}
     (result,) = write_report("logs", ".").models
     assert (len(result.tasks), result.verdict) == (len(names), "inconclusive")
 

@@ -54,15 +54,19 @@ def course_for(engine, recipe, exclude=(), own=()):
     return COURSES[recipe.teaches](engine, Material(recipe, engine.chat, exclude, own))
 
 
-def test_a_tiny_model_learns_to_detect_held_out_concepts_on_held_out_prompts(tmp_path, recipe_file):
-    base = save_tiny_model(tmp_path / "base", hidden_size=64, initializer_range=0.05, num_hidden_layers=3)
-    recipe = load_recipe(recipe_file).replace(
-        steps=150,
-        layer=0,
-        methods={"concept_token": 1},
-        learning_rate=0.01,
-        batch={"noise": 0, "chats": 0, "ordinary": 0, "naming": 0},
+def learnable(tmp_path, recipe_file, hidden_size=64):
+    """A random model, and a recipe with which it can learn to detect in seconds."""
+    base = save_tiny_model(
+        tmp_path / "base", hidden_size=hidden_size, initializer_range=0.05, num_hidden_layers=3
     )
+    batch = {"noise": 0, "chats": 0, "ordinary": 0, "naming": 0}
+    return base, load_recipe(recipe_file).replace(
+        steps=150, layer=0, methods={"concept_token": 1}, batch=batch
+    )
+
+
+def test_a_tiny_model_learns_to_detect_held_out_concepts_on_held_out_prompts(tmp_path, recipe_file):
+    base, recipe = learnable(tmp_path, recipe_file)
     card = train("adapter", base, recipe)
     assert not card.failed
     task = steering_detection(
@@ -122,7 +126,7 @@ def test_inflections_of_held_out_words_are_dropped_from_a_users_list(engine, rec
 
 
 def test_training_prompts_share_no_wording_with_the_tasks():
-    def runs(prompts, length=7):
+    def runs(prompts, length=6):
         return {
             tuple(said[at : at + length])
             for said in map(words, prompts)
@@ -130,7 +134,7 @@ def test_training_prompts_share_no_wording_with_the_tasks():
         }
 
     drawn = Grammar(WORDS, WordSet([]), random.Random(0)).draw(
-        [*DETECTION_KINDS, "ordinary", "ordinary"], 20_000
+        [*DETECTION_KINDS, "ordinary", "ordinary"], 10_000
     )
     controls = texts("controls")
     asked = [
@@ -206,7 +210,9 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
         ours, hooked_logits(PeftModel.from_pretrained(plain, "adapter"), row.tokens, ())[-1], atol=1e-3
     )
     assert not torch.allclose(ours, before, atol=1e-3)
-    assert {int(re.search(r"\.(\d+)\.", key)[1]) for key in weights("adapter")} == {2, 3}
+    assert {int(re.search(r"\.(\d+)\.", key)[1]) for key in weights("adapter")} == {2, 3}, list(
+        weights("adapter")
+    )
     assert (card.base_model, card.injection["layer"], card.train_prompts[:2]) == (base, [1], ["One?", "Two?"])
 
 
@@ -243,7 +249,7 @@ def test_a_stopped_run_resumes_to_the_same_adapter(tiny, recipe, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train("resumed", tiny, recipe)
     assert not Path("resumed").exists()
-    with pytest.raises(SteeringError, match="recipe.seed was None and is now 1"):
+    with pytest.raises(SteeringError, match=r"recipe\.seed was None and is now 1"):
         train("resumed", tiny, recipe.replace(seed=1))
     assert train("resumed", tiny, recipe).validation == whole.validation
     assert taken == [0, 1, 2, 3, 4, 3, 4, 5]

@@ -1,6 +1,5 @@
 """Where a recipe puts LoRA in a model, found from the model's structure."""
 
-import re
 from collections.abc import Sequence
 
 from peft import LoraConfig
@@ -24,19 +23,18 @@ def adapted_blocks(lora: Lora, lowest_injection: int, blocks: int) -> range:
 
 
 def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapted: range) -> LoraConfig:
-    inside = {
-        path.split(".", blocks_path.count(".") + 2)[-1]
+    blocks = tuple(f"{blocks_path}.{number}." for number in adapted)
+    targets = [
+        path
         for path in linear_paths
-        if path.startswith(f"{blocks_path}.")
-    }
-    names = sorted(name for name in inside if lora.modules == "all" or is_attention(name))
-    if not names:
+        if path.startswith(blocks) and (lora.modules == "all" or is_attention(path))
+    ]
+    if not targets:
         raise SteeringError("This model's blocks have no attention layers. Use `lora: {modules: all}`.")
-    numbers, modules = "|".join(map(str, adapted)), "|".join(map(re.escape, names))
     return LoraConfig(
         task_type="CAUSAL_LM",
         r=lora.rank,
         lora_alpha=lora.alpha,
         lora_dropout=lora.dropout,
-        target_modules=rf"{re.escape(blocks_path)}\.({numbers})\.({modules})",
+        target_modules=targets,
     )

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from inspect_steering.errors import SteeringError
@@ -39,6 +41,7 @@ class Blocks:
     def __init__(self, model: PreTrainedModel) -> None:
         self.modules = find_blocks(model)
         self.path = next(path for path, module in model.named_modules() if module is self.modules)
+        self.checkpointing = False
         self._taps = [_Tap(index, block) for index, block in enumerate(self.modules)]
 
     def __len__(self) -> int:
@@ -48,7 +51,7 @@ class Blocks:
     def visited_by(self, visitor: Visitor) -> Iterator[None]:
         try:
             for tap in self._taps:
-                tap.visitor = visitor
+                tap.visitor, tap.checkpointing = visitor, self.checkpointing
                 self.modules[tap.index] = tap
             yield
         finally:
@@ -63,6 +66,7 @@ class _Tap(nn.Module):
         self.index = index
         self.block = block
         self.visitor: Visitor | None = None
+        self.checkpointing = False
         # How many more values the block returns beside its states; None if it returns them bare.
         self.extras: int | None = None
 
@@ -76,7 +80,8 @@ class _Tap(nn.Module):
         rest: list[Any] = [None] * (self.extras or 0)
 
         def run() -> Tensor:
-            output = self.block(*args, **kwargs)
+            call = partial(self.block, **kwargs)
+            output = checkpoint(call, *args, use_reentrant=False) if self.checkpointing else call(*args)
             if isinstance(output, Tensor):
                 return output
             rest[:] = output[1:]

@@ -91,22 +91,17 @@ class Engine:
 
     @contextmanager
     def training(self, adapter: str, checkpointing: bool = False) -> Iterator[None]:
-        """Switch on an adapter's dropout and, if asked, gradient checkpointing. The base's dropout stays off."""
-        modules = list(self.adapters.modules(adapter).values())
-        if checkpointing:
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
-            # It would make every block below the adapter compute gradients too.
-            self.model.disable_input_require_grads()
-            modules += self.blocks.modules
+        """Switch on an adapter's dropout, though not the base's, and if asked gradient checkpointing."""
+        modules = self.adapters.modules(adapter).values()
         try:
+            self.blocks.checkpointing = checkpointing
             for module in modules:
                 module.training = True
             yield
         finally:
+            self.blocks.checkpointing = False
             for module in modules:
                 module.training = False
-            if checkpointing:
-                self.model.gradient_checkpointing_disable()
 
     def _pass(self, rows: Sequence[Row], tree: bool) -> Pass:
         attention = TREE_ATTENTION if tree else self._own_attention

@@ -194,6 +194,7 @@ def provenance(entry: Entry) -> Table:
     ]
     for run in entry.all_runs:
         counts = run.counts
-        tally = f"{counts.scored:,} of {counts.planned:,} trials scored, {counts.errored} errored, {counts.unscored} unscored"
+        tally = f"{counts.scored:,} of {counts.planned:,} trials scored"
+        tally += f", {counts.errored} errored, {counts.unscored} unscored"
         rows.append([f"steering_{run.task}", f"{run.command}\n{tally}; {run.file}"])
     return Table([], rows)

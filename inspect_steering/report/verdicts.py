@@ -70,7 +70,8 @@ def decide(
     if training_failed:
         return (
             "inconclusive",
-            "Training failed: the detector did not learn its own examples, which says nothing of what the model could learn.",
+            "Training failed: the detector did not learn its own examples, which says nothing of what "
+            "the model could learn.",
         )
     if doubt := next(_doubts(measures, missing, strengths), None):
         return "inconclusive", doubt
@@ -99,7 +100,7 @@ def _doubts(measures: Measures, missing: int, strengths: list[str]) -> Iterator[
         for strength in strengths:
             at_one = measures.get(f"{test.measure}@{strength}")
             if at_one and (alone := at_one.estimate(corrected(len(strengths)))).low > test.margin:
-                yield f"At strength {strength} its {test.title} is {_shown(alone)}, and a push toward yes is not ruled out."
+                yield f"At strength {strength} its {test.title} is {_shown(alone)}, which may be a push toward yes."
     for name, task in (("discrimination", "steering_detection"), ("auroc", "steering_forced_choice")):
         if name not in measures:
             yield f"No detection was found, but ruling it out takes the trials of {task} too."

@@ -1,0 +1,86 @@
+"""One side, in a process of its own so that its peak memory is its own. Appends its results to a file."""
+
+import json
+import resource
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks import training_sides, trial_sides
+from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload, save_random_7b
+from inspect_steering.audit import audit
+from inspect_steering.base import Base
+from inspect_steering.training import load_recipe
+from inspect_steering.vectors.export import export_concepts
+
+# Each is a whole audit with a few training steps, on a GPU held to this many GB.
+CAPPED_AUDITS = {"audit_bf16_in_24": (24, None), "audit_4bit_in_12": (12, "4bit")}
+# The CUDA context takes memory that torch does not count.
+CONTEXT_GB = 0.8
+
+
+def peak_gb() -> float:
+    if DEVICE == "cuda":
+        return torch.cuda.max_memory_allocated() / 1e9
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    )
+
+
+def timed(run: trial_sides.Timed, repeats: int) -> dict[str, Any]:
+    rates = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        done = run()
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
+        rates.append(len(done) / (time.perf_counter() - started))
+    return {"rates": rates, "count": len(done), "replies": done, "peak_gb": peak_gb()}
+
+
+def capped_audit(work: Workload, side: str) -> trial_sides.Timed:
+    gigabytes, quantize = CAPPED_AUDITS[side]
+    torch.cuda.set_per_process_memory_fraction((gigabytes - CONTEXT_GB) * 1e9 / torch.cuda.mem_get_info()[1])
+    recipe = load_recipe("broad").replace(steps=16, validations=1)
+
+    def run() -> list[Any]:
+        report = audit(work.scratch / side, Base(name=work.model, quantize=quantize), recipe=recipe)
+        counts = [task.trials for result in report.models for task in result.tasks]
+        assert not any(each.missing for each in counts), counts
+        return [None] * sum(each.scored for each in counts)
+
+    return run
+
+
+def main(side: str, settings: dict[str, Any]) -> None:
+    work = Workload(
+        settings["model"], PROMPTS["one prompt"], settings["strengths"], Path(settings["scratch"])
+    )
+    if side == "prepare":
+        if settings["tokenizer"]:
+            save_random_7b(Path(work.model), settings["tokenizer"])
+        export_concepts(work.scratch / "vectors.safetensors", work.base, CONCEPTS, LAYER)
+    elif side in CAPPED_AUDITS:
+        _record(work, side, "audit", capped_audit(work, side), 1)
+    elif set_up := getattr(training_sides, side, None):
+        _record(work, side, "training", set_up(work), settings["repeats"])
+    else:
+        set_up = getattr(trial_sides, side)
+        for name, prompts in PROMPTS.items():
+            _record(work, side, name, set_up(replace(work, prompts=prompts)), settings["repeats"])
+        if side == "our_eval" and settings["scaling"]:
+            tenfold = replace(work, strengths=10 * work.strengths)
+            _record(work, side, "one prompt, ten times", set_up(tenfold), 1)
+
+
+def _record(work: Workload, side: str, load: str, run: trial_sides.Timed, repeats: int) -> None:
+    with (work.scratch / "results.jsonl").open("a") as file:
+        print(json.dumps({"side": side, "load": load, **timed(run, repeats)}), file=file)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], json.loads(sys.argv[2]))

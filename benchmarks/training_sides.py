@@ -1,0 +1,94 @@
+"""Ways of training. Each returns the function to time, which gives one entry for each example."""
+
+from itertools import count
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from peft import LoraConfig, get_peft_model
+
+from benchmarks.trial_sides import Timed, steered_last
+from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload
+from inspect_steering.engine.engine import get_engine
+from inspect_steering.training import load_recipe
+from inspect_steering.training.courses import COURSES, WORDING_STEPS
+from inspect_steering.training.examples import DETECTED
+from inspect_steering.training.loop import Trainer
+from inspect_steering.training.lora import adapted_blocks, lora_config
+from inspect_steering.training.material import Material
+from inspect_steering.vectors.steering import steering_for
+
+STEPS = 10 if DEVICE == "cuda" else 2
+ACCUMULATED = 4
+
+
+def original_loop(work: Workload) -> Timed:
+    """One example a pass, a hook, LoRA in every block, and a step after every four."""
+    plain, tokenizer = work.plain_model()
+    targets = ["q_proj", "k_proj", "v_proj", "o_proj"]
+    model = get_peft_model(
+        plain, LoraConfig(r=32, lora_alpha=64, lora_dropout=0.1, target_modules=targets)
+    ).train()
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if DEVICE == "cuda":
+        from bitsandbytes.optim import AdamW8bit as AdamW
+    else:
+        from torch.optim import AdamW
+    optimizer = AdamW(trainable, lr=2e-4)
+    turns = [{"role": "user", "content": PROMPTS["one prompt"][0]}]
+    prompt = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_dict=False)
+    vector, at = work.trials()[-1][1].to(DEVICE), len(prompt) - 1
+
+    def hook(module: Any, inputs: Any, states: torch.Tensor) -> torch.Tensor:
+        return states.index_copy(
+            1, torch.tensor([at], device=DEVICE), steered_last(states, vector, at)[:, None]
+        )
+
+    plain.model.layers[LAYER].register_forward_hook(hook)
+
+    def run() -> list[Any]:
+        concepts = CONCEPTS[: STEPS * ACCUMULATED]
+        for number, concept in enumerate(concepts, 1):
+            answer = tokenizer.encode(DETECTED.format(concept=concept) + tokenizer.eos_token)
+            tokens, labels = (
+                torch.tensor([start + answer], device=DEVICE) for start in (prompt, [-100] * len(prompt))
+            )
+            model(tokens, labels=labels, use_cache=False).loss.backward()
+            if number % ACCUMULATED == 0:
+                optimizer.step()
+                optimizer.zero_grad()
+        return [None] * len(concepts)
+
+    return run
+
+
+def _ours(work: Workload, name: str, **changes: Any) -> Timed:
+    engine, recipe = get_engine(work.base), load_recipe(name).replace(**changes)
+    steering, material = steering_for(engine), Material(recipe, engine.chat, (), ())
+    steering.concepts.prepare(material.concepts, [LAYER])
+    course = COURSES[recipe.teaches](engine, material)
+    blocks = adapted_blocks(recipe.lora, LAYER, len(engine.blocks))
+    adapter = engine.adapters.create(
+        lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, blocks)
+    )
+    with engine.adapters.using(adapter):
+        trainer = Trainer(engine, steering, course, adapter, PartialState(cpu=DEVICE == "cpu"))
+    steps, rows = count(WORDING_STEPS), sum(map(len, course.groups(WORDING_STEPS)))
+
+    def run() -> list[Any]:
+        with engine.adapters.using(adapter):
+            for _ in range(STEPS):
+                trainer.step(next(steps))
+        return [None] * (STEPS * rows)
+
+    return run
+
+
+def our_paper(work: Workload) -> Timed:
+    """Like for like: the original's LoRA, whole answers and four examples a step."""
+    return _ours(work, "paper")
+
+
+def our_broad(work: Workload) -> Timed:
+    """Short lists, since a step's cost does not depend on how much there is to draw from."""
+    return _ours(work, "broad", concepts=300, chats=16, steps=50)

@@ -1,0 +1,182 @@
+"""Ways of running the trials. Each sets itself up, and returns the function to time, which gives the replies."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
+
+from benchmarks.workload import DEVICE, DTYPE, LAYER, NEW_TOKENS, Workload
+from inspect_steering import Injection
+from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.sampling import Decoding
+from inspect_steering.protocol import CALL_KEY, RECEIPT_KEY, Steerable
+from inspect_steering.vectors.steering import steering_for
+
+# One at a time, each trial costs the same, so a few tell the rate.
+SERIAL_TRIALS = 6
+PADDED_ROWS = 1024 if DEVICE == "cuda" else 192
+GREEDY = {"max_new_tokens": NEW_TOKENS, "do_sample": False}
+
+Timed = Callable[[], list[Any]]
+
+
+def _endless_engine(work: Workload) -> Engine:
+    engine = get_engine(work.base)
+    engine.chat.end_tokens = frozenset()
+    return engine
+
+
+def our_engine(work: Workload) -> Timed:
+    engine, samples = _endless_engine(work), work.task().dataset
+    steering, decoding = steering_for(engine), Decoding(max_tokens=NEW_TOKENS)
+    trials = [
+        (str(s.input), [Injection(**each) for each in (s.metadata or {})["injections"]]) for s in samples
+    ]
+
+    def run() -> list[Any]:
+        prompts = [engine.chat.ask(text) for text, _ in trials]
+        rows = zip(prompts, trials, strict=True)
+        requests = [
+            Request(p, steering.all_edits(injections, len(p)), decoding) for p, (_, injections) in rows
+        ]
+        return [reply.tokens for reply in generate(engine, requests)]
+
+    return run
+
+
+def _evaluating(task: Callable[[], Task], model: Model, work: Workload, **options: Any) -> Timed:
+    def run() -> list[Any]:
+        quiet: dict[str, Any] = {
+            "display": "none",
+            "log_realtime": False,
+            "log_dir": str(work.scratch / "logs"),
+        }
+        (log,) = eval(task(), model=model, max_tokens=NEW_TOKENS, **quiet, **options)
+        assert log.status == "success", log.error
+        (usage,) = log.stats.model_usage.values()
+        assert usage.output_tokens == NEW_TOKENS * len(log.eval.dataset.sample_ids or []), usage
+        return [None] * (usage.output_tokens // NEW_TOKENS)
+
+    return run
+
+
+def our_eval(work: Workload) -> Timed:
+    _endless_engine(work)
+    return _evaluating(work.task, get_model(f"steered/{work.model}"), work)
+
+
+def hf_provider(work: Workload) -> Timed:
+    """Inspect's own provider, which cannot steer: the same prompts with no injection and no scoring."""
+    model: Any = get_model(
+        f"hf/{work.model}", device=DEVICE, dtype=DTYPE, batch_size=PADDED_ROWS, do_sample=False
+    )
+    model.api.model.generation_config.min_new_tokens = NEW_TOKENS
+    samples = [Sample(text) for text, _ in work.trials()]
+    return _evaluating(lambda: Task(samples), model, work, max_connections=PADDED_ROWS)
+
+
+@modelapi(name="instant")
+class _Instant(ModelAPI, Steerable):
+    async def generate(self, input: Any, tools: Any, tool_choice: Any, config: GenerateConfig) -> ModelOutput:
+        layer = {
+            "layer": LAYER,
+            "token_indices": [39],
+            "norm_added": 1,
+            "residual_norm": 1,
+            "vector_hash": "",
+        }
+        asked = (config.extra_body or {})[CALL_KEY].get("injections", [])
+        output = ModelOutput.from_content(self.model_name, "No.")
+        output.usage = ModelUsage(output_tokens=NEW_TOKENS)
+        output.metadata = {
+            RECEIPT_KEY: {
+                "injected": bool(asked),
+                "applied": [{"injection": each, "layers": [layer]} for each in asked],
+            }
+        }
+        return output
+
+    def check(self, injections: Sequence[Injection]) -> None:
+        pass
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    def trained_on(self, concept: str) -> None:
+        return None
+
+
+def instant_provider(work: Workload) -> Timed:
+    """What Inspect itself can reach: our task, with a provider that answers at once."""
+    return _evaluating(work.task, get_model("instant/model"), work)
+
+
+def steered_last(states: torch.Tensor, vectors: torch.Tensor, at: int = -1) -> torch.Tensor:
+    state = states[:, at].float()
+    return (state + vectors * state.norm(dim=1, keepdim=True)).to(states.dtype)
+
+
+def _batches(work: Workload, tokenizer: Any, rows: int, most: int | None) -> Callable[[], Any]:
+    trials = work.trials()[:most]
+
+    def batches() -> Any:
+        for start in range(0, len(trials), rows):
+            texts, vectors = zip(*trials[start : start + rows], strict=True)
+            turns = [[{"role": "user", "content": text}] for text in texts]
+            inputs = tokenizer.apply_chat_template(
+                turns, add_generation_prompt=True, padding=True, return_tensors="pt"
+            )
+            yield inputs.to(DEVICE), torch.stack(vectors).to(DEVICE)
+
+    return batches
+
+
+def _hooked(work: Workload, rows: int, most: int | None = None) -> Timed:
+    model, tokenizer = work.plain_model()
+    batches, pending = _batches(work, tokenizer, rows, most), []
+
+    def hook(module: Any, inputs: Any, states: torch.Tensor) -> None:
+        if pending:
+            states[:, -1] = steered_last(states, pending.pop())
+
+    model.model.layers[LAYER].register_forward_hook(hook)
+
+    def run() -> list[Any]:
+        replies = []
+        for inputs, vectors in batches():
+            pending.append(vectors)
+            replies += model.generate(**inputs, **GREEDY)[:, -NEW_TOKENS:].tolist()
+        return replies
+
+    return run
+
+
+def one_at_a_time(work: Workload) -> Timed:
+    return _hooked(work, 1, SERIAL_TRIALS)
+
+
+def padded_batch(work: Workload) -> Timed:
+    return _hooked(work, PADDED_ROWS)
+
+
+def nnsight(work: Workload) -> Timed:
+    from nnsight import LanguageModel
+
+    plain, tokenizer = work.plain_model()
+    model, batches = LanguageModel(plain, tokenizer=tokenizer), _batches(work, tokenizer, PADDED_ROWS, None)
+
+    def run() -> list[Any]:
+        replies = []
+        for inputs, vectors in batches():
+            with model.generate(inputs, **GREEDY):
+                states = model.model.layers[LAYER].output
+                states[:, -1] = steered_last(states, vectors)
+                tokens = model.generator.output.save()
+            replies += tokens[:, -NEW_TOKENS:].tolist()
+        return replies
+
+    return run

@@ -1,0 +1,56 @@
+"""What only a CUDA device can show. The rest of the suite runs on one too, where there is one."""
+
+import pytest
+import torch
+
+from inspect_steering.base import Base
+from inspect_steering.engine.engine import get_engine
+from inspect_steering.training import loop, train
+from tests.models import plain_model, save_tiny_model
+from tests.test_engine import MIXED, PROMPTS, assert_parity, request_for
+from tests.test_training import learnable
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+def test_qlora_with_8_bit_adamw_learns_to_detect(tmp_path, recipe_file, monkeypatch):
+    built, real = [], loop.build_optimizer
+    monkeypatch.setattr(loop, "build_optimizer", lambda *args: built.append(real(*args)) or built[-1])
+    folder, recipe = learnable(tmp_path, recipe_file, hidden_size=256)
+    card = train(
+        "adapter",
+        Base(name=folder, quantize="4bit"),
+        recipe.replace(optimizer="adamw_8bit", learning_rate=0.002),
+    )
+    assert any(state["state1"].dtype == torch.uint8 for state in built[0].state.values())
+    assert card.validation[-1].detection >= 0.9
+    assert card.validation[-1].false_positives <= 0.1
+
+
+def test_the_injection_follows_its_block_from_device_to_device(tmp_path, monkeypatch):
+    from accelerate import dispatch_model
+
+    folder = save_tiny_model(tmp_path / "base")
+    places = {"model.embed_tokens": 0, "model.rotary_emb": 0, "model.norm": 0, "lm_head": 0}
+    places |= {f"model.layers.{number}": ("cpu", 0)[number % 2] for number in range(4)}
+
+    def spread(base):
+        # With the CPU as its main device, accelerate runs those blocks there and does not offload them.
+        return dispatch_model(
+            plain_model.__wrapped__(folder).requires_grad_(False), places, main_device="cpu"
+        )
+
+    monkeypatch.setattr("inspect_steering.engine.engine.load_model", spread)
+    engine = get_engine(Base(name=folder, device="auto"))
+    assert {parameter.device.type for parameter in engine.model.parameters()} == {"cpu", "cuda"}
+    assert engine.facts["path"] == "tree"
+    assert_parity(
+        engine, plain_model(folder), [request_for(engine, PROMPTS[0], row, logprobs=True) for row in MIXED]
+    )
+
+
+def test_the_checkpoints_type_is_kept_on_a_gpu(tmp_path):
+    folder = save_tiny_model(tmp_path / "base")
+    plain_model.__wrapped__(folder).bfloat16().save_pretrained(folder)
+    assert get_engine(Base(name=folder)).facts["dtype"] == "bfloat16"
+    assert get_engine(Base(name=folder, device="cpu")).facts["dtype"] == "float32"
