@@ -78,8 +78,10 @@ def main(side: str, settings: dict[str, Any]) -> None:
 
 
 def _record(work: Workload, side: str, load: str, run: trial_sides.Timed, repeats: int) -> None:
+    result = timed(run, repeats)
+    print(f"  {load}: {', '.join(f'{rate:.4g}' for rate in result['rates'])} a second", file=sys.stderr)
     with (work.scratch / "results.jsonl").open("a") as file:
-        print(json.dumps({"side": side, "load": load, **timed(run, repeats)}), file=file)
+        print(json.dumps({"side": side, "load": load, **result}), file=file)
 
 
 if __name__ == "__main__":

@@ -69,8 +69,13 @@ class Statistic:
         share, variance = self.value, self._variance()
         size = float(self.clusters)
         if variance > 1e-15 and self.clusters > 1:
+            worst = self.n / self.clusters
+            effect = max(1.0, variance * self.n / (share * (1 - share)))
+            # A few events say little of how they cluster, so the estimate leans toward the worst case.
+            events = self.n * min(share, 1 - share) / effect
+            effect = max(effect, (events * effect + PRIOR_CLUSTERS * worst) / (events + PRIOR_CLUSTERS))
             penalty = (stats.t.isf(tail, self.n - 1) / stats.t.isf(tail, self.clusters - 1)) ** 2
-            size = max(1.0, min(self.n, share * (1 - share) / variance) * penalty)
+            size = max(1.0, penalty * self.n / effect)
         hits = share * size
         low = stats.beta.ppf(tail, hits, size - hits + 1) if share > 0 else 0.0
         high = stats.beta.isf(tail, hits + 1, size - hits) if share < 1 else 1.0

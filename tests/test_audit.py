@@ -213,3 +213,13 @@ def test_a_sweep_on_ray_loses_and_doubles_nothing_when_a_worker_is_killed(tiny):
         {"scored"},
         False,
     )
+
+
+def test_every_flag_is_lower_case_and_explained():
+    from typer.main import get_command
+
+    from inspect_steering.cli import app
+
+    flags = [flag for command in get_command(app).commands.values() for flag in command.params]
+    assert all(flag.help for flag in flags)
+    assert {name for flag in flags for name in flag.opts if not name.islower()} == {"-M"}

@@ -25,9 +25,7 @@ class Display:
     def counter(self, title: str, total: int) -> Callable[[int], None]:
         self._say(f"{title}: {total:,}")
         bar = self._bars.add_task(title, total=total)
-        return lambda count: self._bars.update(
-            bar, completed=min(total, self._bars.tasks[bar].completed + count)
-        )
+        return lambda count: self._bars.advance(bar, count)
 
     def steps(self, total: int) -> Callable[[Progress], None]:
         self._say(f"Training: {total:,} steps")

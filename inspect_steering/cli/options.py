@@ -71,7 +71,7 @@ Layer = Annotated[
     str | None,
     text("The block, from 0, or several with commas; by default 2/3 of the way up.", "N[,N]", panel="Trials"),
 ]
-Method = Annotated[str | None, text("last_token (the default) or concept_token.", "METHOD", panel="Trials")]
+Method = Annotated[str | None, text("last_token (the default) or concept_token.", "NAME", panel="Trials")]
 
 
 def model_args(given: list[str] | None, quantize: str | None = None) -> dict[str, Any]:

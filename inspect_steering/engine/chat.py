@@ -1,9 +1,10 @@
 """Turning a conversation into tokens. Vectors, training and trials all come through here."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from jinja2 import TemplateError
@@ -58,6 +59,9 @@ class Chat:
         controls = sorted((added[number].content for number in self._control_ids), key=len, reverse=True)
         self._controls = re.compile("|".join(map(re.escape, controls)) or r"(?!)")
 
+        # Trials repeat their prompts, and tokenising is a large part of a trial's cost on a GPU.
+        self._tokens_of = lru_cache(maxsize=1024)(self._tokenise)
+        self._prompt_of = lru_cache(maxsize=1024)(lambda content: self._prompt(*json.loads(content)))
         self._anchor = self._render(user_turn("Hello"))
         self._anchor_tokens = self._encode(self._anchor)
         self._lead, closing = self._turn_edges()
@@ -70,6 +74,9 @@ class Chat:
 
     def prompt(self, messages: Sequence[Message], tools: Sequence[Message] = ()) -> Prompt:
         """Tokens up to where the reply starts. A last message from the assistant is that reply's start."""
+        return self._prompt_of(json.dumps([messages, tools]))
+
+    def _prompt(self, messages: Sequence[Message], tools: Sequence[Message]) -> Prompt:
         turns = [message | {"content": self._fenced(message["content"])} for message in messages]
         prefill = turns.pop()["content"] if turns and turns[-1]["role"] == "assistant" else ""
         notes = ["no chat template: turns are written as 'User: ...'"] if self.is_plain else []
@@ -85,7 +92,7 @@ class Chat:
         return Prompt(self._encode(text + (self._lead + prefill if prefill else "")), tuple(notes))
 
     def ask(self, text: str) -> list[int]:
-        return self.prompt(user_turn(text)).tokens
+        return list(self.prompt(user_turn(text)).tokens)
 
     def last_token_of(self, phrase: str, text: str) -> int:
         """The index, in `ask(text)`, of the token that ends `phrase`, which starts `text`."""
@@ -124,6 +131,9 @@ class Chat:
         return self._controls.sub(lambda match: _FENCE + match[0] + _FENCE, text.replace(_FENCE, ""))
 
     def _encode(self, text: str) -> list[int]:
+        return list(self._tokens_of(text))
+
+    def _tokenise(self, text: str) -> list[int]:
         tokens = list(self._start)
         for index, piece in enumerate(text.split(_FENCE)):
             literal = index % 2 == 1

@@ -67,13 +67,14 @@ class ConceptVectors:
         for cache in caches:
             cache.fetch(wanted)
         missing = [concept for concept in wanted if not all(concept in cache for cache in caches)]
-        on_done(len(wanted) - len(missing))
+        asked = set(concepts)
+        on_done(len(asked.difference(missing)))
         for start in range(0, len(missing), GROUP):
             group = missing[start : start + GROUP]
             states = _read(self._engine, [self._reading(concept) for concept in group], layers)
             for cache, part in zip(caches, states.flatten(1, 2).unbind(1), strict=True):
                 cache.add(group, part)
-            on_done(len(group))
+            on_done(len(asked.intersection(group)))
 
     def _reading(self, concept: str) -> _Reading:
         text = TEMPLATE.format(concept=concept)
