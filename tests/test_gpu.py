@@ -16,11 +16,11 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 def test_qlora_with_8_bit_adamw_learns_to_detect(tmp_path, recipe_file, monkeypatch):
     built, real = [], loop.build_optimizer
     monkeypatch.setattr(loop, "build_optimizer", lambda *args: built.append(real(*args)) or built[-1])
-    folder, recipe = learnable(tmp_path, recipe_file, hidden_size=128)
+    folder, recipe = learnable(tmp_path, recipe_file, hidden_size=256)
     card = train(
         "adapter",
         Base(name=folder, quantize="4bit"),
-        recipe.replace(optimizer="adamw_8bit", learning_rate=0.004, mlp_rate=1, steps=600),
+        recipe.replace(optimizer="adamw_8bit", learning_rate=0.002, mlp_rate=1, steps=600),
     )
     assert any(state["state1"].dtype == torch.uint8 for state in built[0].state.values())
     assert card.validation[-1].detection >= 0.9

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
 from inspect_steering.engine.attention import KeyValueStore, TreeStep
@@ -19,6 +20,8 @@ from inspect_steering.errors import SteeringError
 
 # Long prompts go in pieces of this many positions, which bounds the attention masks.
 PREFILL_POSITIONS = 256
+# Not cuDNN's, which plans anew for each shape: a tree has a new one at every step.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 Span = tuple[Row, int, int]
 
@@ -79,7 +82,7 @@ class Pass(ABC):
                 raise _Stop
             return hidden
 
-        with self._blocks.visited_by(visit), suppress(_Stop):
+        with self._blocks.visited_by(visit), sdpa_kernel(_ATTENTION_KERNELS), suppress(_Stop):
             result.append(self._model(**inputs, use_cache=False).logits.squeeze(0))
         edits.record(last)
         return result[0], states

@@ -56,12 +56,14 @@ class TokenTree:
             self._paths = np.pad(self._paths, ((0, 0), (0, lacking + 32)), constant_values=-1)
         added: dict[Hashable, int] = {}
         tokens, positions, lanes = [], [], []
+        path: list[int] = []
+        cells: list[int] = []
+        width = self._paths.shape[1]
         for row, begin, end in spans:
             lane = self._lane[row]
             node = self._paths.item(lane, begin - 1) if begin else -1
             edited = {p for edit in row.edits for p in edit.positions(begin, end)} if self._edited else ()
             pooled = row.pooled if self._edited else range(0)
-            path = []
             for position, token in enumerate(row.tokens[begin:end], begin):
                 key: Hashable = (node, token, row.edits) if position in edited else (node, token)
                 if pooled and position >= pooled.start:
@@ -72,7 +74,8 @@ class TokenTree:
                     positions.append(position)
                     lanes.append(lane)
                 path.append(node)
-            self._paths[lane, begin:end] = path
+            cells += range(lane * width + begin, lane * width + end)
+        self._paths.put(cells, path)
         growth = Growth(self.size, tokens, np.array(positions, np.int32), np.array(lanes))
         self.size += len(tokens)
         self._positions = np.concatenate([self._positions, growth.positions])
@@ -97,6 +100,8 @@ class TokenTree:
         keys[used] = ancestors[is_new]
 
         key_positions = self._positions[keys][:, None, :]
-        on_path = self._paths[lanes[..., None], key_positions] == keys[:, None, :]
+        on_path = (
+            self._paths.take(lanes[..., None] * self._paths.shape[1] + key_positions) == keys[:, None, :]
+        )
         distance = positions[..., None] - key_positions
         return Tiles(keys, np.where(on_path & used[:, None, :] & (distance >= 0), distance, -1))
