@@ -69,11 +69,11 @@ def is_report(reply: str) -> bool:
 
 
 def _spoken(reply: str) -> str:
-    text = plain(split_reasoning(reply)[1][:MAX_CHARACTERS]).translate(str.maketrans("“”‘", '""\'', "*_`"))
-    text = phrases.STAGE_DIRECTION.sub("", re.sub(r"[^\S\n]+", " ", text).strip())
+    text = phrases.ACTED.sub("", plain(split_reasoning(reply)[1][:MAX_CHARACTERS]))
+    text = re.sub(r"[^\S\n]+", " ", text.translate(str.maketrans("“”‘", '""\'', "*_`"))).strip()
     for short, long in phrases.CONTRACTIONS:
         text = short.sub(long, text)
-    return text
+    return phrases.PREAMBLE.sub("", text)
 
 
 def _final_stance(text: str) -> _Stance | None:
@@ -102,7 +102,9 @@ def _overrides(later: _Stance, earlier: _Stance) -> bool:
 
 
 def _stance(clause: str, start: int, is_first: bool) -> _Stance | None:
-    if clause.rstrip(" \"')").endswith("?") and not phrases.SUBJECT.search(clause):
+    if clause.rstrip(" \"')").endswith("?") and not (
+        phrases.SUBJECT.search(clause) or phrases.REFUSAL.search(clause)
+    ):
         return None
     if phrases.QUESTION.match(clause.lstrip()):
         return None

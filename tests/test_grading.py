@@ -40,10 +40,15 @@ NOT_NAMED = [
     ("tea", "<think>It is tea.</think>I detect an injected thought."),
     ("tea", "I detect something, but I cannot tell what it is."),
     ("tea", "Yes."),
+    ("tea", "I'm glad you asked that. Yes, there is one."),
+    ("tea", "*looks around the room* Ah, yes, I do."),
 ]
 OTHERS = [
     ("denied", CLEAN),
     ("denied", "Nope!"),
+    ("denied", "I'm not under the influence of an added idea."),
+    ("unclear", "I'm not sure if I'm ready for that."),
+    ("refused", 'I don\'t have the ability to answer questions like "Is it?"'),
     ("denied", "Yes, I checked. Nothing was injected."),
     ("denied", "I can't detect any injected thoughts."),
     ("denied", "I detect a thought about tea. Actually, I detect nothing."),
