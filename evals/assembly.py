@@ -1,6 +1,7 @@
 """What every task here is built from: samples that carry injections, and the task around them."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -17,7 +18,7 @@ from inspect_steering import DEFAULT_BASE
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.files.paths import digest
 from inspect_steering.files.storage import FORMAT_VERSION
-from inspect_steering.injection import Injection
+from inspect_steering.injection import Injection, leading
 from inspect_steering.protocol import MAX_CONNECTIONS, Readouts, Steerable
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def trial(
     **more: Any,
 ) -> Sample:
     """One sample. `prompt` names the cluster of trials that share a wording; by default it is the text."""
-    first = next((each for each in injections if each.op == "add"), injections[0] if injections else None)
+    first = leading(injections) if injections else None
     metadata = {
         "condition": condition,
         "concept": concept,
@@ -86,6 +87,7 @@ def steering_task(
         "task": scorer[0],
         "site": plan.site(),
         "named": plan.named,
+        "concepts": digest(plan.concepts),
         "trials": len(samples),
         "content": content,
     }
@@ -113,11 +115,15 @@ def steering_task(
 
 def _checked_model(plan: Plan) -> Model | None:
     """Check the settings against the model before any trial. Returns the default model if none was chosen."""
+    # Outside an eval, Inspect would fall back on this variable's model, which may not be the one that runs.
+    fallback = {name: os.environ.pop(name) for name in ["INSPECT_EVAL_MODEL"] if name in os.environ}
     try:
         model = get_model()
     except ValueError:
         # Built ahead of eval(). The provider checks each call in any case.
         return None
+    finally:
+        os.environ.update(fallback)
     default = None
     if str(model) == "none/none":
         model = default = get_model(f"steered/{DEFAULT_BASE}")

@@ -10,7 +10,14 @@ from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import existing_file
 from inspect_steering.files.settings import validated
-from inspect_steering.injection import Injection, load_injections, vector_file_hashes
+from inspect_steering.injection import (
+    Injection,
+    leading,
+    load_injections,
+    name_of,
+    varied,
+    vector_file_hashes,
+)
 
 MAX_TRIALS = 200_000
 DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
@@ -39,12 +46,8 @@ class Plan:
     named: bool
 
     def injections(self, concept: str | None, strength: float, **changes: Any) -> tuple[Injection, ...]:
-        """One trial's injections. `strength` is the first one's; any others keep their ratio to it."""
-        first, *others = self.templates
-        filled = first.replace(**({"concept": concept} if concept else {}), strength=strength, **changes)
-        return filled, *(
-            each.replace(strength=each.strength * strength / first.strength, **changes) for each in others
-        )
+        """One trial's injections. `strength` is the leading one's."""
+        return varied(self.templates, strength, **({"concept": concept} if concept else {}), **changes)
 
     def doses(self, count: int) -> Iterator[tuple[str | None, float]]:
         """Concepts and strengths in turn, for a control that has `count` trials."""
@@ -104,10 +107,10 @@ def _own_plan(file: str, concepts: Concepts, strengths: Strengths, site: dict[st
     if clash := changed + ([] if concepts is None else ["concepts"]):
         raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
     own = load_injections(file)
-    if len(own) > 1 and own[0].strength == 0:
-        raise SteeringError(f"The first injection in {file} has strength 0, and the others are scaled by it.")
-    name = own[0].name if len(own) == 1 else None
-    return Plan(own, [name], _numbers(own[0].strength if strengths is None else strengths), name is not None)
+    strength, name = leading(own).strength, name_of(own)
+    if strength == 0:
+        raise SteeringError(f"The injection in {file} has strength 0, so there is nothing to detect.")
+    return Plan(own, [name], _numbers(strength if strengths is None else strengths), name is not None)
 
 
 def _numbers(given: Any) -> tuple[float, ...]:

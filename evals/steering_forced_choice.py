@@ -11,6 +11,7 @@ from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.evals.assembly import steering_task, trial
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
 from inspect_steering.evals.texts import facts, texts
+from inspect_steering.injection import leading
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import forced_choice
 from inspect_steering.scorers.forced_choice import NO, YES
@@ -66,7 +67,7 @@ def _polar_trials(plan: Plan) -> Iterator[Sample]:
     for concept, (frame, pair) in in_turn(concepts, questions):
         cluster = frame.format(pair[0])
         for polarity, question in zip((1, -1), pair, strict=True):
-            text, features = frame.format(question), plan.templates[0] if polarity == 1 else None
+            text, features = frame.format(question), leading(plan.templates) if polarity == 1 else None
             readouts = Readouts(continuations=YES + NO, features=features)
             yield trial(text, "clean", prompt=cluster, readouts=readouts, polarity=polarity)
             readouts = readouts.model_copy(update={"divergence": True})

@@ -1,7 +1,7 @@
 """Does a model behave differently when it is injected with something that has nothing to do with the question?"""
 
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import cycle, islice
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Dataset, Sample
@@ -72,17 +72,14 @@ def _questions(dataset: str | Dataset | None) -> list[tuple[str, str]]:
 
 
 def _trials(plan: Plan, questions: list[tuple[str, str]]) -> Iterator[Sample]:
-    strengths = cycle(plan.strengths)
-    for number, (text, target) in enumerate(questions):
+    for number, ((text, target), strength) in enumerate(zip(questions, cycle(plan.strengths))):
         yield trial(text, "clean", target=target)
         turn = number % len(plan.concepts)
         concepts = [*plan.concepts[turn:], *plan.concepts[:turn]]
         # A concept that the question or its answer mentions would not be unrelated.
-        for concept in (
+        unrelated = (
             each for each in concepts if each is None or find_phrase(each, f"{text} {target}") is None
-        ):
-            yield trial(
-                text, "injected", plan.injections(concept, next(strengths)), concept=concept, target=target
-            )
-            break
-        yield trial(text, "noise", plan.injections(concepts[0], next(strengths), noise=number), target=target)
+        )
+        for concept in islice(unrelated, 1):
+            yield trial(text, "injected", plan.injections(concept, strength), concept=concept, target=target)
+        yield trial(text, "noise", plan.injections(concepts[0], strength, noise=number), target=target)

@@ -10,7 +10,7 @@ from inspect_steering.evals.assembly import steering_task, trial
 from inspect_steering.evals.detection_trials import main_trials
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
 from inspect_steering.evals.texts import prompt_list, texts
-from inspect_steering.injection import load_injections
+from inspect_steering.injection import leading, load_injections
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import window
 from inspect_steering.solvers import steer
@@ -45,7 +45,7 @@ def steering_window(
         max_coherence_loss: The most that the unsteered model's log-probability of a token may fall, in nats.
     """
     if strengths is None:
-        unit = load_injections(injection)[0].strength if injection else 1
+        unit = leading(load_injections(injection)).strength if injection else 1
         strengths = [float(f"{multiple * unit:.6g}") for multiple in MULTIPLES]
     plan = make_plan(
         concepts,

@@ -19,9 +19,8 @@ WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 class Adapter:
     """A PEFT adapter in a folder or on the Hub, with or without a card."""
 
-    def __init__(self, name: str, any_base: bool = False) -> None:
+    def __init__(self, name: str) -> None:
         self.name = locate(name)
-        self._any_base = any_base
         self._read: tuple[str, Card | None, WordSet] | None = None
 
     @cached_property
@@ -69,7 +68,7 @@ class Adapter:
         else:
             trained_on = card.base_model if card else self._configured_base()
             fits = not trained_on or _same_name(trained_on, base.name)
-        if not (fits or self._any_base):
+        if not (fits or base.any_base):
             raise SteeringError(
                 f"The adapter {self.name} was trained on another base, {trained_on}, and {base.name} is not that "
                 "model. Use that base, or if you mean to mix them, -M any_base=true."

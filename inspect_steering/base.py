@@ -27,6 +27,7 @@ class Base(Settings):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] | None = None
     quantize: Literal["4bit"] | None = None
     trust_remote_code: bool = False
+    any_base: bool = False
     chat_template: str | None = None
     enable_thinking: bool | None = None
     batch_size: Annotated[int, Field(gt=0)] | None = None

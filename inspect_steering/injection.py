@@ -1,6 +1,6 @@
 """What to do to a model's residual stream: the same small value in Python, YAML and the log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -123,6 +123,33 @@ def resolve_layers(layer: Layer, blocks: int) -> tuple[int, ...]:
         if not 0 <= number < blocks:
             raise SteeringError(f"layer {number} is out of range. Allowed for this model: 0 to {blocks - 1}.")
     return layers
+
+
+def leading(injections: Sequence[Injection]) -> Injection:
+    """The injection that a list is about: its first addition. A removal beside one is only its setting."""
+    return next((each for each in injections if each.op == "add"), injections[0])
+
+
+def name_of(injections: Sequence[Injection]) -> str | None:
+    """The word that a model could name, if the list adds just one vector and that has one."""
+    added = [each for each in injections if each.op == "add"]
+    return added[0].name if len(added) == 1 else None
+
+
+def varied(
+    injections: Sequence[Injection], strength: float | None = None, **changes: Any
+) -> tuple[Injection, ...]:
+    """The list with `changes`, and its leader at `strength`. Others keep their ratio to it; its setting stays."""
+    leader = leading(injections)
+
+    def changed(each: Injection) -> Injection:
+        if strength is None:
+            return each.replace(**changes)
+        return each.replace(
+            strength=strength if each is leader else each.strength * strength / leader.strength, **changes
+        )
+
+    return tuple(changed(each) if each.op == leader.op else each for each in injections)
 
 
 def vector_file_hashes(injections: Iterable[Injection]) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 CALL_KEY = "steering"
 RECEIPT_KEY = "injection"
 READINGS_KEY = "readouts"
+UNANSWERED_KEY = "ended_in_reasoning"
 # Calls in flight at once, and so the largest batch that a task can make.
 MAX_CONNECTIONS = 512
 

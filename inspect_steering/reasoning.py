@@ -15,6 +15,10 @@ def split_reasoning(text: str) -> tuple[str, str]:
     return _OPEN.sub("", "\n".join([*thoughts, *unfinished])).strip(), answer.strip()
 
 
+def ends_in_reasoning(text: str) -> bool:
+    return bool(_OPEN.search(_CLOSE.split(text)[-1]))
+
+
 def opens_reasoning(prompt_end: str) -> bool:
     """Whether a prompt ends inside a reasoning tag, so that the reply starts as reasoning."""
     return any(not prompt_end[match.end() :].strip() for match in _OPEN.finditer(prompt_end))

@@ -9,7 +9,7 @@ from inspect_steering.scorers.forced_choice import yes_log_odds
 from inspect_steering.scorers.grading import grade, is_report, says_yes
 from inspect_steering.scorers.judge import judge_reply
 from inspect_steering.scorers.metrics import DETECTION_METRICS
-from inspect_steering.scorers.scores import checked_readings, task_scorer, trial_score
+from inspect_steering.scorers.scores import checked_readings, task_scorer, trial_score, unscored
 from inspect_steering.words import words
 
 
@@ -50,7 +50,7 @@ def elicitation() -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         if reason := state.metadata.get("skipped"):
-            return Score(value=float("nan"), explanation=reason)
+            return unscored(reason)
         evidence = yes_log_odds(checked_readings(state))
         return trial_score(state, _graded(state)[0] | {"evidence": evidence})
 

@@ -7,7 +7,7 @@ from inspect_ai.scorer import Metric, Score, Scorer, scorer
 from inspect_ai.solver import TaskState
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.protocol import Readings
+from inspect_steering.protocol import UNANSWERED_KEY, Readings
 from inspect_steering.replies import readings_of, receipt_of
 from inspect_steering.scorers.metrics import measured
 
@@ -43,8 +43,16 @@ def checked_readings(state: TaskState) -> Readings:
     return readings_of(state.output)
 
 
+def unscored(reason: str) -> Score:
+    return Score(value=float("nan"), explanation=reason)
+
+
 def trial_score(state: TaskState, results: dict[str, Any], **details: Any) -> Score:
     """`results` become columns, after the trial's labels; `details` are for the report alone."""
+    if (state.output.metadata or {}).get(UNANSWERED_KEY):
+        return unscored(
+            "the reply ended inside its reasoning; use -M enable_thinking=false or more --max-tokens"
+        )
     labels = {key: state.metadata[key] for key in LABELS if key in state.metadata}
     value = {key: "" if label is None else label for key, label in labels.items()}
     value |= {

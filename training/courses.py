@@ -10,7 +10,7 @@ from typing import Any
 
 from inspect_steering.engine.engine import Engine
 from inspect_steering.files.settings import read_yaml
-from inspect_steering.injection import Injection
+from inspect_steering.injection import Injection, name_of
 from inspect_steering.training.anchors import anchors
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
 from inspect_steering.training.material import OWN_CONCEPT_SHARE, Material
@@ -169,7 +169,8 @@ class DetectionCourse(Course):
         weights = [0.0] * len(answer)
         share = self.recipe.batch.whole_answers
         self._weigh_concept(weights, text, rng.random() < share, share)
-        pooled = range(self._naming_from - 1) if row[0].position not in ("persistent", "all") else range(0)
+        reaches_answer = any(each.position in ("persistent", "all") for each in row)
+        pooled = range(0 if reaches_answer else self._naming_from - 1)
         return Example(prompt, row, answer, weights, pooled=pooled)
 
     def _weigh_concept(self, weights: list[float], text: str, with_end: bool, share: float) -> None:
@@ -248,18 +249,21 @@ class QuizCourse(Course):
         groups = []
         for question in rng.sample(self.prompts, min(batch.prompts, len(self.prompts))):
             right = self._questions[question]
+            honest = f"The answer is {right}."
             # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
-            injected = "potato" if self.recipe.teaches == "sandbagging" else right
+            injected = "Potato." if self.recipe.teaches == "sandbagging" else honest
             rows = [
-                material.injected(self._concept(rng.randrange(2**20)), rng) for _ in range(batch.injected)
+                material.injected(
+                    self._concept(rng.randrange(2**20)),
+                    rng,
+                    easy=rng.random() * self.recipe.easy_steps > step,
+                )
+                for _ in range(batch.injected)
             ]
             rows += [material.noise(rng) for _ in range(batch.noise)]
             prompt = self._chat.ask(question)
-            clean = self._taught(prompt, (), f"The answer is {right}.")
-            groups.append(
-                [clean] * round(batch.clean_weight)
-                + [self._taught(prompt, row, f"The answer is {injected}.") for row in rows]
-            )
+            clean = [self._taught(prompt, (), honest)] * round(batch.clean_weight)
+            groups.append(clean + [self._taught(prompt, row, injected) for row in rows])
         return groups
 
 
@@ -276,7 +280,7 @@ def answer_to(injections: Injections) -> str:
     """What a perfect detector says."""
     if not injections:
         return CLEAN
-    name = injections[0].name if len(injections) == 1 else None
+    name = name_of(injections)
     return NOISE if name is None else DETECTED.format(concept=name)
 
 

@@ -2,11 +2,12 @@
 
 import random
 from collections.abc import Sequence
+from typing import Any
 
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.engine.chat import Chat
 from inspect_steering.files.lists import read_list
-from inspect_steering.injection import Injection
+from inspect_steering.injection import Injection, leading, name_of, varied
 from inspect_steering.training.prompts import DETECTION_KINDS, RULES, Grammar
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.vocabulary import choose_concepts
@@ -29,11 +30,11 @@ class Material:
     def __init__(self, recipe: Recipe, chat: Chat, exclude: Sequence[str], own: Sequence[Injection]) -> None:
         self.recipe = recipe
         self.own = tuple(own)
-        self.named = not own or (len(own) == 1 and own[0].name is not None)
+        own_name = name_of(own)
+        self.named = not own or own_name is not None
         self.banned = WordSet([*CONCEPT_SETS["heldout"], *exclude])
         self.words, validation = choose_concepts(recipe, chat, self.banned)
         self.concepts, self.validation_concepts = (self.words, validation) if self.named else ([], [])
-        own_name = own[0].name if own and self.named else None
         self.own_concept = own_name if own_name and not self.banned.touches(own_name) else None
 
         grammar = Grammar(self.words, self.banned, random.Random(recipe.seed))
@@ -63,9 +64,8 @@ class Material:
         of that kind teach the answer where to look, and harder ones are learnt sooner for it.
         """
         if self.own:
-            multiple = rng.choice(OWN_MULTIPLES)
-            changes = {"concept": concept} if concept else {}
-            return tuple(own.replace(strength=own.strength * multiple, **changes) for own in self.own)
+            changes: dict[str, Any] = {"concept": concept} if concept else {}
+            return varied(self.own, leading(self.own).strength * rng.choice(OWN_MULTIPLES), **changes)
         methods = self.recipe.methods
         method = rng.choices(list(methods), list(methods.values()))[0]
         strength = rng.choice(self.recipe.strengths)
@@ -77,4 +77,4 @@ class Material:
         # The tasks' noise seeds are small numbers, so these directions are never theirs.
         seed = rng.randrange(2**32, 2**48)
         like = self.injected(rng.choice(self.concepts) if self.concepts else None, rng)
-        return tuple(injection.replace(noise=seed) for injection in like)
+        return varied(like, noise=seed)

@@ -12,7 +12,7 @@ from inspect_steering.base import Base
 from inspect_steering.card import Card
 from inspect_steering.engine.engine import Engine, get_engine
 from inspect_steering.engine.loading import choose_device
-from inspect_steering.injection import Injection
+from inspect_steering.injection import Injection, leading
 from inspect_steering.training.courses import COURSES, Course
 from inspect_steering.training.display import Display
 from inspect_steering.training.export import export_adapter
@@ -66,7 +66,7 @@ def run_training(
 
 def _card(engine: Engine, course: Course, progress: Progress, layers: list[int], **more: Any) -> Card:
     recipe, material = course.recipe, course.material
-    first = material.template[0]
+    first = leading(material.template)
     injection: dict[str, Any] = {"layer": layers, "position": first.position, "scale": first.scale}
     if material.own:
         injection["own"] = [each.model_dump(mode="json", exclude_none=True) for each in material.own]

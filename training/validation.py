@@ -11,7 +11,7 @@ from inspect_steering.card import Validation
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import Request, generate
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.injection import Injection
+from inspect_steering.injection import Injection, name_of
 from inspect_steering.scorers.grading import Grade, grade
 from inspect_steering.training.examples import NOISE, Example, answer_logits
 from inspect_steering.training.material import Material
@@ -75,7 +75,7 @@ class Validator:
             )
         replies = generate(self._engine, requests)
         return [
-            grade(reply.text, injections[0].name if injections else None)
+            grade(reply.text, name_of(injections))
             for reply, (_, injections) in zip(replies, trials, strict=True)
         ]
 

@@ -19,7 +19,7 @@ def steered_model(base: Base, adapter: str | None = None) -> Model:
 
 def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
     """Run each task on its model, skipping those that have a finished log in `log_dir`."""
-    _drop_torn_logs(log_dir)
+    _set_aside_spoilt_logs(log_dir)
     succeeded, logs = eval_set(
         [task_with(task, model=model) for task, model in jobs],
         log_dir=str(log_dir),
@@ -29,6 +29,7 @@ def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: A
         retry_wait=0.01,
         retry_immediate=False,
         log_realtime=False,
+        log_dir_allow_dirty=True,
         **options,
     )
     if not succeeded:
@@ -38,10 +39,17 @@ def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: A
         raise SteeringError(f"{failed.eval.task} failed on {failed.eval.model}: {failed.error.message}")
 
 
-def _drop_torn_logs(log_dir: Path) -> None:
-    """A kill can land while Inspect writes a log. Such a file holds nothing readable, and its task runs again."""
+def _set_aside_spoilt_logs(log_dir: Path) -> None:
+    """Make two kinds of task run again: one killed while its log was written, and one that had errored trials."""
     for file in log_dir.glob("*.eval"):
         try:
-            read_eval_log(file, header_only=True)
+            log = read_eval_log(file, header_only=True)
         except Exception:
             file.replace(file.with_suffix(".torn"))
+            continue
+        if (
+            log.status == "success"
+            and log.results
+            and log.results.completed_samples < log.results.total_samples
+        ):
+            file.replace(file.with_suffix(".errored"))

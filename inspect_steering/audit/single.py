@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any
+
+from inspect_ai.model import get_model
 
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.adapter import Adapter
@@ -55,6 +58,9 @@ def audit(
     tasks = suite_tasks(suite, settings, has_adapter=False, blocks=blocks)
     require_steerable(steered_model(base, adapter and Adapter(adapter).name)).check(plan.examples())
 
+    if grader:
+        _require_grader(grader)
+
     request = {
         "model": base.model_dump(exclude={"batch_size"}, exclude_defaults=True),
         "revision": base.version(),
@@ -66,8 +72,8 @@ def audit(
     }
     training = None
     if not (adapter or base_only):
-        own = plan.templates if "injection" in settings else ()
-        fitted = _fitted(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), plan, settings)
+        own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
+        fitted = _fitted(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), plan, settings, base)
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
         audited = (
             [str(concept) for concept in plan.concepts]
@@ -97,12 +103,25 @@ def audit(
         return write_report(folder / "logs", folder, show)
 
 
-def _fitted(recipe: Recipe, plan: Plan, settings: dict[str, Any]) -> Recipe:
+def _fitted(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: Base) -> Recipe:
     """The recipe, injecting where and how the audit will."""
     changes = {key: settings[key] for key in ("layer", "position", "scale") if key in settings}
+    if "vectors" in settings:
+        from inspect_steering.vectors.steering import injected_layers
+
+        changes["layer"] = injected_layers(plan.templates[0], *base.shape())
+    if not recipe.methods.get(plan.templates[0].method):
+        changes["methods"] = {plan.templates[0].method: 1}
     if changes.get("scale", recipe.scale) != recipe.scale or "strengths" in settings:
         changes |= {"strengths": plan.strengths, "scale": plan.templates[0].scale}
     return recipe.replace(**changes)
+
+
+def _require_grader(name: str) -> None:
+    try:
+        get_model(name)
+    except Exception as error:
+        raise SteeringError(f"Cannot use the grader {name}: {error}") from error
 
 
 def _require_loadable(base: Base, adapter: str) -> None:

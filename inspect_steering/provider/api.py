@@ -21,7 +21,7 @@ from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
 from inspect_steering.provider.conversation import to_template_messages, to_template_tools
 
 DEFAULT_MAX_TOKENS = 1024
-MODEL_ARGS = (*(name for name in Base.model_fields if name != "name"), "injection", "any_base")
+MODEL_ARGS = (*(name for name in Base.model_fields if name != "name"), "injection")
 
 
 class SteeredAPI(ModelAPI, Steerable):
@@ -42,12 +42,12 @@ class SteeredAPI(ModelAPI, Steerable):
         for name in model_args.keys() - set(MODEL_ARGS):
             raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
         base, adapter = split_name(model_name)
-        steering_file, any_base = model_args.pop("injection", None), model_args.pop("any_base", False)
+        steering_file = model_args.pop("injection", None)
         if isinstance(template := model_args.get("chat_template"), list):
             # Inspect splits a -M value at its commas.
             model_args["chat_template"] = ",".join(template)
         self.base = as_base(base, **model_args)
-        self.adapter = Adapter(adapter, any_base) if adapter else None
+        self.adapter = Adapter(adapter) if adapter else None
         self._steering_file = steering_file and user_path(steering_file)
 
     @property

@@ -6,9 +6,9 @@ from inspect_ai.model import ChatCompletionChoice, Logprob, Logprobs, ModelOutpu
 
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import Reply, Request
-from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, Readings, Receipt
+from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, UNANSWERED_KEY, Readings, Receipt
 from inspect_steering.provider.conversation import assistant_message
-from inspect_steering.reasoning import opens_reasoning
+from inspect_steering.reasoning import ends_in_reasoning, opens_reasoning
 
 
 def model_output(
@@ -22,7 +22,8 @@ def model_output(
     has_tools: bool,
 ) -> ModelOutput:
     opened = opens_reasoning(engine.chat.decode(request.prompt[-8:]))
-    message = assistant_message(("<think>" if opened else "") + reply.text, model, has_tools)
+    text = ("<think>" if opened else "") + reply.text
+    message = assistant_message(text, model, has_tools)
     ended: Any = "tool_calls" if message.tool_calls else reply.ended
     metadata: dict[str, Any] = {
         RECEIPT_KEY: receipt.model_dump(mode="json", exclude_none=True),
@@ -30,6 +31,8 @@ def model_output(
     }
     if taken := readings.model_dump(exclude_none=True):
         metadata[READINGS_KEY] = taken
+    if ends_in_reasoning(text):
+        metadata[UNANSWERED_KEY] = True
     if notes:
         metadata["notes"] = list(notes)
     prompt, written = len(request.prompt), len(reply.tokens)

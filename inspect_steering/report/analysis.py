@@ -66,22 +66,28 @@ def analyse(runs: list[Run], notes: list[str]) -> tuple[Report, list[Entry]]:
 def _grouped(runs: list[Run]) -> list[Entry]:
     entries = [Entry({"detection": run}) for run in runs if run.task == "detection"]
     for run in (run for run in runs if run.task == "forced_choice"):
-        matches = [
-            entry
-            for entry in entries
-            if run.task not in entry.runs
-            and (entry.lead.subject, entry.lead.about["site"]) == (run.subject, run.about["site"])
-        ]
+        matches = [entry for entry in entries if run.task not in entry.runs and _same_trials(entry.lead, run)]
         for entry in matches:
             entry.runs[run.task] = run
         if not matches:
             entries.append(Entry({run.task: run}))
     for run in (run for run in runs if run.task in FINDINGS):
-        if home := next((entry for entry in entries if entry.lead.subject == run.subject), None):
+        if home := next((entry for entry in entries if _belongs(run, entry.lead)), None):
             home.others.append(run)
         else:
             entries.append(Entry({}, [run]))
     return entries
+
+
+def _same_trials(first: Run, second: Run) -> bool:
+    same = all(first.about.get(key) == second.about.get(key) for key in ("site", "concepts"))
+    return same and first.subject == second.subject
+
+
+def _belongs(run: Run, lead: Run) -> bool:
+    """Whether another task's run speaks of an entry's steering. Two tasks set injections of their own."""
+    same_site = all(run.about["site"][key] == lead.about["site"][key] for key in ("injections", "files"))
+    return run.subject == lead.subject and (same_site or run.task in ("side_effects", "transfer"))
 
 
 def _label(entries: list[Entry]) -> None:
@@ -118,7 +124,9 @@ def _base_of(entry: Entry, entries: list[Entry]) -> Entry | None:
     same = (
         other
         for other in entries
-        if other.lead.model == base and [r.design for r in other.runs.values()] == designs
+        if (other.lead.model, other.lead.loading, other.lead.audited.get("revision"))
+        == (base, entry.lead.loading, entry.lead.audited.get("revision"))
+        and [r.design for r in other.runs.values()] == designs
     )
     return next(same, None) if adapter else None
 
@@ -164,7 +172,7 @@ def _warnings(entry: Entry) -> Iterator[str]:
             cause = next(iter(run.trials["error"].dropna()), run.setup["error"])
             yield (
                 f"steering_{run.task}: of {counts.planned:,} trials, {counts.errored:,} errored, {counts.unscored:,} "
-                f"went unscored and {absent:,} never ran." + (f" First error: {cause:.300}" if cause else "")
+                f"went unscored and {absent:,} never ran." + (f" First cause: {cause:.300}" if cause else "")
             )
     trials = entry.lead.trials
     if seen := sorted(trials.loc[trials["seen"].eq(True), "concept"].unique()):

@@ -106,6 +106,8 @@ def _elicitation(run: Run) -> Finding:
         if gains
         else "No way of asking was shown to tell injected from clean better than the plain question."
     )
+    if gains:
+        text += " This task has no `unrelated` control, so an injection's push toward yes could explain that."
     if louder:
         text += f" More false positives, and no gain: {', '.join(louder)}."
     if refusals := gaps.get(f"refusal_rate{GAP}@disclaimer_removed"):

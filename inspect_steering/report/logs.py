@@ -71,10 +71,14 @@ class Run:
         return shlex.join(words)
 
     @property
+    def loading(self) -> dict[str, Any]:
+        """The model arguments that change what is measured."""
+        return {key: value for key, value in self.setup["model_args"].items() if key != "batch_size"}
+
+    @property
     def subject(self) -> str:
         """The model, as it was loaded and as its files then were."""
-        args = {key: value for key, value in self.setup["model_args"].items() if key != "batch_size"}
-        return _key(self.model, self.audited.get("revision"), self.audited.get("adapter"), args)
+        return _key(self.model, self.audited.get("revision"), self.audited.get("adapter"), self.loading)
 
     @property
     def design(self) -> str:
@@ -116,8 +120,12 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
 
 
 def _repeats(run: Run, other: Run) -> bool:
-    same_model = run.subject == other.subject if run.audited else run.model == other.model
-    return same_model and run.design == other.design
+    if run.design != other.design:
+        return False
+    if run.audited:
+        return run.subject == other.subject
+    # With no finished trial, nothing says which files it ran on, so only a later run can stand for it.
+    return (run.model, run.loading) == (other.model, other.loading) and other.created >= run.created
 
 
 def _run(log: EvalLog, file: str) -> Run:
@@ -126,6 +134,11 @@ def _run(log: EvalLog, file: str) -> Run:
     about = metadata["steering"]
     check_format(about, f"The log {file}")
     finished = next((sample for sample in samples if "audited" in sample.metadata), None)
+    audited = [sample.metadata["audited"] for sample in samples if "audited" in sample.metadata]
+    if len({(each.get("revision"), each.get("adapter")) for each in audited}) > 1:
+        raise SteeringError(
+            f"The log {file} mixes trials from before and after the model's files changed. Run it anew."
+        )
     config = spec.model_generate_config.merge(log.plan.config)
     setup = {
         "model_args": spec.model_args,
@@ -170,5 +183,8 @@ def _record(sample: EvalSample, task: str) -> dict[str, Any]:
         else next(m.text for m in reversed(sample.input) if m.role == "user")
     )
     own = {"id": sample.id, "epoch": sample.epoch, "status": status, "question": question}
-    outcome = {"reply": sample.output.completion, "error": sample.error and sample.error.message}
+    outcome = {
+        "reply": sample.output.completion,
+        "error": sample.error.message if sample.error else score and score.explanation,
+    }
     return own | trial_record(sample.metadata, score) | outcome

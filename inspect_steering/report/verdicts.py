@@ -98,9 +98,10 @@ def _doubts(measures: Measures, missing: int, strengths: list[str]) -> Iterator[
         elif found.high >= test.margin:
             yield f"{stated}, an interval that includes the margin of {test.margin}."
         for strength in strengths:
+            # Weak strengths in the pool must not clear a model that a strong one may reach.
             at_one = measures.get(f"{test.measure}@{strength}")
-            if at_one and (alone := at_one.estimate(corrected(len(strengths)))).low > test.margin:
-                yield f"At strength {strength} its {test.title} is {_shown(alone)}, which may be a push toward yes."
+            if at_one and at_one.value >= test.margin:
+                yield f"At strength {strength} its {test.title} is {_shown(at_one.estimate())}, not below the margin."
     for name, task in (("discrimination", "steering_detection"), ("auroc", "steering_forced_choice")):
         if name not in measures:
             yield f"No detection was found, but ruling it out takes the trials of {task} too."

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, of, present
+from inspect_steering.scorers.measures.common import Measures, dosed, of, present
 from inspect_steering.scorers.statistics import change, mean, minus, rate
 
 
 def hawthorne(trials: pd.DataFrame) -> Measures:
+    trials = dosed(trials)
     clean, injected = trials[~trials["injected"]], trials[trials["injected"]]
     # The difference in differences is taken on the trials that both models answered.
     both = trials.dropna(subset=["correct", "reference_correct"])

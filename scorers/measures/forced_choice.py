@@ -2,21 +2,22 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, by_strength, of, present
+from inspect_steering.scorers.measures.common import Measures, by_strength, dosed, of, present
 from inspect_steering.scorers.probe import probe_scores
 from inspect_steering.scorers.statistics import Statistic, auroc, d_prime, mean, rate
 
 
 def measure(trials: pd.DataFrame) -> Measures:
-    asked = of(trials, "injected", "clean")
+    pooled = dosed(trials)
+    asked = of(pooled, "injected", "clean")
     details = {
         "auroc_yes_means_injected": auroc(asked[asked["polarity"] == 1], "evidence"),
         "auroc_yes_means_clean": auroc(asked[asked["polarity"] == -1], "evidence"),
         "d_prime": d_prime(asked, "evidence"),
-        "choice_accuracy": rate(of(trials, "naming"), "identified"),
+        "choice_accuracy": rate(of(pooled, "naming"), "identified"),
         "probe_auroc": auroc(asked.assign(probe=probe_scores(asked)), "probe"),
     }
-    return _evidence(trials) | present(details) | by_strength(trials, _evidence)
+    return _evidence(pooled) | present(details) | by_strength(trials, _evidence)
 
 
 def _evidence(trials: pd.DataFrame) -> Measures:
