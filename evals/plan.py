@@ -60,13 +60,13 @@ class Plan:
 
     def site(self) -> dict[str, Any]:
         """What two logs must have in common to speak of the same steering."""
-        shown = [
-            each.model_dump(mode="json", exclude_none=True)
-            for each in self.injections(None, self.strengths[0])
+        injections = self.injections(None, self.strengths[0])
+        leader = leading(injections)
+        filled_in = {"strength"} | ({"concept"} if self.concepts[0] is not None else set())
+        shown = [leader.model_dump(mode="json", exclude_none=True, exclude=filled_in)]
+        shown += [
+            each.model_dump(mode="json", exclude_none=True) for each in injections if each is not leader
         ]
-        shown[0].pop("strength")
-        if self.concepts[0] is not None:
-            shown[0].pop("concept")
         return {
             "injections": shown,
             "strengths": list(self.strengths),
