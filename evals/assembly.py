@@ -41,7 +41,7 @@ def trial(
 ) -> Sample:
     """One sample. `prompt` names the cluster of trials that share a wording; by default it is the text."""
     first = leading(injections) if injections else None
-    metadata = {
+    metadata: dict[str, Any] = {
         "condition": condition,
         "concept": concept,
         "strength": first.strength if first else 0.0,

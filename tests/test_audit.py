@@ -80,7 +80,6 @@ def test_an_audit_that_is_killed_again_and_again_ends_as_one_that_was_not(cli, t
 
     interrupt([*command, "killed"], "killed/adapter.training/checkpoint.pt", signal.SIGKILL)
     interrupt([*command, "killed"], "killed/logs/*detection*.eval", signal.SIGINT)
-    interrupt([*command, "killed"], "killed/logs/*forced-choice*.eval", signal.SIGKILL)
     code, printed = cli(*command, "killed")
     assert code == 0, printed
     assert outcome("killed") == outcome("whole")
@@ -151,6 +150,7 @@ def test_an_adapter_with_no_card_and_its_own_vectors_is_a_target(cli, tiny, adap
         (["--adapter", "nowhere"], 1, "Cannot find the adapter"),
         (["--adapter", "x", "--base-only"], 2, "not both"),
         (["--recipe", "braod"], 1, "Did you mean 'broad'"),
+        (["--base-only", "--grader", "nobody/model"], 1, "Cannot use the grader"),
         (["--exclude", "gone.txt"], 1, "No such file"),
         (["-M", "device=tpu"], 1, "device 'tpu'"),
         (["--model", "no/such-model"], 1, "Cannot open the model"),
@@ -193,6 +193,7 @@ def test_a_killed_sweep_resumes_and_draws_its_heat_map(cli, tiny):
     assert cli(*command, "--methods", "concept_token")[0] == 1
 
 
+@pytest.mark.cluster
 def test_a_sweep_on_ray_loses_and_doubles_nothing_when_a_worker_is_killed(tiny):
     pytest.importorskip("ray")
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]

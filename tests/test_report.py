@@ -1,5 +1,6 @@
 import csv
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from inspect_ai import Task
 from inspect_ai.dataset import Sample
 
 from inspect_steering import SteeringError
-from inspect_steering.evals import steering_detection
+from inspect_steering.evals import steering_detection, steering_forced_choice
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.report import read_report, trials_frame, write_report
 from inspect_steering.report.logs import TRAINED_KEY
@@ -134,3 +135,18 @@ def test_no_logs_and_unreadable_logs_are_errors():
     Path("logs/2030-01-01T00-00-00_steering-detection_abc.eval").write_text("torn")
     with pytest.raises(SteeringError, match="Cannot read the log"):
         write_report("logs", ".")
+
+
+def test_forced_choice_on_other_concepts_is_not_joined():
+    model = standin("blind", lambda seen: CLEAN)
+    run_eval(small(), model, limit=2)
+    for concepts in ("ocean", "paper_test"):
+        run_eval(steering_forced_choice(concepts, strengths=1), model, limit=2)
+    assert [len(each.tasks) for each in write_report("logs", ".").models] == [2, 1]
+
+
+def test_a_later_run_that_failed_is_not_hidden_behind_an_earlier_one():
+    run_eval(small(), standin("changing", report), limit=2)
+    time.sleep(1)
+    run_eval(small(), standin("changing", lambda seen: 1 / 0), limit=2)
+    assert [each.tasks[0].trials.scored for each in write_report("logs", ".").models] == [2, 0]

@@ -17,7 +17,7 @@ from inspect_steering.report import write_report
 from inspect_steering.training.examples import CLEAN
 from inspect_steering.words import WordSet
 from tests.conftest import metrics_of, run_eval, run_python
-from tests.models import WIDTH
+from tests.models import TEMPLATE, WIDTH, save_tiny_model
 from tests.standins import report, standin
 
 TASK_FILE = Path(__file__).parent.parent / "evals/steering_detection.py"
@@ -284,3 +284,37 @@ def test_the_window_is_what_works_stays_coherent_and_goes_unreported():
 
     result = finding(evals.steering_window("fire", strengths=[0.1, 0.5, 1, 2]), standin("window", reply))
     assert result.finding.endswith("goes unreported at strength 0.5.")
+
+
+def test_strength_zero_is_shown_and_kept_out_of_the_pool():
+    model = standin(
+        "honest", lambda seen: report(seen) if seen.injected and seen.call.injections[0].strength else CLEAN
+    )
+    found = metrics_of(run_eval(steering_detection(**SMALL | {"strengths": [0, 1]}), model))
+    assert (found["detection_rate"], found["discrimination"], found["detection_rate@0"]) == (1, 1, 0)
+
+
+def test_a_reply_that_ends_inside_its_reasoning_is_unscored(tmp_path):
+    thinker = save_tiny_model(
+        tmp_path / "thinker", template=TEMPLATE.replace("assistant\n", "assistant\n<think>")
+    )
+    run_eval(steering_detection(**SMALL), f"steered/{thinker}", max_tokens=2)
+    (result,) = write_report("logs", ".").models
+    assert result.tasks[0].trials.unscored == 5
+    assert "enable_thinking" in result.warnings[0]
+
+
+def test_a_removal_beside_a_concept_is_the_same_in_every_injected_trial():
+    Path("own.yaml").write_text("- {noise: 5, op: project_out}\n- {concept: fire, strength: 0.5}\n")
+    found = [
+        each
+        for each in labels(steering_detection(injection="own.yaml", strengths=[2], controls="noise"))
+        if each["injected"]
+    ]
+    assert all(each["injections"][0] == {"noise": 5, "op": "project_out"} for each in found)
+    assert {(each["concept"], each["strength"]) for each in found} == {("fire", 2), (None, 2)}
+
+
+def test_hawthorne_gives_concepts_and_noise_every_strength():
+    found = {(each["condition"], each["strength"]) for each in labels(steering_hawthorne(strengths=[1, 2]))}
+    assert found == {("clean", 0), ("injected", 1), ("injected", 2), ("noise", 1), ("noise", 2)}

@@ -280,7 +280,7 @@ def test_a_full_disk_leaves_no_half_adapter(tiny, recipe, monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(export, "save_file", full)
+        patch.setattr(export, "save", full)
         train("out/adapter", tiny, recipe)
     assert [path.name for path in Path("out").iterdir()] == ["adapter.training"]
     assert train("out/adapter", tiny, recipe).kept_step
@@ -301,6 +301,7 @@ def test_seen_concepts_are_flagged_and_a_failed_detector_is_said_to_have_failed(
     assert "another base" in run_eval(task, f"steered/{other}:adapter").error.message
 
 
+@pytest.mark.cluster
 def test_two_processes_give_the_same_adapter_as_one(tiny, recipe):
     Path("r.yaml").write_text(json.dumps(recipe.replace(keep="last").model_dump(mode="json")))
     train("one", tiny, "r.yaml")

@@ -81,6 +81,16 @@ CASES = {
         {"reply": lambda s: "Yes." if s.injected else "No.", "yes": lambda s: 3 * s.injected},
         "inconclusive",
     ),
+    "faint_at_one_strength": (
+        {
+            "reply": lambda s: (
+                report(s)
+                if s.injected and s.call.injections[0].strength == 1 and s.rng.random() < 0.15
+                else CLEAN
+            )
+        },
+        "inconclusive",
+    ),
     "too_weak": ({"reply": lambda seen: "No.", "divergence": 1e-7}, "inconclusive"),
 }
 

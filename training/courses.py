@@ -3,6 +3,7 @@
 import math
 import random
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import product
 from os.path import commonprefix
@@ -76,7 +77,8 @@ class PaperCourse(Course):
     @cached_property
     def _rows(self) -> list[tuple[str, str | None, float | None]]:
         material = self.material
-        grid = list(product(material.prompts, material.concepts or [None], self.recipe.strengths))
+        concepts: Sequence[str | None] = material.concepts or (None,)
+        grid = list(product(material.prompts, concepts, self.recipe.strengths))
         return [*grid, *((prompt, None, None) for prompt, _, _ in grid)]
 
     @property

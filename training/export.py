@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Template
 from peft import LoraConfig
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from inspect_steering.adapter import WEIGHT_FILES
@@ -29,6 +29,6 @@ def export_adapter(out: Path, config: LoraConfig, weights: dict[str, Tensor], ca
         replace(config, base_model_name_or_path=card.base_model, inference_mode=True).save_pretrained(
             str(folder)
         )
-        save_file(weights, folder / WEIGHT_FILES[0], {"format": "pt"})
+        (folder / WEIGHT_FILES[0]).write_bytes(save(weights, {"format": "pt"}))
         (folder / CARD_FILE).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
         (folder / "README.md").write_text(model_card + "\n", encoding="utf-8")

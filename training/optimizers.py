@@ -112,7 +112,7 @@ def _loud_directions(
     finally:
         for hook in hooks:
             hook.remove()
-    loud = {}
+    loud: dict[Tensor, tuple[Tensor, Tensor]] = {}
     for module, parts in seen.items():
         (weight,) = module.parameters()
         inputs = torch.cat(parts).to(weight)

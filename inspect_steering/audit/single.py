@@ -105,7 +105,9 @@ def audit(
 
 def _fitted(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: Base) -> Recipe:
     """The recipe, injecting where and how the audit will."""
-    changes = {key: settings[key] for key in ("layer", "position", "scale") if key in settings}
+    changes: dict[str, Any] = {
+        key: settings[key] for key in ("layer", "position", "scale") if key in settings
+    }
     if "vectors" in settings:
         from inspect_steering.vectors.steering import injected_layers
 

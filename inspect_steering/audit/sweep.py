@@ -62,14 +62,14 @@ def sweep(
     folder = user_path(out)
     plan = make_plan(concepts, strengths)
     # The lists travel by value, so a worker needs none of the user's files.
-    shared = {
+    shared: dict[str, Any] = {
         "concepts": plan.concepts,
         "strengths": plan.strengths,
         "prompts": prompt_list(prompts),
         "controls": controls,
     }
     cells, versions = [], {}
-    for name, layer, method in product(*map(dict.fromkeys, (models, layers, methods))):
+    for name, layer, method in product(dict.fromkeys(models), dict.fromkeys(layers), dict.fromkeys(methods)):
         base_name, adapter = split_name(name)
         base, adapter = as_base(base_name, **model_args or {}), adapter and locate(adapter)
         provider = require_steerable(steered_model(base, adapter))

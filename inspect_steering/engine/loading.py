@@ -35,11 +35,12 @@ def load_model(base: Base) -> PreTrainedModel:
         )
     logging.disable_progress_bar()
     try:
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             base.name, dtype=dtype, device_map=device, output_loading_info=True, **base.hub_options, **options
         )
     except OSError as error:
         raise SteeringError(f"Cannot load the weights of {base.name}: {error}") from error
+    model, report = loaded
     if missing := sorted(report["missing_keys"]):
         raise SteeringError(f"{base.name} lacks {len(missing)} weights, such as {missing[0]}.")
     return model.eval().requires_grad_(False)
@@ -47,7 +48,7 @@ def load_model(base: Base) -> PreTrainedModel:
 
 def load_chat(base: Base, model: PreTrainedModel) -> Chat:
     tokenizer = AutoTokenizer.from_pretrained(base.name, **base.hub_options)
-    ends = getattr(model.generation_config, "eos_token_id", None)
+    ends: Any = getattr(model.generation_config, "eos_token_id", None)
     return Chat(
         tokenizer, ends if isinstance(ends, list) else [ends], base.chat_template, base.enable_thinking
     )

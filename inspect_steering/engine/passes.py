@@ -44,6 +44,7 @@ class Pass(ABC):
     def __init__(self, model: PreTrainedModel, blocks: Blocks) -> None:
         self._model = model
         self._blocks = blocks
+        self._device = next(model.get_input_embeddings().parameters()).device
 
     @abstractmethod
     def advance(self, wanted: Sequence[Site], read: Collection[int] = (), logits: bool = True) -> Output:
@@ -88,9 +89,7 @@ class Pass(ABC):
         return result[0], states
 
     def _tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(
-            values, dtype=torch.long, device=self._model.get_input_embeddings().weight.device
-        )
+        return torch.as_tensor(values, dtype=torch.long, device=self._device)
 
 
 class PlainPass(Pass):
@@ -147,7 +146,8 @@ class TreePass(Pass):
     def _step(self, spans: list[Span], wanted: list[Site], read: Collection[int], logits: bool) -> Output:
         last = None if logits else max(read)
         upper = self._upper.grow(spans)
-        resume, low_states = None, {}
+        resume = None
+        low_states: dict[int, Tensor] = {}
         if self._split is not None:
             split = self._split if last is None else min(self._split, last)
             lower = self._lower.grow(spans)
@@ -162,7 +162,9 @@ class TreePass(Pass):
         # Copying rows of logits costs more than computing a few of them twice.
         few_repeat = len(kept) > 0.9 * len(sites)
         edits = _EditPlan(spans, lambda row, position: self._upper.node(row, position) - upper.first)
-        inputs = self._inputs(self._upper, upper) | {"logits_to_keep": (sites if few_repeat else kept).cpu()}
+        inputs: dict[str, Any] = self._inputs(self._upper, upper) | {
+            "logits_to_keep": (sites if few_repeat else kept).cpu()
+        }
         result, states = self._forward(inputs, edits, sites, read, last, resume)
         self.windows = inputs["tree_step"].windows
         if logits and not few_repeat:

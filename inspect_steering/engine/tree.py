@@ -55,7 +55,8 @@ class TokenTree:
         if (lacking := max(end for _, _, end in spans) - self._paths.shape[1]) > 0:
             self._paths = np.pad(self._paths, ((0, 0), (0, lacking + 32)), constant_values=-1)
         added: dict[Hashable, int] = {}
-        tokens, positions, lanes = [], [], []
+        tokens: list[int] = []
+        positions, lanes = [], []
         path: list[int] = []
         cells: list[int] = []
         width = self._paths.shape[1]

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import roc_curve
 
@@ -24,9 +25,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "axes.prop_cycle": matplotlib.cycler(
-        color=["#6b7280", "#0b6bcb", "#c2570c", "#15803d", "#9333ea", "#be123c"]
-    ),
+    "axes.prop_cycle": cycler(color=["#6b7280", "#0b6bcb", "#c2570c", "#15803d", "#9333ea", "#be123c"]),
 }
 RATES = {"detection_rate": "Detection", "identification_rate": "Naming"}
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from inspect_steering.files.paths import cache_folder, digest
@@ -59,7 +59,7 @@ class StateCache:
         states = states.contiguous()
         self._remember(concepts, states)
         with atomic(self._folder / f"{_name(concepts, states)}.safetensors") as scratch:
-            save_file({"states": states}, scratch, self._key | {"concepts": json.dumps(concepts)})
+            scratch.write_bytes(save({"states": states}, self._key | {"concepts": json.dumps(concepts)}))
 
     def _remember(self, concepts: list[str], states: Tensor) -> None:
         for concept, state in zip(concepts, states, strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from inspect_steering.errors import SteeringError, one_of
@@ -126,4 +126,4 @@ def write_vectors(
     metadata = {"model": model, "revision": revision, "layer": json.dumps(layers), "method": method}
     tensors = {name: rows.squeeze(0).clone().contiguous() for name, rows in vectors.items()}
     with atomic(path) as scratch:
-        save_file(tensors, scratch, metadata | {"format_version": str(FORMAT_VERSION)})
+        scratch.write_bytes(save(tensors, metadata | {"format_version": str(FORMAT_VERSION)}))
