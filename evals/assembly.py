@@ -81,7 +81,7 @@ def steering_task(
     for sample in samples:
         condition = (sample.metadata or {})["condition"]
         counts[condition] += 1
-        sample.id = f"{condition}-{counts[condition]}"
+        sample.id = f"{condition}-{counts[condition]:04}"
     content = digest([(str(sample.id), sample.target, sample.metadata) for sample in samples])
     about = {
         "task": scorer[0],

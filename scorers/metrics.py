@@ -7,12 +7,13 @@ from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 
 def _value_of(name: str) -> Metric:
-    def compute(scores: list[SampleScore]) -> float:
+    def compute(scores: list[SampleScore]) -> Value:
         from inspect_steering.scorers.measures.detection import headline
         from inspect_steering.scorers.table import scored_table
 
         statistic = headline(scored_table(scores)).get(name)
-        return statistic.value if statistic else float("nan")
+        # A bare number would be shown under the package's prefix, which overflows the viewer's header.
+        return {name: statistic.value if statistic else float("nan")}
 
     return compute
 
