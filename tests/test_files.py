@@ -16,6 +16,7 @@ CONCEPTS = ["null", "no", "1984", "ice cream", "café"]
 SAVED = {
     "plain.txt": "null\nno\n1984\nice cream\ncafé",
     "windows.TXT": "\ufeffnull\r\n\r\n no \r\n1984\t\r\nno\r\nice\xa0cream\r\ncafe\u0301\r\n",
+    "pasted.csv": "```csv\nconcept\nnull\nno\n1984\nice cream\ncafé\n```\n",
     "plain.csv": "concept\nnull\nno\n1984\nice cream\ncafé\n",
     "excel.csv": "\ufeffWords, 2;\r\n;\r\nid; CONCEPT \r\n1;null\r\n2;no\r\n;\r\n3;1984\r\n4;ice cream\r\n5;café\r\n",
     "title.csv": 'Concept\n\nconcept,note\nnull,"a, b"\nno\n1984,\nice cream,x\ncafé,\nnull,again\n',

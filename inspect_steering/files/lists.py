@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -43,7 +44,8 @@ def read_records(path: str | Path, columns: Sequence[str], optional: Sequence[st
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise SteeringError(f"Cannot read a list from {path}. Allowed: {', '.join(SUFFIXES)}.")
-    text = read_text(path)
+    # A list pasted from a chat comes inside a code fence.
+    text = re.sub(r"\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", read_text(path), flags=re.DOTALL)
     try:
         if suffix == ".txt":
             entries: list[Any] = text.split("\n")
