@@ -9,7 +9,9 @@ import pytest
 import torch
 
 from inspect_steering.evals import steering_forced_choice
+from inspect_steering.evals.texts import facts, texts
 from inspect_steering.report import read_report, trials_frame
+from inspect_steering.report.page import TITLES
 from tests.conftest import TINY_RECIPE
 from tests.models import WIDTH
 
@@ -39,8 +41,6 @@ main()
 
 @pytest.fixture(autouse=True)
 def _small(monkeypatch):
-    from inspect_steering.evals.texts import texts
-
     module = sys.modules[steering_forced_choice.__module__]
     monkeypatch.setattr(module, "NAMING_TRIALS", 2)
     monkeypatch.setattr(module, "UNRELATED_QUESTIONS", 2)
@@ -224,3 +224,23 @@ def test_every_flag_is_lower_case_and_explained():
     flags = [flag for command in get_command(app).commands.values() for flag in command.params]
     assert all(flag.help for flag in flags)
     assert {name for flag in flags for name in flag.opts if not name.islower()} == {"-M"}
+
+
+def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
+    small = {
+        "window": {"DETECTION_PROMPTS": 1, "CHATS": 1, "MULTIPLES": [1]},
+        "transfer": {"TRIALS_PER_CELL": 1},
+    }
+    small |= {name: {"facts": lambda: facts()[:2]} for name in ("hawthorne", "side_effects")}
+    for task, constants in (small | {"elicitation": {"PROMPTS": 1}}).items():
+        for name, value in constants.items():
+            monkeypatch.setattr(sys.modules[f"inspect_steering.evals.steering_{task}"], name, value)
+    for name in ("chat", "disclaimers"):
+        monkeypatch.setitem(texts("controls"), name, texts("controls")[name][:2])
+    code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
+    assert code == 0, printed
+    results = read_report("runs/audit/report.json").models
+    assert [len(each.tasks) for each in results] == [5, 7]
+    assert not any(task.trials.errored for each in results for task in each.tasks)
+    page = Path("runs/audit/report.html").read_text()
+    assert all(title in page for title in TITLES.values())
