@@ -157,10 +157,10 @@ def test_a_changed_adapter_or_vector_file_never_gets_a_cached_reply(tiny, tmp_pa
         save_random_adapter(tiny, tmp_path / "adapter", seed)
         save_file({"v": torch.randn(WIDTH)}, "v.safetensors")
         Path("own.yaml").write_text("vectors: v.safetensors\nstrength: 5\n")
-        own = get_model(f"steered/{tiny}", injection="own.yaml")
+        own = get_model(f"steered/{tiny}", injection=str(tmp_path / "own.yaml"))
         by_model = asyncio.run(own.generate("Hi", config=GenerateConfig(max_tokens=8), cache=True)).completion
         return (
-            reply(f"{tiny}:adapter"),
+            reply(f"{tiny}:{tmp_path}/adapter"),
             reply(tiny, [Injection(vectors="v.safetensors", strength=5)]),
             by_model,
         )
@@ -187,7 +187,11 @@ def test_a_model_argument_steers_every_turn_of_any_task_and_never_the_judge(tiny
     )
     judge = {"grader": get_model(f"steered/{tiny}", config=GenerateConfig(max_tokens=4))} if roles else None
     log = run_eval(
-        task, f"steered/{tiny}", model_args={"injection": "own.yaml"}, model_roles=judge, max_tokens=4
+        task,
+        f"steered/{tiny}",
+        model_args={"injection": str(Path("own.yaml").resolve())},
+        model_roles=judge,
+        max_tokens=4,
     )
     assert [was_injected(event) for event in model_events(log.samples[0])] == [True, True, False]
 

@@ -116,7 +116,11 @@ def test_a_solver_that_does_not_inject_gets_no_score(tiny):
 
 def test_model_wide_steering_cannot_reach_clean_trials(tiny):
     Path("own.yaml").write_text("concept: fire\n")
-    log = run_eval(steering_detection(**SMALL), f"steered/{tiny}", model_args={"injection": "own.yaml"})
+    log = run_eval(
+        steering_detection(**SMALL),
+        f"steered/{tiny}",
+        model_args={"injection": str(Path("own.yaml").resolve())},
+    )
     assert log.status == "error"
     assert not any(sample.scores for sample in log.samples)
 
