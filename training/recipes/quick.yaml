@@ -1,4 +1,4 @@
-# A first look. It detects, and names few `last_token` concepts.
+# A first look, in a third of the default's steps.
 extends: broad
 concepts: 3000
 prompts: 600
