@@ -178,6 +178,14 @@ SWEEP = [
 ]
 
 
+def test_a_sweep_has_a_log_for_each_cell_and_a_heat_map(cli, tiny):
+    code, printed = cli("sweep", "--model", tiny, *SWEEP, "--out", "grid")
+    assert code == 0, printed
+    assert [each.tasks[0].trials.scored for each in read_report("grid/report.json").models] == [9, 9]
+    assert "Layer by strength" in Path("grid/report.html").read_text()
+
+
+@pytest.mark.cluster
 def test_a_killed_sweep_resumes_and_draws_its_heat_map(cli, tiny):
     command = ["sweep", "--model", tiny, *SWEEP, "--out", "grid"]
     interrupt(command, "grid/logs/*layer-2*/*.eval", signal.SIGKILL)
