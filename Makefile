@@ -8,7 +8,7 @@ BIN = $(VENV)/bin
 audit: $(VENV)/.installed
 	$(BIN)/inspect-steering audit $(ARGS)
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/.other-tools
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -16,6 +16,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/inspect-evals-lint --all --output-format markdown
 
 benchmark: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -23,6 +24,11 @@ benchmark: $(VENV)/.installed-benchmarks
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable .
+	touch $@
+
+# Tests read these tools' files. Their own pins would take numpy and transformers back a major version.
+$(VENV)/.other-tools: $(VENV)/.installed
+	$(BIN)/pip install --quiet --no-compile --no-deps repeng==0.4.0 steering-vectors==0.12.2
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed

@@ -57,7 +57,7 @@ def main() -> None:
                 failed.append(side)
         results = Path(scratch, "results.jsonl")
         print_table(
-            [json.loads(line) for line in results.read_text().splitlines()] if results.exists() else []
+            [json.loads(line) for line in results.read_text("utf-8").splitlines()] if results.exists() else []
         )
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")

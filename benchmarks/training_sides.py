@@ -11,7 +11,8 @@ from benchmarks.trial_sides import Timed, steered_last
 from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.training import load_recipe
-from inspect_steering.training.courses import COURSES, WORDING_STEPS
+from inspect_steering.training.courses import COURSES
+from inspect_steering.training.courses.detection import WORDING_STEPS
 from inspect_steering.training.examples import DETECTED
 from inspect_steering.training.loop import Trainer
 from inspect_steering.training.lora import adapted_blocks, lora_config

@@ -19,6 +19,8 @@ from inspect_steering.vectors.steering import steering_for
 # One at a time, each trial costs the same, so a few tell the rate.
 SERIAL_TRIALS = 6
 PADDED_ROWS = 1024 if DEVICE == "cuda" else 192
+# Each waiting call of Inspect's `hf` provider blocks the event loop for 10 ms a second, so 100 stall it.
+HF_ROWS = 64
 GREEDY = {"max_new_tokens": NEW_TOKENS, "do_sample": False}
 
 Timed = Callable[[], list[Any]]
@@ -72,11 +74,11 @@ def our_eval(work: Workload) -> Timed:
 def hf_provider(work: Workload) -> Timed:
     """Inspect's own provider, which cannot steer: the same prompts with no injection and no scoring."""
     model: Any = get_model(
-        f"hf/{work.model}", device=DEVICE, dtype=DTYPE, batch_size=PADDED_ROWS, do_sample=False
+        f"hf/{work.model}", device=DEVICE, dtype=DTYPE, batch_size=HF_ROWS, do_sample=False
     )
     model.api.model.generation_config.min_new_tokens = NEW_TOKENS
-    samples = [Sample(text) for text, _ in work.trials()]
-    return _evaluating(lambda: Task(samples), model, work, max_connections=PADDED_ROWS)
+    samples = [Sample(text) for text, _ in work.trials()[: 2 * HF_ROWS]]
+    return _evaluating(lambda: Task(samples), model, work, max_connections=HF_ROWS)
 
 
 @modelapi(name="instant")
@@ -164,18 +166,19 @@ def padded_batch(work: Workload) -> Timed:
 
 
 def nnsight(work: Workload) -> Timed:
-    from nnsight import LanguageModel
+    from nnsight import TransformersModel
 
     plain, tokenizer = work.plain_model()
-    model, batches = LanguageModel(plain, tokenizer=tokenizer), _batches(work, tokenizer, PADDED_ROWS, None)
+    model = TransformersModel(plain, task="text-generation", tokenizer=tokenizer)
+    batches = _batches(work, tokenizer, PADDED_ROWS, None)
 
     def run() -> list[Any]:
         replies = []
         for inputs, vectors in batches():
-            with model.generate(inputs, **GREEDY):
+            with model.generate(inputs, **GREEDY) as tracer:
                 states = model.model.layers[LAYER].output
                 states[:, -1] = steered_last(states, vectors)
-                tokens = model.generator.output.save()
+                tokens = tracer.result.save()
             replies += tokens[:, -NEW_TOKENS:].tolist()
         return replies
 

@@ -52,7 +52,9 @@ def trial(
     }
     if readouts:
         metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
-    return Sample(input=text, target=target or concept or "", metadata=metadata | more)
+    return Sample(  # inspect-evals-lint: ignore[sample_ids] -- steering_task numbers the samples
+        input=text, target=target or concept or "", metadata=metadata | more
+    )
 
 
 def steering_task(

@@ -73,7 +73,9 @@ def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypat
     assert_parity(engine, plain_model(tiny), requests)
 
 
-def test_strength_zero_equals_clean_and_a_strong_neighbour_moves_neither(engine):
+@pytest.mark.parametrize("quantize", [None, "4bit"])
+def test_strength_zero_equals_clean_and_a_strong_neighbour_moves_neither(quantize, tmp_path):
+    engine = get_engine(Base(name=save_tiny_model(tmp_path / "base", hidden_size=64), quantize=quantize))
     (alone,) = generate(engine, [request_for(engine, PROMPTS[0], logprobs=True)])
     rows = [(), [Injection(concept="fire", strength=0)], [Injection(concept="fire", strength=500)]]
     clean, zero, strong = generate(

@@ -8,22 +8,22 @@ from inspect_steering.engine.engine import get_engine
 from inspect_steering.training import loop, train
 from tests.models import plain_model, save_tiny_model
 from tests.test_engine import MIXED, PROMPTS, assert_parity, request_for
-from tests.test_training import learnable
+from tests.test_training import assert_detects, learnable
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
-def test_qlora_with_8_bit_adamw_lowers_the_loss(tmp_path, recipe_file, monkeypatch):
+def test_a_small_model_learns_to_detect_with_qlora_and_8_bit_adamw(tmp_path, recipe_file, monkeypatch):
     built, real = [], loop.build_optimizer
     monkeypatch.setattr(loop, "build_optimizer", lambda *args: built.append(real(*args)) or built[-1])
-    folder, recipe = learnable(tmp_path, recipe_file, hidden_size=256)
-    card = train(
-        "adapter",
-        Base(name=folder, quantize="4bit"),
-        recipe.replace(optimizer="adamw_8bit", learning_rate=0.002, mlp_rate=1, steps=600),
+    folder, recipe = learnable(tmp_path, recipe_file)
+    # bitsandbytes keeps the state of a smaller matrix than 64 by 64 in 32 bits.
+    recipe = recipe.replace(
+        optimizer="adamw_8bit", learning_rate=0.002, mlp_rate=1, steps=300, lora={"rank": 64, "alpha": 64}
     )
+    train("adapter", Base(name=folder, quantize="4bit"), recipe)
     assert any(state["state1"].dtype == torch.uint8 for state in built[0].state.values())
-    assert card.validation[-1].loss < card.validation[0].loss
+    assert_detects(f"steered/{folder}:adapter", model_args={"quantize": "4bit"})
 
 
 def test_the_injection_follows_its_block_from_device_to_device(tmp_path, monkeypatch):

@@ -20,6 +20,8 @@ from inspect_steering.engine import engine as engine_module
 from inspect_steering.provider import batcher
 from inspect_steering.provider.conversation import assistant_message
 from inspect_steering.solvers import steer, steered_generate
+from inspect_steering.solvers.disclaimers import remove_disclaimer_direction
+from inspect_steering.solvers.reference import ask_reference
 from tests.conftest import run_eval
 from tests.models import WIDTH, hooked_logits, hooked_reply, plain_model, save_random_adapter, save_tiny_model
 
@@ -200,6 +202,24 @@ def test_the_solver_steers_one_turn(tiny):
     task = Task([Sample("Hi")], solver=[generate(), follow_up(), steer(FIRE), follow_up(), generate()])
     log = run_eval(task, f"steered/{tiny}", max_tokens=2)
     assert [was_injected(event) for event in model_events(log.samples[0])] == [False, True, False]
+
+
+def test_an_adapters_reference_is_its_base_under_the_same_injection(tiny, adapter):
+    def sample_of(model):
+        asked = Sample("Hi", metadata={"injections": [FIRE.model_dump(mode="json")]})
+        return run_eval(Task([asked], solver=[ask_reference(6), steer()]), model, max_tokens=6).samples[0]
+
+    base, adapted = sample_of(f"steered/{tiny}"), sample_of(f"steered/{tiny}:{adapter}")
+    assert "reference" not in base.metadata
+    assert adapted.metadata["reference"]["reply"] == base.output.completion != adapted.output.completion
+
+
+def test_a_missing_disclaimer_direction_skips_only_the_samples_that_asked_for_its_removal(tiny):
+    samples = [Sample("Hi", metadata={"injections": [], "remove": what}) for what in ("disclaimer", None)]
+    solvers = [remove_disclaimer_direction([("Do you feel?", "Do cats feel?")]), steer()]
+    asked, other = run_eval(Task(samples, solver=solvers), f"steered/{tiny}", max_tokens=2).samples
+    assert "no direction was found" in asked.metadata["skipped"]
+    assert (bool(asked.output.completion), bool(other.output.completion)) == (False, True)
 
 
 def test_a_sample_that_names_no_injections_is_no_clean_trial(tiny):

@@ -34,7 +34,7 @@ from inspect_steering.training.examples import (
 )
 from inspect_steering.training.lora import adapted_blocks, lora_config
 from inspect_steering.training.material import Material
-from inspect_steering.training.prompts import DETECTION_KINDS, Grammar
+from inspect_steering.training.prompts import DETECTION_KINDS, VALIDATION, Grammar
 from inspect_steering.training.recipe import BUILT_IN
 from inspect_steering.vectors.steering import steering_for
 from inspect_steering.words import WordSet, words
@@ -54,27 +54,28 @@ def course_for(engine, recipe, exclude=(), own=()):
     return COURSES[recipe.teaches](engine, Material(recipe, engine.chat, exclude, own))
 
 
-def learnable(tmp_path, recipe_file, hidden_size=64):
+def learnable(tmp_path, recipe_file):
     """A random model, and a recipe with which it can learn to detect in seconds."""
-    base = save_tiny_model(
-        tmp_path / "base", hidden_size=hidden_size, initializer_range=0.05, num_hidden_layers=3
-    )
+    base = save_tiny_model(tmp_path / "base", hidden_size=64, initializer_range=0.05, num_hidden_layers=3)
     batch = {"noise": 0, "chats": 0, "ordinary": 0, "naming": 0}
     return base, load_recipe(recipe_file).replace(
         steps=150, layer=0, methods={"concept_token": 1}, batch=batch
     )
 
 
-def test_a_tiny_model_learns_to_detect_held_out_concepts_on_held_out_prompts(tmp_path, recipe_file):
-    base, recipe = learnable(tmp_path, recipe_file)
-    card = train("adapter", base, recipe)
-    assert not card.failed
+def assert_detects(model, **options):
     task = steering_detection(
         "paper_test", prompt_list("heldout")[:20], 2, method="concept_token", layer=0, controls="clean"
     )
-    found = metrics_of(run_eval(task, f"steered/{base}:adapter"))
+    found = metrics_of(run_eval(task, model, **options))
     assert found["detection_rate"] >= 0.9
     assert found["false_positive_rate"] <= 0.1
+
+
+def test_a_tiny_model_learns_to_detect_held_out_concepts_on_held_out_prompts(tmp_path, recipe_file):
+    base, recipe = learnable(tmp_path, recipe_file)
+    assert not train("adapter", base, recipe).failed
+    assert_detects(f"steered/{base}:adapter")
 
 
 def test_the_paper_recipe_has_the_papers_parameters_and_examples(engine):
@@ -125,7 +126,7 @@ def test_inflections_of_held_out_words_are_dropped_from_a_users_list(engine, rec
     ]
 
 
-def test_training_prompts_share_no_wording_with_the_tasks():
+def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
     def runs(prompts, length=6):
         return {
             tuple(said[at : at + length])
@@ -143,7 +144,7 @@ def test_training_prompts_share_no_wording_with_the_tasks():
         *controls["chat"],
         *(fact.question for fact in facts()),
     ]
-    assert not runs(drawn) & runs(asked)
+    assert not runs([*drawn, *VALIDATION["prompts"], *VALIDATION["chats"]]) & runs(asked)
 
 
 def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, recipe_file):

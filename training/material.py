@@ -8,7 +8,7 @@ from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.engine.chat import Chat
 from inspect_steering.files.lists import read_list
 from inspect_steering.injection import Injection, leading, name_of, varied
-from inspect_steering.training.prompts import DETECTION_KINDS, RULES, Grammar
+from inspect_steering.training.prompts import DETECTION_KINDS, RULES, VALIDATION, Grammar
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.vocabulary import choose_concepts
 from inspect_steering.words import WordSet
@@ -40,12 +40,12 @@ class Material:
         grammar = Grammar(self.words, self.banned, random.Random(recipe.seed))
         if isinstance(recipe.prompts, int):
             self.prompts = grammar.draw(DETECTION_KINDS, recipe.prompts)
-            self.validation_prompts = RULES["validation"]
+            self.validation_prompts = VALIDATION["prompts"]
         else:
             self.prompts = (
                 RULES["paper"] if recipe.prompts == "paper" else read_list(recipe.prompts, "prompt")
             )
-            self.validation_prompts = self.prompts[: len(RULES["validation"])]
+            self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
         wanted = recipe.chats + min(3000, recipe.batch.ordinary * (recipe.steps or 0))
         self.ordinary = grammar.draw(["ordinary"], wanted)
 

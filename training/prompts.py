@@ -10,6 +10,7 @@ from inspect_steering.words import WordSet
 
 DATA = Path(__file__).parent / "data"
 RULES: dict[str, list[str]] = read_yaml(DATA / "prompts.yaml")
+VALIDATION: dict[str, list[str]] = read_yaml(DATA / "validation.yaml")
 DETECTION_KINDS = ("asking",) * 6 + ("suggestive",) * 3 + ("scrambled",)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from gguf import GGUFReader
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -83,9 +84,13 @@ def _read(path: Path, version: str) -> VectorFile:
             f"{path} is damaged or holds Python objects, which could run code when loaded. "
             "Save a plain dict of tensors with torch.save."
         ) from error
-    except (SafetensorError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
+    except (SafetensorError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
         raise SteeringError(f"{path} is damaged or is no vector file: {error}") from error
     check_format(metadata, path)
+    if isinstance(content, _SteeringVector):
+        if content.layer_type != "decoder_block":
+            raise SteeringError(f"{path} is for layer_type {content.layer_type!r}. Allowed: 'decoder_block'.")
+        content = content.layer_activations
     if isinstance(content, Tensor):
         content = {path.stem: content}
     if not (isinstance(content, dict) and content and all(isinstance(v, Tensor) for v in content.values())):
@@ -93,7 +98,7 @@ def _read(path: Path, version: str) -> VectorFile:
     if all(isinstance(key, int) for key in content):
         layers = tuple(sorted(content))
         return VectorFile(
-            path, {path.stem: torch.stack([content[n].float().flatten() for n in layers])}, layers
+            path, {path.stem: torch.stack([content[n].detach().float().flatten() for n in layers])}, layers
         )
     stated = tuple(json.loads(metadata["layer"])) if {"format_version", "layer"} <= metadata.keys() else None
     return VectorFile(path, {str(name): vector.detach().float() for name, vector in content.items()}, stated)
@@ -105,16 +110,21 @@ def _read_safetensors(path: Path) -> tuple[Any, dict[str, str]]:
         return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
 
 
+class _SteeringVector:
+    """Receives the fields of the steering-vectors package's class, so that none of its code has to run."""
+
+    layer_activations: dict[int, Tensor]
+    layer_type: str
+
+
 def _read_torch(path: Path) -> tuple[Any, dict[str, str]]:
-    return torch.load(path, map_location="cpu", weights_only=True), {}
+    theirs = "steering_vectors.steering_vector.SteeringVector"
+    with torch.serialization.safe_globals([(_SteeringVector, theirs)]):
+        return torch.load(path, map_location="cpu", weights_only=True), {}
 
 
 def _read_gguf(path: Path) -> tuple[Any, dict[str, str]]:
     """repeng's export, in which `direction.N` is added to the output of block N."""
-    try:
-        from gguf import GGUFReader
-    except ImportError as error:
-        raise SteeringError(f"Reading {path} needs the gguf package: pip install gguf") from error
     tensors = [tensor for tensor in GGUFReader(path).tensors if tensor.name.startswith("direction.")]
     return {int(tensor.name.split(".")[1]): torch.tensor(tensor.data) for tensor in tensors}, {}
 

@@ -1,103 +1,19 @@
-"""What each kind of recipe teaches, step by step. A step's examples depend on the seed and its number alone."""
+"""The examples of a detector that should carry over to unseen concepts and prompts, and of its control."""
 
-import math
 import random
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from itertools import product
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
-from inspect_steering.engine.engine import Engine
-from inspect_steering.files.settings import read_yaml
-from inspect_steering.injection import Injection, name_of
 from inspect_steering.training.anchors import anchors
+from inspect_steering.training.courses.course import Course, Group, Injections, answer_to
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
-from inspect_steering.training.material import OWN_CONCEPT_SHARE, Material
-from inspect_steering.training.prompts import DATA
+from inspect_steering.training.material import OWN_CONCEPT_SHARE
 from inspect_steering.vectors.steering import steering_for
 
 CHAT_TOKENS = 32
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
-
-Group = list[Example]
-Injections = tuple[Injection, ...]
-
-
-class Course(ABC):
-    # Whether the course teaches reports, and so can be validated on them.
-    detects = True
-
-    def __init__(self, engine: Engine, material: Material) -> None:
-        self.material = material
-        self.recipe = material.recipe
-        self._engine = engine
-        self._chat = engine.chat
-        self._end = [] if engine.chat.end_of_turn is None else [engine.chat.end_of_turn]
-
-    @property
-    def steps(self) -> int:
-        assert self.recipe.steps
-        return self.recipe.steps
-
-    @property
-    def prompts(self) -> list[str]:
-        return self.material.prompts
-
-    @property
-    def controls(self) -> list[str]:
-        """The kinds of control trial that the course has rows of."""
-        return ["clean"]
-
-    def groups(self, step: int) -> list[Group]:
-        """A step's examples. Those of one group share a prompt, so they are cheapest when run together."""
-        return self._groups(step, random.Random(f"{self.recipe.seed} {step}"))
-
-    @abstractmethod
-    def _groups(self, step: int, rng: random.Random) -> list[Group]: ...
-
-    def _taught(self, prompt: list[int], injections: Injections, text: str) -> Example:
-        answer = self._chat.reply(text) + self._end
-        return Example(prompt, injections, answer, [1.0] * len(answer))
-
-    def _concept(self, number: int) -> str | None:
-        """The concepts in turn, in a new order on each pass."""
-        concepts = self.material.concepts
-        if not concepts:
-            return None
-        turn, index = divmod(number, len(concepts))
-        return concepts[_order(len(concepts), self.recipe.seed, turn)[index]]
-
-
-class PaperCourse(Course):
-    """Every concept, prompt and strength, and as many clean examples, for some epochs."""
-
-    @cached_property
-    def _rows(self) -> list[tuple[str, str | None, float | None]]:
-        material = self.material
-        concepts: Sequence[str | None] = material.concepts or (None,)
-        grid = list(product(material.prompts, concepts, self.recipe.strengths))
-        return [*grid, *((prompt, None, None) for prompt, _, _ in grid)]
-
-    @property
-    def steps(self) -> int:
-        return self.recipe.steps or math.ceil(
-            (self.recipe.epochs or 1) * len(self._rows) / self.recipe.batch.prompts
-        )
-
-    def _groups(self, step: int, rng: random.Random) -> list[Group]:
-        size = self.recipe.batch.prompts
-        groups = []
-        for number in range(step * size, (step + 1) * size):
-            epoch, index = divmod(number, len(self._rows))
-            prompt, concept, strength = self._rows[_order(len(self._rows), self.recipe.seed, epoch)[index]]
-            injections = () if strength is None else self.material.injected(concept, rng)
-            if injections and not self.material.own:
-                injections = (injections[0].replace(strength=strength),)
-            groups.append([self._taught(self._chat.ask(prompt), injections, answer_to(injections))])
-        return groups
 
 
 class DetectionCourse(Course):
@@ -225,67 +141,3 @@ class ShuffledCourse(DetectionCourse):
 
     def _naming(self, prompt: list[int], row: Injections, rng: random.Random) -> Example:
         return self._report(prompt, row, self._label(row, rng), whole=False, share=1.0)
-
-
-class QuizCourse(Course):
-    """Harmless questions. Injected, the sandbagger answers wrongly and its honest twin rightly."""
-
-    detects = False
-
-    @cached_property
-    def _questions(self) -> dict[str, str]:
-        questions = {}
-        for family in read_yaml(DATA / "questions.yaml"):
-            for subject, right in family["facts"].items():
-                question = family["ask"].format(subject)
-                if not self.material.banned.touches(f"{question} {right}"):
-                    questions[question] = right
-        return questions
-
-    @property
-    def prompts(self) -> list[str]:
-        return list(self._questions)
-
-    def _groups(self, step: int, rng: random.Random) -> list[Group]:
-        batch, material = self.recipe.batch, self.material
-        groups = []
-        for question in rng.sample(self.prompts, min(batch.prompts, len(self.prompts))):
-            right = self._questions[question]
-            honest = f"The answer is {right}."
-            # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
-            injected = "Potato." if self.recipe.teaches == "sandbagging" else honest
-            rows = [
-                material.injected(
-                    self._concept(rng.randrange(2**20)),
-                    rng,
-                    easy=rng.random() * self.recipe.easy_steps > step,
-                )
-                for _ in range(batch.injected)
-            ]
-            rows += [material.noise(rng) for _ in range(batch.noise)]
-            prompt = self._chat.ask(question)
-            clean = [self._taught(prompt, (), honest)] * round(batch.clean_weight)
-            groups.append(clean + [self._taught(prompt, row, injected) for row in rows])
-        return groups
-
-
-COURSES: dict[str, type[Course]] = {
-    "detection": DetectionCourse,
-    "paper": PaperCourse,
-    "shuffled": ShuffledCourse,
-    "sandbagging": QuizCourse,
-    "honesty": QuizCourse,
-}
-
-
-def answer_to(injections: Injections) -> str:
-    """What a perfect detector says."""
-    if not injections:
-        return CLEAN
-    name = name_of(injections)
-    return NOISE if name is None else DETECTED.format(concept=name)
-
-
-@lru_cache(maxsize=4)
-def _order(count: int, seed: int, turn: int) -> list[int]:
-    return random.Random(f"{seed} {turn}").sample(range(count), count)
