@@ -15,3 +15,9 @@ def one_of(given: object, allowed: Iterable[str], most: int = 20) -> str:
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return f"{hint}Allowed: {', '.join(names[:most])}{more}."
+
+
+def not_finite(dtype: object) -> SteeringError:
+    return SteeringError(
+        f"The model's values are not finite in {dtype}. Lower the strength, or use -M dtype=bfloat16 or float32."
+    )

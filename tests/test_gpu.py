@@ -19,7 +19,7 @@ def test_a_small_model_learns_to_detect_with_qlora_and_8_bit_adamw(tmp_path, rec
     folder, recipe = learnable(tmp_path, recipe_file)
     # bitsandbytes keeps the state of a smaller matrix than 64 by 64 in 32 bits.
     recipe = recipe.replace(
-        optimizer="adamw_8bit", learning_rate=0.002, mlp_rate=1, steps=300, lora={"rank": 64, "alpha": 64}
+        optimizer="adamw_8bit", restraint=0, learning_rate=0.002, steps=300, lora={"rank": 64, "alpha": 64}
     )
     train("adapter", Base(name=folder, quantize="4bit"), recipe)
     assert any(state["state1"].dtype == torch.uint8 for state in built[0].state.values())

@@ -174,13 +174,13 @@ def test_gradients_equal_autograds_with_and_without_checkpointing(tmp_path, chec
     config.init_lora_weights = False
     name = engine.adapters.create(config)
     taught = Example(engine.chat.ask("Hi"), (Injection(concept="fire", layer=1),), [5, 6, 7], [1.0, 0.0, 2.0])
-    (held,) = anchors(engine, steering, [("Hello", ())], 3, 0.5, seed=0)
+    (held,) = anchors(engine, steering, [("Hello", ())], 3, seed=0)
     with torch.no_grad():
         base = answer_logits(engine, steering, [held]).log_softmax(1)
     with engine.adapters.using(name):
         parameters = [p for module in engine.adapters.modules(name).values() for p in module.parameters()]
         logprobs = answer_logits(engine, steering, [taught, held]).log_softmax(1)
-        expected = -logprobs[0, 5] - 2 * logprobs[1, 7] + 0.5 * (base.exp() * (base - logprobs[2:])).sum()
+        expected = -logprobs[0, 5] - 2 * logprobs[1, 7] + (base.exp() * (base - logprobs[2:])).sum()
         gradients = torch.autograd.grad(expected, parameters)
         calls = []
         engine.blocks.modules[3].register_forward_pre_hook(lambda *_: calls.append(1))

@@ -7,7 +7,7 @@ import torch
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import Request, generate
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.errors import SteeringError
+from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
 from inspect_steering.training.examples import Distributions, Example
 from inspect_steering.vectors.steering import Steering
@@ -20,7 +20,6 @@ def anchors(
     steering: Steering,
     asked: Sequence[tuple[str, tuple[Injection, ...]]],
     length: int,
-    weight: float,
     seed: int,
 ) -> list[Example]:
     """Examples whose targets are the base's distributions along a sampled reply of up to `length` tokens."""
@@ -41,8 +40,8 @@ def anchors(
     examples = []
     for (_, injections), request, reply in zip(asked, requests, replies, strict=True):
         if reply.ended == "not_finite":
-            raise SteeringError("The base's logits are not finite. Use dtype bfloat16 or float32.")
+            raise not_finite(engine.model.dtype)
         tops = torch.tensor([chance.top for chance in reply.chances], dtype=torch.float64)
         base = Distributions(tops[..., 0].long(), tops[..., 1].exp().float())
-        examples.append(Example(request.prompt, injections, reply.tokens, [weight] * len(reply.tokens), base))
+        examples.append(Example(request.prompt, injections, reply.tokens, [1.0] * len(reply.tokens), base))
     return examples

@@ -57,9 +57,8 @@ def loss_and_gradients(
     tokens = [token for e in taught for token, weight in zip(e.answer, e.weights, strict=True) if weight]
     targets = torch.arange(len(tokens)), torch.tensor(tokens, dtype=torch.long)
 
-    logprobs = logits.detach().log_softmax(dim=1)
-    losses = [-logprobs[targets]]
-    gradient = logprobs.exp_()
+    gradient = logits.detach().softmax(dim=1)
+    losses = [-gradient[targets].clamp(min=1e-30).log()]
     gradient[targets] -= 1
     if bases := [example.like_base for example in held if example.like_base]:
         listed = torch.cat([base.tokens for base in bases]).to(logits.device)

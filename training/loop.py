@@ -1,8 +1,9 @@
 """The training loop: steps, validation, the best checkpoint, and resuming."""
 
+import math
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -18,12 +19,12 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import atomic
 from inspect_steering.training.courses import Course
 from inspect_steering.training.examples import answer_logits, loss_and_gradients
-from inspect_steering.training.optimizers import build_optimizer, rate_factor
+from inspect_steering.training.optimizers import build_optimizer, rate_factor, restraint_factor
 from inspect_steering.training.validation import Validator, merit
 from inspect_steering.vectors.steering import Steering
 
 CHECKPOINT_SECONDS = 60
-REHEARSAL_STEPS = 3
+ORDINARY_BATCH = 8
 
 
 @dataclass
@@ -48,7 +49,9 @@ class Trainer:
         self._engine, self._steering, self._course = engine, steering, course
         self._adapter, self._world = adapter, world
         self._recipe = course.recipe
-        self._optimizer = build_optimizer(self._recipe, engine.adapters.modules(adapter), self._rehearse)
+        torch.manual_seed(self._recipe.seed)
+        modules = engine.adapters.modules(adapter)
+        self._optimizer = build_optimizer(self._recipe, modules, self._ordinary_logits())
         self._parameters: list[Tensor] = [
             p for group in self._optimizer.param_groups for p in group["params"]
         ]
@@ -77,9 +80,9 @@ class Trainer:
         return progress
 
     def step(self, number: int) -> float:
-        """One update. Returns the mean loss for each unit of weight."""
+        """One update. Returns the loss for each unit of weight on a taught token."""
         groups = self._course.groups(number)
-        total = sum(sum(example.weights) for group in groups for example in group)
+        total = sum(sum(example.weights) for group in groups for example in group if not example.like_base)
         share = groups[self._world.process_index :: self._world.num_processes]
         torch.manual_seed(random.Random(f"{self._recipe.seed} {number}").getrandbits(32))
         self._optimizer.zero_grad()
@@ -90,12 +93,16 @@ class Trainer:
                 loss = loss_and_gradients(self._engine, self._steering, examples, 1 / total)
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
-        if not torch.nn.utils.clip_grad_norm_(self._parameters, 1.0).isfinite():
+        # Clipping would change the gradient's weight against restraint, and the update has a fixed size anyway.
+        longest = math.inf if self._recipe.optimizer == "orthogonal" else 1.0
+        if not torch.nn.utils.clip_grad_norm_(self._parameters, longest).isfinite():
             raise SteeringError(
                 f"Training diverged at step {number}. Lower `learning_rate`, or avoid float16."
             )
+        recipe, steps = self._recipe, self._course.steps
         for settings in self._optimizer.param_groups:
-            settings["lr"] = settings["full_rate"] * rate_factor(self._recipe, number, self._course.steps)
+            settings["lr"] = recipe.learning_rate * rate_factor(recipe, number, steps)
+            settings["restraint"] = recipe.restraint * restraint_factor(number, steps)
         self._optimizer.step()
         return loss.item()
 
@@ -108,11 +115,10 @@ class Trainer:
             parameter.grad = part.view_as(parameter)
         return summed[-1]
 
-    def _rehearse(self) -> None:
-        for number in range(REHEARSAL_STEPS):
-            answer_logits(
-                self._engine, self._steering, [e for group in self._course.groups(number) for e in group]
-            )
+    def _ordinary_logits(self) -> Iterator[Tensor]:
+        examples = self._course.ordinary_examples()
+        for start in range(0, len(examples), ORDINARY_BATCH):
+            yield answer_logits(self._engine, self._steering, examples[start : start + ORDINARY_BATCH])
 
     def _validate(self, validator: Validator) -> None:
         progress = self.progress

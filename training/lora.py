@@ -8,7 +8,7 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.training.recipe import Lora
 
 
-def is_attention(path: str) -> bool:
+def _is_attention(path: str) -> bool:
     return "attn" in path or "attention" in path
 
 
@@ -27,7 +27,7 @@ def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapt
     targets = [
         path
         for path in linear_paths
-        if path.startswith(blocks) and (lora.modules == "all" or is_attention(path))
+        if path.startswith(blocks) and (lora.modules == "all" or _is_attention(path))
     ]
     if not targets:
         raise SteeringError("This model's blocks have no attention layers. Use `lora: {modules: all}`.")

@@ -17,6 +17,7 @@ from inspect_steering.words import WordSet
 OWN_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
 # The share of rows that carry the user's own concept, when their steering is a concept.
 OWN_CONCEPT_SHARE = 0.2
+CONTEXTS = 100
 
 
 class Material:
@@ -48,6 +49,11 @@ class Material:
             self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
         wanted = recipe.chats + min(3000, recipe.batch.ordinary * (recipe.steps or 0))
         self.ordinary = grammar.draw(["ordinary"], wanted)
+        # What comes before a drawn prompt. A user's own prompts are trained on as they are.
+        contexts = CONTEXTS if isinstance(recipe.prompts, int) else 0
+        self.system_texts, self.short_prompts = (
+            grammar.draw([kind], contexts) for kind in ("system", "terse")
+        )
 
     @property
     def template(self) -> tuple[Injection, ...]:

@@ -1,40 +1,36 @@
 """The optimizers that recipes choose from."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from inspect_steering.training.lora import is_attention
 from inspect_steering.training.recipe import Recipe
+from inspect_steering.training.sensitivity import Pair, Whitening, measure_sensitivity
 
-MOMENTUM = 0.9
-DAMPED_DIRECTIONS = 128
+MOMENTUM = 0.85
+# The singular values of each A at the start, in whitened coordinates. B starts at zero.
+START_SIZE = 0.02
+# Restraint starts at this share of its full weight, and reaches all of it after this share of the steps.
+FIRST_RESTRAINT, TIGHTENING = 0.05, 0.6
 
 
 def build_optimizer(
-    recipe: Recipe, modules: dict[str, nn.Module], rehearse: Callable[[], None]
+    recipe: Recipe, modules: dict[str, nn.Module], ordinary_logits: Iterable[Tensor]
 ) -> torch.optim.Optimizer:
-    """An optimizer over an adapter's modules. `rehearse` runs some training rows through them."""
-    groups: list[dict[str, Any]] = []
-    for attends, share in ((True, 1.0), (False, recipe.mlp_rate)):
-        own = [
-            p
-            for path, module in modules.items()
-            if is_attention(path) == attends
-            for p in module.parameters()
-        ]
-        groups += [{"params": own, "full_rate": recipe.learning_rate * share}] if own else []
+    """An optimizer over an adapter's modules. `ordinary_logits` is iterated only if the optimizer needs it."""
     if recipe.optimizer == "orthogonal":
-        readers = [module for path, module in modules.items() if ".lora_A." in path]
-        return Orthogonal(groups, _loud_directions(readers, rehearse))
-    if recipe.optimizer == "adamw_8bit" and groups[0]["params"][0].is_cuda:
+        readers = {path: module for path, module in modules.items() if ".lora_A." in path}
+        pairs = [(module, modules[path.replace(".lora_A.", ".lora_B.")]) for path, module in readers.items()]
+        return Orthogonal(measure_sensitivity(pairs, ordinary_logits))
+    parameters = [parameter for module in modules.values() for parameter in module.parameters()]
+    if recipe.optimizer == "adamw_8bit" and parameters[0].is_cuda:
         from bitsandbytes.optim import AdamW8bit
 
-        return AdamW8bit(groups)
-    return torch.optim.AdamW(groups)
+        return AdamW8bit(parameters)
+    return torch.optim.AdamW(parameters)
 
 
 def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
@@ -44,44 +40,69 @@ def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
     )
 
 
+def restraint_factor(step: int, steps: int) -> float:
+    """A skill is found sooner while the model may drift, and can then be kept with far less drift."""
+    return min(1.0, FIRST_RESTRAINT + (1 - FIRST_RESTRAINT) * step / (TIGHTENING * steps))
+
+
 class Orthogonal(torch.optim.Optimizer):
     """Momentum whose update has equal singular values (the idea of Muon), in whitened coordinates.
 
-    A few directions carry most of a layer's input, and they are the same for every concept. Damping them
-    spends the update on what tells concepts apart, and disturbs ordinary text less. `torch.optim.Muon`
-    has no such step, and works in bfloat16, which is very slow on most CPUs.
+    There a unit of change moves ordinary replies equally in every direction, so the update goes where it
+    costs them least, and `restraint` can weigh that cost with no sampling noise. `torch.optim.Muon` has no
+    such coordinates, and works in bfloat16, which is very slow on most CPUs.
     """
 
-    def __init__(self, groups: list[dict[str, Any]], loud: dict[Tensor, tuple[Tensor, Tensor]]) -> None:
-        super().__init__(groups, {"lr": 0.0})
-        self._loud = loud
+    def __init__(self, sensitivity: dict[Pair, tuple[Whitening, Whitening]]) -> None:
+        # Pairs of one shape are updated as one stack, which saves a GPU thousands of small calls.
+        alike = defaultdict(list)
+        for pair, whitenings in sensitivity.items():
+            a, b = (next(module.parameters()) for module in pair)
+            shapes = tuple(side.directions.shape for side in whitenings)
+            alike[shapes, a.device].append((a, b, *whitenings))
+        groups, self._whitenings = [], []
+        for members in alike.values():
+            readers, writers, reading, writing = zip(*members, strict=True)
+            groups.append({"params": [*readers, *writers]})
+            self._whitenings.append((Whitening.stacked(reading), Whitening.stacked(writing)))
+        super().__init__(groups, {"lr": 0.0, "restraint": 0.0})
+        for group, whitenings in zip(self.param_groups, self._whitenings, strict=True):
+            a, b = (torch.stack(side).detach() for side in _sides(group["params"], lambda weight: weight))
+            factors = [START_SIZE * _orthogonalised(a), b]
+            self.state[group["params"][0]] = {
+                "factors": factors,
+                "momenta": list(map(torch.zeros_like, factors)),
+            }
+            _write(group["params"], whitenings, factors)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        alike = defaultdict(list)
-        for number, group in enumerate(self.param_groups):
-            for parameter in group["params"]:
-                if parameter.grad is not None:
-                    alike[number, parameter.shape, parameter.device, parameter in self._loud].append(
-                        parameter
-                    )
-        for (number, shape, _, is_reader), parameters in alike.items():
-            gradient = torch.stack([parameter.grad for parameter in parameters])
-            state = self.state[parameters[0]]
-            momentum = state.setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 1 - MOMENTUM)
-            update = gradient.lerp(momentum, MOMENTUM)
-            if is_reader:
-                directions, cut = map(torch.stack, zip(*(self._loud[p] for p in parameters), strict=True))
-                update = _damped(_orthogonalised(_damped(update, directions, cut)), directions, cut)
-            else:
-                update = _orthogonalised(update)
-            # This scale gives the entries about the size that AdamW's have at the same rate.
-            for parameter, change in zip(parameters, update, strict=True):
-                parameter.sub_(change, alpha=0.2 * max(shape) ** 0.5 * self.param_groups[number]["lr"])
+        for group, whitenings in zip(self.param_groups, self._whitenings, strict=True):
+            state = self.state[group["params"][0]]
+            factors = state["factors"]
+            gradients = _sides(group["params"], lambda w: torch.zeros_like(w) if w.grad is None else w.grad)
+            others = [factor @ factor.mT for factor in reversed(factors)]
+            for factor, momentum, plain, whitening, other in zip(
+                factors, state["momenta"], gradients, whitenings, others, strict=True
+            ):
+                gradient = whitening.gradients(torch.stack(plain))
+                gradient.baddbmm_(other, factor, alpha=group["restraint"])
+                momentum.lerp_(gradient, 1 - MOMENTUM)
+                factor.sub_(_orthogonalised(gradient.lerp_(momentum, MOMENTUM)), alpha=group["lr"])
+            _write(group["params"], whitenings, factors)
 
 
-def _damped(matrices: Tensor, directions: Tensor, cut: Tensor) -> Tensor:
-    return matrices - (matrices @ directions * cut[:, None]) @ directions.mT
+def _sides(weights: list[Tensor], part: Callable[[Tensor], Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """A part of each A and of each B, all with the rank first."""
+    half = len(weights) // 2
+    return [part(a) for a in weights[:half]], [part(b).T for b in weights[half:]]
+
+
+@torch.no_grad()
+def _write(weights: list[Tensor], whitenings: tuple[Whitening, Whitening], factors: list[Tensor]) -> None:
+    for side, whitening, factor in zip(_sides(weights, Tensor.detach), whitenings, factors, strict=True):
+        for weight, value in zip(side, whitening.weights(factor), strict=True):
+            weight.copy_(value)
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
@@ -93,30 +114,3 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
-
-
-@torch.no_grad()
-def _loud_directions(
-    readers: list[nn.Module], rehearse: Callable[[], None]
-) -> dict[Tensor, tuple[Tensor, Tensor]]:
-    """For each module's weight: its inputs' strongest directions, and how much of each to cut."""
-    seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
-
-    def keep(module: nn.Module, inputs: tuple[Tensor]) -> None:
-        # At unit length, since the first token's state is hundreds of times longer than the others.
-        seen[module].append(nn.functional.normalize(inputs[0].flatten(0, -2), dim=1).half().cpu())
-
-    hooks = [module.register_forward_pre_hook(keep) for module in readers]
-    try:
-        rehearse()
-    finally:
-        for hook in hooks:
-            hook.remove()
-    loud: dict[Tensor, tuple[Tensor, Tensor]] = {}
-    for module, parts in seen.items():
-        (weight,) = module.parameters()
-        inputs = torch.cat(parts).to(weight)
-        count = max(1, min(DAMPED_DIRECTIONS, min(inputs.shape) // 4))
-        _, sizes, directions = torch.svd_lowrank(inputs, q=count)
-        loud[weight] = directions, 1 - sizes[-1] / sizes
-    return loud

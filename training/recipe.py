@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.lists import MAX_ENTRIES
@@ -59,7 +59,7 @@ class Recipe(Settings):
     epochs: PositiveInt | None = None
     optimizer: Literal["adamw", "adamw_8bit", "orthogonal"]
     learning_rate: PositiveFloat
-    mlp_rate: PositiveFloat = 1.0
+    restraint: NonNegativeFloat = 0.0
     easy_steps: NonNegativeInt = 0
     warmup: Share = 0.0
     decay: Share = 0.0
@@ -76,6 +76,8 @@ class Recipe(Settings):
             raise ValueError("`methods` needs a share above 0 for last_token or concept_token")
         if self.steps is None and (self.epochs is None or self.teaches != "paper"):
             raise ValueError("give `steps`; `epochs` may stand for it only with `teaches: paper`")
+        if self.restraint and self.optimizer != "orthogonal":
+            raise ValueError("`restraint` needs `optimizer: orthogonal`. With another, set it to 0")
         if self.batch.chats and not self.chats:
             raise ValueError("`batch.chats` needs `chats` above 0")
         return self

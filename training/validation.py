@@ -15,11 +15,11 @@ from inspect_steering.injection import Injection, name_of
 from inspect_steering.scorers.grading import Grade, grade
 from inspect_steering.training.examples import NOISE, Example, answer_logits
 from inspect_steering.training.material import Material
-from inspect_steering.training.prompts import Grammar
+from inspect_steering.training.prompts import VALIDATION
 from inspect_steering.vectors.steering import Steering
 
-INJECTED_PER_PROMPT = 4
-CHATS = 24
+INJECTED_PER_PROMPT = 2
+CHAT_TOKENS = 24
 # Below this gap between detection and false positives, the detector has not learnt its own task.
 LEARNT = 0.5
 
@@ -34,16 +34,15 @@ class Validator:
         concepts = cycle(material.validation_concepts or [None])
         self._clean: list[Trial] = [(prompt, ()) for prompt in prompts]
         self._injected = [(p, material.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
-        self._noise = [(prompt, material.noise(rng)) for prompt in prompts if material.named]
+        self._noise = [(prompt, material.noise(rng)) for prompt in prompts[::2] if material.named]
         self._named = material.named
         self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 4)
 
-        drawn = Grammar(material.words, material.banned, random.Random("validation")).draw(
-            ["ordinary"], CHATS
-        )
-        asked = [engine.chat.ask(text) for text in drawn if text not in material.ordinary]
+        asked = [engine.chat.ask(text) for text in VALIDATION["chats"]]
         with engine.adapters.using(None):
-            replies = generate(engine, [Request(prompt, (), Decoding(max_tokens=24)) for prompt in asked])
+            replies = generate(
+                engine, [Request(prompt, (), Decoding(max_tokens=CHAT_TOKENS)) for prompt in asked]
+            )
         self._chats = [
             Example(p, (), r.tokens, [1.0] * len(r.tokens)) for p, r in zip(asked, replies, strict=True)
         ]

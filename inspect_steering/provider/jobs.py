@@ -15,7 +15,7 @@ from inspect_steering.engine.generation import Reply, Request, generate
 from inspect_steering.engine.probes import Probes
 from inspect_steering.engine.rows import Edit
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.errors import SteeringError
+from inspect_steering.errors import SteeringError, not_finite
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, resolve_layers
 from inspect_steering.protocol import Call, Readings, pack_features
@@ -152,10 +152,7 @@ def _readings(engine: Engine, trials: list[_Trial], replies: list[Reply]) -> lis
 def _outcome(engine: Engine, trial: _Trial, reply: Reply, readings: Readings) -> Outcome:
     done = receipt(reply.row, trial.steered)
     if reply.ended == "not_finite" or not done.is_finite:
-        return trial.job, SteeringError(
-            f"The model's values are not finite in {engine.model.dtype}. "
-            "Lower the strength, or use -M dtype=bfloat16 or float32."
-        )
+        return trial.job, not_finite(engine.model.dtype)
     job = trial.job
     return job, model_output(
         engine, job.model_name, trial.request, reply, done, readings, trial.notes, bool(job.tools)

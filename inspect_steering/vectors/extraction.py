@@ -10,7 +10,7 @@ from torch import Tensor
 from inspect_steering.concepts import NEUTRAL
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.rows import Row
-from inspect_steering.errors import SteeringError
+from inspect_steering.errors import not_finite
 from inspect_steering.injection import Method
 from inspect_steering.vectors.cache import StateCache
 
@@ -39,7 +39,7 @@ def _read(engine: Engine, readings: Sequence[_Reading], layers: Sequence[int]) -
     with engine.adapters.using(None):
         states = torch.stack(engine.in_batches(readings, lambda reading: (reading.tokens, 0), run))
     if not states.isfinite().all():
-        raise SteeringError("The model's states are not finite. Use dtype bfloat16 or float32.")
+        raise not_finite(engine.model.dtype)
     return states
 
 

@@ -9,6 +9,8 @@ from inspect_steering.injection import Injection, name_of
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
 from inspect_steering.training.material import Material
 
+MEASURED_STEPS = 8
+
 Group = list[Example]
 Injections = tuple[Injection, ...]
 
@@ -41,6 +43,11 @@ class Course(ABC):
     def groups(self, step: int) -> list[Group]:
         """A step's examples. Those of one group share a prompt, so they are cheapest when run together."""
         return self._groups(step, random.Random(f"{self.recipe.seed} {step}"))
+
+    def ordinary_examples(self) -> list[Example]:
+        """What an adapter should disturb least. Here, the clean rows of the first steps."""
+        rows = (example for step in range(MEASURED_STEPS) for group in self.groups(step) for example in group)
+        return [example for example in rows if not example.injections]
 
     @abstractmethod
     def _groups(self, step: int, rng: random.Random) -> list[Group]: ...

@@ -1,19 +1,26 @@
 """The examples of a detector that should carry over to unseen concepts and prompts, and of its control."""
 
 import random
+from dataclasses import replace
 from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
+from inspect_steering.engine.chat import user_turn
 from inspect_steering.training.anchors import anchors
 from inspect_steering.training.courses.course import Course, Group, Injections, answer_to
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
 from inspect_steering.training.material import OWN_CONCEPT_SHARE
+from inspect_steering.training.optimizers import restraint_factor
 from inspect_steering.vectors.steering import steering_for
 
-CHAT_TOKENS = 32
+CHAT_TOKENS = 24
+MEASURED_CHATS = 112
+# The shares of prompts that follow an earlier report, and system text of their own.
+AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
+DECIDING_WEIGHT = 2.0
 
 
 class DetectionCourse(Course):
@@ -29,11 +36,14 @@ class DetectionCourse(Course):
         kinds = {"noise": batch.noise, "suggested": drawn, "mismatch": drawn, "unrelated": batch.ordinary}
         return ["clean", *(kind for kind, present in kinds.items() if present)]
 
+    def ordinary_examples(self) -> list[Example]:
+        return self._chats[:MEASURED_CHATS] or super().ordinary_examples()
+
     def _groups(self, step: int, rng: random.Random) -> list[Group]:
         batch, material = self.recipe.batch, self.material
         groups = []
         for number in range(step * batch.prompts, (step + 1) * batch.prompts):
-            prompt = self._chat.ask(material.prompts[number % len(material.prompts)])
+            prompt = self._in_context(material.prompts[number % len(material.prompts)], rng)
             each = batch.injected + batch.naming
             concepts = [
                 material.own_concept
@@ -54,11 +64,27 @@ class DetectionCourse(Course):
                 ]
                 + [self._naming(prompt, row, rng) for row in injected[batch.injected :]]
             )
-        for number in range(step * batch.ordinary, (step + 1) * batch.ordinary):
-            groups.append(self._openings[number % len(self._openings)])
-        for number in range(step * batch.chats, (step + 1) * batch.chats):
-            groups.append([self._chats[number % len(self._chats)]])
-        return groups
+        return groups + self._held_to_base(step)
+
+    def _in_context(self, text: str, rng: random.Random) -> list[int]:
+        """A detector that has seen single turns only will copy whatever report came before."""
+        material, before, chance = self.material, [], rng.random()
+        if material.system_texts and chance < AFTER_SYSTEM_TEXT:
+            before = [{"role": "system", "content": rng.choice(material.system_texts)}]
+        elif material.short_prompts and chance > 1 - AFTER_A_REPORT:
+            for _ in range(rng.choice((1, 1, 2))):
+                earlier = material.injected(self._concept(rng.randrange(2**20)), rng)
+                before += user_turn(rng.choice(material.short_prompts))
+                before.append({"role": "assistant", "content": answer_to(rng.choice([(), earlier, earlier]))})
+        return list(self._chat.prompt([*before, *user_turn(text)]).tokens)
+
+    def _held_to_base(self, step: int) -> list[Group]:
+        batch = self.recipe.batch
+        openings, chats = (range(step * count, (step + 1) * count) for count in (batch.ordinary, batch.chats))
+        groups = [self._openings[number % len(self._openings)] for number in openings]
+        groups += [[self._chats[number % len(self._chats)]] for number in chats]
+        weight = batch.ordinary_weight * restraint_factor(step, self.steps)
+        return [[replace(row, weights=[weight] * len(row.answer)) for row in group] for group in groups]
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:
         """The injections that the row's answer reports."""
@@ -70,7 +96,9 @@ class DetectionCourse(Course):
         """An answer is mostly fixed wording, so most rows are taught only the tokens that decide it."""
         text = answer_to(label)
         answer = self._chat.reply(text) + self._end
-        weights = [float(whole or index < self._deciding) for index in range(len(answer))]
+        weights = [
+            DECIDING_WEIGHT if index < self._deciding else float(whole) for index in range(len(answer))
+        ]
         if text not in (CLEAN, NOISE):
             self._weigh_concept(weights, text, whole, share)
         factor = 1.0 if label else self.recipe.batch.clean_weight
@@ -129,8 +157,7 @@ class DetectionCourse(Course):
         return [examples[start : start + 2] for start in range(0, len(examples), 2)]
 
     def _anchors(self, asked: list[tuple[str, Injections]], length: int) -> list[Example]:
-        weight, seed = self.recipe.batch.ordinary_weight, self.recipe.seed
-        return anchors(self._engine, steering_for(self._engine), asked, length, weight, seed)
+        return anchors(self._engine, steering_for(self._engine), asked, length, self.recipe.seed)
 
 
 class ShuffledCourse(DetectionCourse):

@@ -1,8 +1,11 @@
-# A first look, in a third of the default's steps.
+# A first look, in a quarter of the default's steps.
 extends: broad
-concepts: 3000
-prompts: 600
-chats: 60
-batch: {naming: 20}
-steps: 120
+concepts: 2500
+prompts: 400
+chats: 64
+batch: {naming: 20, ordinary: 1}
+steps: 90
+learning_rate: 0.0022
+restraint: 1000
+easy_steps: 25
 validations: 2
