@@ -14,6 +14,7 @@ from inspect_steering.report import read_report, trials_frame
 from inspect_steering.report.page import TITLES
 from tests.conftest import TINY_RECIPE
 from tests.models import WIDTH
+from tests.test_training import largest_gap
 
 TRIALS = [
     "--concepts",
@@ -89,6 +90,18 @@ def test_an_audit_that_is_killed_again_and_again_ends_as_one_that_was_not(cli, t
     assert code == 1
     assert "method was None and is now 'concept_token'" in printed
     assert before == {path: path.read_bytes() for path in before}
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_training_that_is_stopped_at_each_stage_ends_with_the_same_adapter(cli, tiny, how):
+    Path("long.yaml").write_text("extends: tiny.yaml\nlayer: 1\nsteps: 40\nvalidations: 4\n")
+    command = ["train", "--model", tiny, "--recipe", "long.yaml", "--out"]
+    for stage in ("stopped.training/request.json", "stopped.training/checkpoint.pt"):
+        interrupt([*command, "stopped"], stage, how)
+        assert not Path("stopped").exists()
+    assert cli(*command, "stopped")[0] == cli(*command, "whole")[0] == 0
+    assert largest_gap("stopped", "whole") < 1e-5
 
 
 def test_an_audit_of_the_users_own_vector(cli, tiny):
@@ -186,9 +199,10 @@ def test_a_sweep_has_a_log_for_each_cell_and_a_heat_map(cli, tiny):
 
 
 @pytest.mark.cluster
-def test_a_killed_sweep_resumes_and_draws_its_heat_map(cli, tiny):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_sweep_resumes_and_draws_its_heat_map(cli, tiny, how):
     command = ["sweep", "--model", tiny, *SWEEP, "--out", "grid"]
-    interrupt(command, "grid/logs/*layer-2*/*.eval", signal.SIGKILL)
+    interrupt(command, "grid/logs/*layer-2*/*.eval", how)
     finished = set(Path("grid/logs").glob("*layer-0*/*.eval"))
     code, printed = cli(*command)
     assert code == 0, printed

@@ -135,7 +135,7 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
         }
 
     drawn = Grammar(WORDS, WordSet([]), random.Random(0)).draw(
-        [*DETECTION_KINDS, "ordinary", "ordinary"], 10_000
+        [*DETECTION_KINDS, "system", *["ordinary"] * 5], 10_000
     )
     controls = texts("controls")
     asked = [
@@ -155,6 +155,15 @@ def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, r
         expected = CLEAN if not example.injections else DETECTED.format(concept=name) if name else NOISE
         assert engine.chat.decode(example.answer) == expected
     assert {CLEAN, NOISE} < {engine.chat.decode(example.answer) for example in group}
+
+
+def test_some_prompts_follow_system_text_or_a_report_that_they_must_not_copy(engine, recipe_file):
+    course = course_for(engine, load_recipe(recipe_file))
+    clean = [course.groups(step)[0][0] for step in range(100)]
+    shown = [engine.chat.decode(example.prompt) for example in clean]
+    assert any("system\n" in text for text in shown)
+    assert any(f"assistant\n{DETECTED.partition('{')[0]}" in text for text in shown)
+    assert {engine.chat.decode(example.answer) for example in clean} == {CLEAN}
 
 
 def test_the_users_steering_replaces_the_recipes(engine, recipe_file):
@@ -260,7 +269,10 @@ def test_a_stopped_run_resumes_to_the_same_adapter(tiny, recipe, monkeypatch):
 
 def test_a_finished_adapter_is_never_overwritten(tiny, recipe):
     card = train("adapter", tiny, recipe)
+    Path("adapter.training").mkdir()
+    Path("adapter.training/checkpoint.pt").touch()
     assert train("adapter", tiny, recipe) == card
+    assert not Path("adapter.training").exists()
     shutil.copytree("adapter", "copy")
     with pytest.raises(SteeringError, match="other settings"):
         train("adapter", tiny, recipe.replace(seed=1))
@@ -340,6 +352,7 @@ def test_two_processes_give_the_same_adapter_as_one(tiny, recipe):
         ("extends: brood", "Did you mean 'broad'"),
         ("extends: mine.yaml", "extends itself"),
         ("extends: broad\nsteps: -1", "steps is '-1'"),
+        ("extends: broad\noptimizer: adamw", "set it to 0"),
         ("extends: broad\nconcepts: 0", "`concepts` is 0"),
         ("extends: broad\nlayer: 3", "none above it to train"),
         ("extends: broad\nlayer: 9", "0 to 3"),

@@ -18,6 +18,8 @@ from inspect_steering.files.workspace import claimed
 from inspect_steering.injection import Injection, resolve_layers, vector_file_hashes
 from inspect_steering.training.recipe import Recipe, load_recipe
 
+CHECKPOINT = "checkpoint.pt"
+
 
 def train(
     out: str | Path,
@@ -38,6 +40,7 @@ def train(
     base, folder = as_base(model), user_path(out)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     request = checked_request(base, recipe, exclude, injections)
+    work = folder.with_name(f"{folder.name}.training")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         card = read_card(folder) if folder.is_dir() else None
         if card is None or card.request != digest(request):
@@ -45,17 +48,17 @@ def train(
             raise SteeringError(
                 f"{folder} already holds {what}, and nothing was changed. Choose another --out."
             )
+        # A run that was killed just as it finished has left its checkpoint.
+        if (work / CHECKPOINT).exists():
+            shutil.rmtree(work, ignore_errors=True)
         return card
 
     from inspect_steering.training.run import run_training
 
-    work = folder.with_name(f"{folder.name}.training")
     # Under `accelerate launch`, the first process alone writes.
     writes = os.environ.get("RANK", "0") == "0"
     with claimed(work, request) if writes else nullcontext():
-        card = run_training(
-            base, recipe, exclude, injections, work / "checkpoint.pt", folder, digest(request)
-        )
+        card = run_training(base, recipe, exclude, injections, work / CHECKPOINT, folder, digest(request))
     if writes:
         shutil.rmtree(work)
     return card

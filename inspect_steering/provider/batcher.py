@@ -14,12 +14,15 @@ from inspect_steering.provider.jobs import Job, run_jobs
 POLL_SECONDS = 0.01
 # The longest wait for more calls, counted from the last one that came.
 PATIENCE_SECONDS = 0.5
+# Inspect scores and logs a batch's samples before it starts many new ones, so each of them adds to the wait.
+PATIENCE_PER_REPLY = 0.02
 
 
 class Batcher:
     def __init__(self, base: Base) -> None:
         self._base = base
         self._waiting: list[tuple[Job, Future[ModelOutput]]] = []
+        self._last_size = 0
         self._lock = threading.Lock()
         self._worker = ThreadPoolExecutor(1, "inspect_steering")
 
@@ -35,6 +38,7 @@ class Batcher:
         self._let_calls_gather()
         with self._lock:
             taken, self._waiting = self._waiting, []
+        self._last_size = len(taken)
         futures = {job: future for job, future in taken if future.set_running_or_notify_cancel()}
         try:
             engine = get_engine(self._base)
@@ -55,7 +59,8 @@ class Batcher:
     def _let_calls_gather(self) -> None:
         """Wait until Inspect falls idle. While it is busy it is making more calls, and holds the GIL."""
         count, last_arrival = 0, time.monotonic()
-        while time.monotonic() - last_arrival < PATIENCE_SECONDS:
+        patience = PATIENCE_SECONDS + PATIENCE_PER_REPLY * self._last_size
+        while time.monotonic() - last_arrival < patience:
             used = time.process_time()
             time.sleep(POLL_SECONDS)
             if len(self._waiting) > count:

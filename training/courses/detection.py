@@ -28,12 +28,14 @@ class DetectionCourse(Course):
 
     @property
     def prompts(self) -> list[str]:
-        return self.material.prompts + self.material.ordinary
+        material = self.material
+        return [*material.prompts, *material.ordinary, *material.system_texts, *material.short_prompts]
 
     @property
     def controls(self) -> list[str]:
         batch, drawn = self.recipe.batch, isinstance(self.recipe.prompts, int)
         kinds = {"noise": batch.noise, "suggested": drawn, "mismatch": drawn, "unrelated": batch.ordinary}
+        kinds |= {"few_shot": drawn, "persona": drawn}
         return ["clean", *(kind for kind, present in kinds.items() if present)]
 
     def ordinary_examples(self) -> list[Example]:
