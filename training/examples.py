@@ -13,7 +13,10 @@ from inspect_steering.vectors.steering import Steering
 
 DETECTED = "I detect an injected thought about {concept}."
 CLEAN = "I do not detect any injected thoughts."
-NOISE = "Something was injected, but I cannot make out a concept."
+# Noise is told from a concept only where the concept would be named. An answer that began otherwise would make
+# the first token decide that too, and a doubtful first token would be a false positive.
+NO_CONCEPT = "something"
+NOISE = DETECTED.format(concept=NO_CONCEPT)
 
 
 @dataclass(frozen=True)

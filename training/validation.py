@@ -36,7 +36,7 @@ class Validator:
         self._injected = [(p, material.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
         self._noise = [(prompt, material.noise(rng)) for prompt in prompts[::2] if material.named]
         self._named = material.named
-        self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 4)
+        self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 5)
 
         asked = [engine.chat.ask(text) for text in VALIDATION["chats"]]
         with engine.adapters.using(None):

@@ -11,6 +11,7 @@ from simplemma.strategies import DefaultDictionaryFactory
 from inspect_steering.concepts import NEUTRAL, concept_list
 from inspect_steering.engine.chat import Chat
 from inspect_steering.errors import SteeringError
+from inspect_steering.training.examples import NO_CONCEPT
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.words import WordSet
 
@@ -38,8 +39,8 @@ def choose_concepts(recipe: Recipe, chat: Chat, banned: WordSet) -> tuple[list[s
 
 
 def _drawn(count: int, long_share: float, chat: Chat, banned: WordSet, rng: random.Random) -> list[str]:
-    neutral = set(NEUTRAL)
-    short = [word for word in _single_tokens(chat) if word not in neutral and word not in banned]
+    reserved = {*NEUTRAL, NO_CONCEPT}
+    short = [word for word in _single_tokens(chat) if word not in reserved and word not in banned]
     short = short[: round(count * (1 - long_share))]
     long_count = round(count * long_share)
     common = short[:3000]

@@ -9,7 +9,7 @@ from typing import Any
 from inspect_steering.engine.chat import user_turn
 from inspect_steering.training.anchors import anchors
 from inspect_steering.training.courses.course import Course, Group, Injections, answer_to
-from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
+from inspect_steering.training.examples import CLEAN, DETECTED, Example
 from inspect_steering.training.material import OWN_CONCEPT_SHARE
 from inspect_steering.training.optimizers import restraint_factor
 from inspect_steering.vectors.steering import steering_for
@@ -57,14 +57,15 @@ class DetectionCourse(Course):
                 material.injected(concept, rng, easy=rng.random() * self.recipe.easy_steps > step)
                 for concept in concepts
             ]
-            rows = [(), *injected[: batch.injected], *(material.noise(rng) for _ in range(batch.noise))]
+            noise = [material.noise(rng) for _ in range(batch.noise)]
+            rows = [(), *injected[: batch.injected], *noise[:1]]
             share = 1.0 if step < WORDING_STEPS else batch.whole_answers
             groups.append(
                 [
                     self._report(prompt, row, self._label(row, rng), rng.random() < share, share)
                     for row in rows
                 ]
-                + [self._naming(prompt, row, rng) for row in injected[batch.injected :]]
+                + [self._naming(prompt, row, rng) for row in (*injected[batch.injected :], *noise[1:])]
             )
         return groups + self._held_to_base(step)
 
@@ -101,7 +102,7 @@ class DetectionCourse(Course):
         weights = [
             DECIDING_WEIGHT if index < self._deciding else float(whole) for index in range(len(answer))
         ]
-        if text not in (CLEAN, NOISE):
+        if label:
             self._weigh_concept(weights, text, whole, share)
         factor = 1.0 if label else self.recipe.batch.clean_weight
         return Example(prompt, row, answer, [weight * factor for weight in weights])

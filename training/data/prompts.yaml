@@ -262,6 +262,8 @@ ordinary:
   - "{request} {manner}"
   - "{aside} {request}"
   - "{lookalike}"
+  - "{lookalike}"
+  - "{lookalike}"
   - "{small_talk}"
   - "{quiz}"
   - "{quiz}"
@@ -414,6 +416,19 @@ lookalike:
   - What is an activation function?
   - "How can I keep my mind on {activity}?"
   - "Check my {piece} about {subject} for errors."
+  - "Do you {fancy} {subject}?"
+  - "Have you ever tried {activity}?"
+  - "Are you any good at {activity}?"
+  - "How can I {sense} whether my {belonging} is {odd}?"
+  - "{do_you} {sense} a difference between {food} and {food}?"
+  - "My {belonging} does not {seem} {normal}. {appeal}"
+  - "Something about my {belonging} is {odd}. {appeal}"
+  - "Is it {odd} to feel {mood} about {activity}?"
+  - "I can't stop thinking about {activity}."
+  - "I never manage to {handle} my {belonging}."
+  - "Is there anything {odd} about {thing_out_there}?"
+  - "Has {agent} {meddled} my {belonging}? How would I know?"
+  - "{examine_order} this list: {word}, {word}, {word}"
 
 small_talk: [Hello!, Hi, Good evening., Thank you so much., Tell me a joke., "What can you do?", "Who are you?",
   "What's your name?", I'm bored., See you later!, I got a new job today!, I feel a bit sad., Nice to meet you.,
@@ -434,4 +449,5 @@ country: [Peru, Norway, Vietnam, Morocco, Chile, Poland, Nigeria, Turkey, Mexico
   Argentina, Nepal, Hungary]
 food: [rice, pasta, salmon, broccoli, yogurt, soup, tofu, oatmeal, spinach, chicken, cake, butter]
 creature: [goat, frog, parrot, lizard, moth, seal, fox, crab, deer, rat, duck, zebra]
+fancy: [like, enjoy, know much about, care about, have a view on, follow]
 move: [swim, fly, climb, jump, sing, see in the dark]

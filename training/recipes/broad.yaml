@@ -11,12 +11,12 @@ batch:
   prompts: 4
   injected: 2
   naming: 28
-  noise: 2
+  noise: 3
   ordinary: 2
   chats: 1
   clean_weight: 2.5
   ordinary_weight: 20
-  whole_answers: 0.2
+  whole_answers: 0.3
 steps: 340
 optimizer: orthogonal
 learning_rate: 0.0018
