@@ -31,6 +31,7 @@ easy_steps: 0
 learning_rate: 0.02
 restraint: 1
 validations: 2
+mixed_precision: false
 """
 
 

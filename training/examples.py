@@ -45,17 +45,19 @@ class Example:
 
 
 def loss_and_gradients(
-    engine: Engine, steering: Steering, examples: Sequence[Example], scale: float
+    engine: Engine, steering: Steering, examples: Sequence[Example], scale: float, bfloat16: bool = False
 ) -> Tensor:
     """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
 
     The loss is the cross-entropy of a taught token, and the KL divergence from a base distribution whose
     unlisted tokens count as one. Its gradient at the logits (chances minus targets) is written out:
     autograd would make several copies of the logits, and they are the largest tensor of a step.
+    With `bfloat16`, a CPU multiplies matrices in that type; the weights and the loss keep their own.
     """
     taught = [example for example in examples if not example.like_base]
     held = [example for example in examples if example.like_base]
-    logits = answer_logits(engine, steering, [*taught, *held])
+    with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+        logits = answer_logits(engine, steering, [*taught, *held])
     weights = scale * logits.new_tensor([w for example in (*taught, *held) for w in example.weights if w])
     tokens = [token for e in taught for token, weight in zip(e.answer, e.weights, strict=True) if weight]
     targets = torch.arange(len(tokens)), torch.tensor(tokens, dtype=torch.long)

@@ -39,6 +39,13 @@ class Progress:
     kept_weights: dict[str, Tensor] = field(default_factory=dict)
 
 
+def _gains_from_bfloat16(engine: Engine) -> bool:
+    """Only a CPU with instructions for it does: on others it is far slower than fp32."""
+    if (engine.facts["device"], engine.facts["dtype"], engine.base.quantize) != ("cpu", "float32", None):
+        return False
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 class Trainer:
     """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups."""
 
@@ -49,6 +56,7 @@ class Trainer:
         self._engine, self._steering, self._course = engine, steering, course
         self._adapter, self._world = adapter, world
         self._recipe = course.recipe
+        self._bfloat16 = self._recipe.mixed_precision and _gains_from_bfloat16(engine)
         torch.manual_seed(self._recipe.seed)
         modules = engine.adapters.modules(adapter)
         self._optimizer = build_optimizer(self._recipe, modules, self._ordinary_logits())
@@ -90,7 +98,7 @@ class Trainer:
         if share:
             with self._engine.training(self._adapter, self._recipe.gradient_checkpointing):
                 examples = [example for group in share for example in group]
-                loss = loss_and_gradients(self._engine, self._steering, examples, 1 / total)
+                loss = loss_and_gradients(self._engine, self._steering, examples, 1 / total, self._bfloat16)
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
         # Clipping would change the gradient's weight against restraint, and the update has a fixed size anyway.

@@ -66,6 +66,7 @@ class Recipe(Settings):
     validations: PositiveInt = 5
     keep: Literal["best", "last"] = "best"
     gradient_checkpointing: bool = False
+    mixed_precision: bool = False
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -17,7 +17,7 @@ batch:
   clean_weight: 2.5
   ordinary_weight: 20
   whole_answers: 0.3
-steps: 340
+steps: 400
 optimizer: orthogonal
 learning_rate: 0.0018
 restraint: 2000
@@ -25,3 +25,4 @@ easy_steps: 30
 warmup: 0.01
 decay: 0.8
 validations: 4
+mixed_precision: true

@@ -12,3 +12,4 @@ optimizer: adamw_8bit
 learning_rate: 0.0002
 validations: 3
 keep: last
+mixed_precision: true

@@ -1,4 +1,4 @@
-# A first look, in a quarter of the default's steps.
+# A first look, in under a quarter of the default's steps.
 extends: broad
 concepts: 2500
 prompts: 400

@@ -8,7 +8,8 @@ lora: {rank: 16, alpha: 32, modules: all, blocks: above}
 batch: {prompts: 4, injected: 2, noise: 1, clean_weight: 2}
 steps: 80
 optimizer: orthogonal
-learning_rate: 0.006
+learning_rate: 0.003
 warmup: 0.05
 decay: 0.5
 keep: last
+mixed_precision: true

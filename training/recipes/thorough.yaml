@@ -1,9 +1,11 @@
-# Four times the steps of the default, over more concepts, prompts and chat.
+# Two and a half times the steps of the default, over more concepts, prompts and chat.
 extends: broad
-concepts: 18000
-long_concepts: 0.3
-prompts: 6000
-chats: 2000
-steps: 1500
-learning_rate: 0.006
-validations: 10
+concepts: 14000
+long_concepts: 0.25
+prompts: 4000
+chats: 800
+lora: {rank: 64, alpha: 64}
+steps: 1000
+learning_rate: 0.0014
+restraint: 2500
+validations: 4
