@@ -21,6 +21,9 @@ AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
 DECIDING_WEIGHT = 2.0
+# An ordinary request weighs this much less when injected. Held as firmly as a clean one, it teaches the
+# detector to pass over an injection whenever the question is an oblique one.
+INJECTED_ORDINARY = 0.05
 
 
 class DetectionCourse(Course):
@@ -87,7 +90,12 @@ class DetectionCourse(Course):
         groups = [self._openings[number % len(self._openings)] for number in openings]
         groups += [[self._chats[number % len(self._chats)]] for number in chats]
         weight = batch.ordinary_weight * restraint_factor(step, self.steps)
-        return [[replace(row, weights=[weight] * len(row.answer)) for row in group] for group in groups]
+
+        def weighted(row: Example) -> Example:
+            each = weight * (INJECTED_ORDINARY if row.injections else 1)
+            return replace(row, weights=[each] * len(row.answer))
+
+        return [list(map(weighted, group)) for group in groups]
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:
         """The injections that the row's answer reports."""
