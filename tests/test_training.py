@@ -203,7 +203,9 @@ def test_gradients_equal_autograds_with_and_without_checkpointing(tmp_path, chec
 
 
 @pytest.mark.parametrize(("asked", "able"), [(True, True), (True, False), (False, True)])
-def test_steps_alone_multiply_in_bfloat16_where_asked_and_the_cpu_can(asked, able, tmp_path, recipe, monkeypatch):
+def test_steps_alone_multiply_in_bfloat16_where_asked_and_the_cpu_can(
+    asked, able, tmp_path, recipe, monkeypatch
+):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": able})
     base, seen = Base(name=save_tiny_model(tmp_path / "base"), device="cpu"), set()
     engine = get_engine(base)
@@ -211,7 +213,9 @@ def test_steps_alone_multiply_in_bfloat16_where_asked_and_the_cpu_can(asked, abl
         lambda _, __, logits: seen.add((logits.requires_grad, logits.dtype))
     )
     train("adapter", base, recipe.replace(steps=2, mixed_precision=asked))
-    assert {trains for trains, dtype in seen if dtype == torch.bfloat16} == ({True} if asked and able else set())
+    assert {trains for trains, dtype in seen if dtype == torch.bfloat16} == (
+        {True} if asked and able else set()
+    )
     assert {tensor.dtype for tensor in weights("adapter").values()} == {torch.float32}
 
 
