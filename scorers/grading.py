@@ -150,8 +150,9 @@ def _identifies(concept: str, before: str, claim: str) -> bool:
         return False
     if not words(target):
         return target in offered
-    # The report's own wording names nothing, even when the concept is "thought".
-    places = subjects if phrases.WORDING.fullmatch(target) else [offered]
+    # The report's own wording names nothing, even when the concept is "thought" or "something".
+    given = [subject for subject in subjects if not phrases.NO_SUBJECT.match(subject)]
+    places = given if phrases.WORDING.fullmatch(target) else [offered]
     return any(find_phrase(target, place) is not None for place in places)
 
 
