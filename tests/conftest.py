@@ -28,7 +28,6 @@ lora: {rank: 16, alpha: 32}
 batch: {prompts: 2, injected: 3, naming: 4, chats: 1, ordinary: 1, ordinary_weight: 0.1, whole_answers: 1}
 steps: 12
 easy_steps: 0
-learning_rate: 0.02
 restraint: 1
 validations: 2
 mixed_precision: false

@@ -32,7 +32,9 @@ TRIALS = [
 LAUNCHER = """
 from inspect_steering.cli import main
 from inspect_steering.evals.texts import texts
-import sys
+import signal, sys
+# A test run in a shell's background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 task = sys.modules["inspect_steering.evals.steering_forced_choice"]
 task.NAMING_TRIALS = task.UNRELATED_QUESTIONS = 2
 del texts("controls")["frames"][1:], texts("controls")["polar"][2:]

@@ -59,7 +59,7 @@ def learnable(tmp_path, recipe_file):
     base = save_tiny_model(tmp_path / "base", hidden_size=64, initializer_range=0.05, num_hidden_layers=3)
     batch = {"noise": 0, "chats": 0, "ordinary": 0, "naming": 0}
     return base, load_recipe(recipe_file).replace(
-        steps=150, layer=0, methods={"concept_token": 1}, batch=batch
+        steps=300, layer=0, methods={"concept_token": 1}, batch=batch
     )
 
 

@@ -67,8 +67,8 @@ class Orthogonal(torch.optim.Optimizer):
             self._whitenings.append((Whitening.stacked(reading), Whitening.stacked(writing)))
         super().__init__(groups, {"lr": 0.0, "restraint": 0.0})
         for group, whitenings in zip(self.param_groups, self._whitenings, strict=True):
-            a, b = (torch.stack(side).detach() for side in _sides(group["params"], lambda weight: weight))
-            factors = [START_SIZE * _orthogonalised(a), b]
+            all_a, all_b = map(torch.stack, _sides(group["params"], Tensor.detach))
+            factors = [START_SIZE * _orthogonalised(all_a), all_b]
             self.state[group["params"][0]] = {
                 "factors": factors,
                 "momenta": list(map(torch.zeros_like, factors)),
