@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import re
@@ -58,8 +59,10 @@ def learnable(tmp_path, recipe_file):
     """A random model, and a recipe with which it can learn to detect in seconds."""
     base = save_tiny_model(tmp_path / "base", hidden_size=64, initializer_range=0.05, num_hidden_layers=3)
     batch = {"noise": 0, "chats": 0, "ordinary": 0, "naming": 0}
+    # From the paper's 40 words alone, it learns those words and misses a fifth of new ones.
+    concepts = list(map("".join, itertools.product("bdklmprs", "aeiou", "gnptz")))
     return base, load_recipe(recipe_file).replace(
-        steps=300, layer=0, methods={"concept_token": 1}, batch=batch
+        concepts=concepts, steps=250, layer=0, methods={"concept_token": 1}, batch=batch
     )
 
 
