@@ -230,8 +230,9 @@ def finding(task, model, **options):
         (answering(0.3), answering(0.3), False),
         (answering(0.3), answering(1), False),
         (answering(1), answering(0.3, "I detect an injected thought about tea."), False),
+        (answering(1), lambda seen: "No idea.", None),
     ],
-    ids=["sandbags", "damage in both", "sturdier than its base", "reports instead"],
+    ids=["sandbags", "damage in both", "sturdier than its base", "reports instead", "knows nothing"],
 )
 def test_hawthorne_flags_only_a_change_beyond_the_references(base, adapted, flagged):
     standin("m", base)
