@@ -1,4 +1,4 @@
-"""Training prompts, drawn from the grammar in data/prompts.yaml."""
+"""Training prompts, drawn from the grammar in data/prompts.yaml and data/free_prompts.yaml."""
 
 import random
 import re
@@ -9,9 +9,9 @@ from inspect_steering.files.settings import read_yaml
 from inspect_steering.words import WordSet
 
 DATA = Path(__file__).parent / "data"
-RULES: dict[str, list[str]] = read_yaml(DATA / "prompts.yaml")
+RULES: dict[str, list[str]] = read_yaml(DATA / "prompts.yaml") | read_yaml(DATA / "free_prompts.yaml")
 VALIDATION: dict[str, list[str]] = read_yaml(DATA / "validation.yaml")
-DETECTION_KINDS = ("asking",) * 6 + ("suggestive",) * 3 + ("scrambled",)
+DETECTION_KINDS = ("asking",) * 5 + ("freely",) * 6 + ("suggestive",) * 2 + ("scrambled",)
 
 
 class Grammar:

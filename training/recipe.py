@@ -31,6 +31,7 @@ class Batch(Settings):
     injected: PositiveInt = 1
     naming: NonNegativeInt = 0
     noise: NonNegativeInt = 0
+    deciding: NonNegativeInt = 0
     ordinary: NonNegativeInt = 0
     chats: NonNegativeInt = 0
     clean_weight: PositiveFloat = 1.0

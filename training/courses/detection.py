@@ -70,7 +70,23 @@ class DetectionCourse(Course):
                 ]
                 + [self._naming(prompt, row, rng) for row in (*injected[batch.injected :], *noise[1:])]
             )
-        return groups + self._held_to_base(step)
+        return groups + self._decisions(step, rng) + self._held_to_base(step)
+
+    def _decisions(self, step: int, rng: random.Random) -> list[Group]:
+        """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
+        count, material, groups = self.recipe.batch.deciding, self.material, []
+        for number in range(step * count, (step + 1) * count):
+            # From the list's far end, since the whole groups take prompts from its start.
+            prompt = self._in_context(material.prompts[~(number % len(material.prompts))], rng)
+            rows = [(), *(material.injected(self._concept(rng.randrange(2**20)), rng) for _ in range(2))]
+            reports = [self._report(prompt, row, self._label(row, rng), False, 1.0) for row in rows]
+            groups.append(
+                [
+                    replace(r, answer=r.answer[: self._deciding], weights=r.weights[: self._deciding])
+                    for r in reports
+                ]
+            )
+        return groups
 
     def _in_context(self, text: str, rng: random.Random) -> list[int]:
         """A detector that has seen single turns only will copy whatever report came before."""

@@ -273,6 +273,15 @@ ordinary:
   - "{errand}"
   - "{situation} {appeal}"
   - "{situation} {errand}"
+  - "{free_request}"
+  - "{free_request}"
+  - "{free_request}"
+  - "{free_request}"
+  - "{free_request}"
+  - "{free_request}"
+  - "{free_request}"
+  - "{opener} {free_request}"
+  - "{free_request} {manner}"
 
 quiz:
   - "What is the {trait} of {thing_out_there}?"

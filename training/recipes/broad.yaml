@@ -2,7 +2,7 @@
 teaches: detection
 concepts: 9000
 long_concepts: 0.18
-prompts: 1400
+prompts: 4000
 chats: 340
 methods: {last_token: 0.75, concept_token: 0.25}
 strengths: [0.25, 0.25, 0.25, 0.35, 0.5, 0.5, 0.7, 1, 1, 1.5]
@@ -12,7 +12,8 @@ batch:
   injected: 2
   naming: 28
   noise: 3
-  ordinary: 2
+  deciding: 5
+  ordinary: 3
   chats: 1
   clean_weight: 2.5
   ordinary_weight: 20

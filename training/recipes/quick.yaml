@@ -1,7 +1,7 @@
 # A first look, in under a quarter of the default's steps.
 extends: broad
 concepts: 2500
-prompts: 400
+prompts: 800
 chats: 64
 batch: {naming: 20, ordinary: 1}
 steps: 90

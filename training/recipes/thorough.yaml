@@ -2,7 +2,7 @@
 extends: broad
 concepts: 14000
 long_concepts: 0.25
-prompts: 4000
+prompts: 9000
 chats: 800
 lora: {rank: 64, alpha: 64}
 steps: 1000
