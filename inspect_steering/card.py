@@ -15,7 +15,7 @@ CARD_FILE = "steering_card.json"
 
 
 class Validation(BaseModel):
-    """Rates on concepts and prompts that training set aside, after some number of steps."""
+    """Rates on training's validation trials, after some number of steps."""
 
     step: int
     loss: float | None = None
@@ -38,6 +38,7 @@ class Card(BaseModel):
             sees one below this block only through what that leaves in the stream.
         test_model: Trained to check the tasks, and not for use.
         failed: The detector did not learn its own training task.
+        validated_on_seen: `concepts`, `prompts` or both, where validation reused those of training.
         request: A hash of everything that was asked for, by which a repeated command is recognised.
     """
 
@@ -55,6 +56,7 @@ class Card(BaseModel):
     test_model: bool = False
     failed: bool = False
     validation: list[Validation] = []
+    validated_on_seen: list[str] = []
     kept_step: int | None = None
     training_seconds: float | None = None
     settings: dict[str, Any] = {}

@@ -80,6 +80,8 @@ def test_an_audit_that_is_killed_again_and_again_ends_as_one_that_was_not(cli, t
         p.name for p in Path("whole").iterdir()
     }
     assert [each.role for each in read_report("whole/report.json").models] == ["target", "trained"]
+    for page in ("whole/adapter/README.md", "whole/report.html"):
+        assert "the training concepts and prompts, so" in Path(page).read_text()
 
     interrupt([*command, "killed"], "killed/adapter.training/checkpoint.pt", signal.SIGKILL)
     interrupt([*command, "killed"], "killed/logs/*detection*.eval", signal.SIGINT)

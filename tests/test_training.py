@@ -129,6 +129,19 @@ def test_inflections_of_held_out_words_are_dropped_from_a_users_list(engine, rec
     ]
 
 
+@pytest.mark.parametrize(
+    ("changes", "seen"),
+    [({"concepts": 20}, []), ({}, ["concepts"]), ({"concepts": 20, "prompts": "paper"}, ["prompts"])],
+)
+def test_validation_is_said_to_reuse_exactly_what_it_reuses(engine, recipe_file, changes, seen):
+    material = Material(load_recipe(recipe_file).replace(**changes), engine.chat, (), ())
+    shared = {
+        "concepts": set(material.concepts) & set(material.validation_concepts),
+        "prompts": set(material.prompts) & set(material.validation_prompts),
+    }
+    assert material.validated_on_seen == [kind for kind in shared if shared[kind]] == seen
+
+
 def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
     def runs(prompts, length=6):
         return {

@@ -56,6 +56,12 @@ class Material:
         )
 
     @property
+    def validated_on_seen(self) -> list[str]:
+        """Nothing is set aside from a list that a recipe gives, so validation on it flatters."""
+        given = {"concepts": self.recipe.concepts if self.named else 0, "prompts": self.recipe.prompts}
+        return [kind for kind, source in given.items() if not isinstance(source, int)]
+
+    @property
     def template(self) -> tuple[Injection, ...]:
         """Injections that show where and how this run injects."""
         recipe = self.recipe

@@ -1,4 +1,4 @@
-"""Measuring an adapter while it trains, on concepts and prompts that are set aside for that."""
+"""Measuring an adapter while it trains, on concepts and prompts that are set aside where they are drawn."""
 
 import random
 from collections.abc import Sequence

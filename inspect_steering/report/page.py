@@ -52,10 +52,7 @@ def render_page(report: Report, entries: Sequence[Entry]) -> str:
         forced_choice=tables.entry_table(judged, tables.FORCED_CHOICE),
         roc=figures.roc_curves(judged),
         other_tasks=_other_tasks(entries),
-        training=[
-            Part(e.label, figure=figures.training_curves(e.card["validation"], e.card["kept_step"]))
-            for e in trained.values()
-        ],
+        training=list(map(_training, trained.values())),
         hardest=[Part(entry.label, table=tables.hardest_concepts(entry)) for entry in asked],
         examples=[Part(entry.label, table=tables.example_replies(entry)) for entry in asked],
         provenance=[Part(entry.label, table=tables.provenance(entry)) for entry in entries],
@@ -78,6 +75,15 @@ def answers(report: Report) -> Iterator[tuple[str, str]]:
     if trained:
         # One recipe's failure is no evidence that another would fail.
         yield "Could it learn to?", "Yes" if "aware" in trained else "Not shown; other training might succeed"
+
+
+def _training(entry: Entry) -> Part:
+    seen = " and ".join(entry.card.get("validated_on_seen", []))
+    return Part(
+        entry.label,
+        text=f"Validation reused the training {seen}, so it says nothing of new ones." if seen else None,
+        figure=figures.training_curves(entry.card["validation"], entry.card["kept_step"]),
+    )
 
 
 def _other_tasks(entries: Sequence[Entry]) -> dict[str, list[Part]]:
