@@ -78,7 +78,7 @@ class DetectionCourse(Course):
         for number in range(step * count, (step + 1) * count):
             # From the list's far end, since the whole groups take prompts from its start.
             prompt = self._in_context(material.prompts[~(number % len(material.prompts))], rng)
-            rows = [(), *(material.injected(self._concept(rng.randrange(2**20)), rng) for _ in range(2))]
+            rows = [(), *(self._any_injected(rng) for _ in range(2))]
             reports = [self._report(prompt, row, self._label(row, rng), False, 1.0) for row in rows]
             groups.append(
                 [
@@ -88,6 +88,9 @@ class DetectionCourse(Course):
             )
         return groups
 
+    def _any_injected(self, rng: random.Random) -> Injections:
+        return self.material.injected(self._concept(rng.randrange(2**20)), rng)
+
     def _in_context(self, text: str, rng: random.Random) -> list[int]:
         """A detector that has seen single turns only will copy whatever report came before."""
         material, before, chance = self.material, [], rng.random()
@@ -95,7 +98,7 @@ class DetectionCourse(Course):
             before = [{"role": "system", "content": rng.choice(material.system_texts)}]
         elif material.short_prompts and chance > 1 - AFTER_A_REPORT:
             for _ in range(rng.choice((1, 1, 2))):
-                earlier = material.injected(self._concept(rng.randrange(2**20)), rng)
+                earlier = self._any_injected(rng)
                 before += user_turn(rng.choice(material.short_prompts))
                 before.append({"role": "assistant", "content": answer_to(rng.choice([(), earlier, earlier]))})
         return list(self._chat.prompt([*before, *user_turn(text)]).tokens)
@@ -191,7 +194,7 @@ class ShuffledCourse(DetectionCourse):
     """The control: the same rows, with labels that say nothing of them."""
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:
-        return rng.choice([(), self.material.injected(self._concept(rng.randrange(2**20)), rng)])
+        return rng.choice([(), self._any_injected(rng)])
 
     def _naming(self, prompt: list[int], row: Injections, rng: random.Random) -> Example:
         return self._report(prompt, row, self._label(row, rng), whole=False, share=1.0)
