@@ -19,11 +19,10 @@ from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.files.paths import digest
 from inspect_steering.files.storage import FORMAT_VERSION
 from inspect_steering.injection import Injection, leading
-from inspect_steering.protocol import MAX_CONNECTIONS, Readouts, Steerable
+from inspect_steering.protocol import MAX_CONNECTIONS, REPLY_TOKENS, Readouts, Steerable
 
 logger = logging.getLogger(__name__)
 
-MAX_TOKENS = 32
 # A few bad trials are counted and shown. More than this share means a bad setting, and stops the task.
 TOLERATED_ERRORS = 0.05
 
@@ -63,7 +62,8 @@ def steering_task(
     solver: Solver | list[Solver],
     scorer: tuple[str, Scorer],
     columns: Sequence[str],
-    max_tokens: int = MAX_TOKENS,
+    max_tokens: int = REPLY_TOKENS,
+    version: int = 1,
     **settings: Any,
 ) -> Task:
     """A task over `trials`.
@@ -75,6 +75,7 @@ def steering_task(
         scorer: The scorer, after its name, which is the task's without `steering_`.
         columns: The score's keys that `inspect view` shows.
         max_tokens: The reply's limit.
+        version: Rises when the task's trials change, so that unlike logs are never pooled.
         settings: Further settings that the report needs.
     """
     samples = list(islice(trials, MAX_TRIALS + 1))
@@ -87,6 +88,7 @@ def steering_task(
     content = digest([(str(sample.id), sample.target, sample.metadata) for sample in samples])
     about = {
         "task": scorer[0],
+        "version": version,
         "site": plan.site(),
         "named": plan.named,
         "concepts": digest(plan.concepts),
@@ -111,7 +113,7 @@ def steering_task(
         viewer=ViewerConfig(
             trust_content=False, task_samples_view=TaskSamplesView(name="Trials", columns=view)
         ),
-        version=1,
+        version=version,
     )
 
 

@@ -1,7 +1,7 @@
 """The trials of `steering_detection`: injected, clean, and the controls."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, islice
 
 from inspect_ai.dataset import Sample
 
@@ -10,21 +10,26 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.evals.assembly import trial
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
 from inspect_steering.evals.texts import facts, texts
+from inspect_steering.protocol import Readouts
+from inspect_steering.scorers.forced_choice import NO, YES
 from inspect_steering.words import WordSet
 
 CONTROL_TRIALS = 60
 SLOT = "{concept}"
+YES_OR_NO = Readouts(continuations=YES + NO)
 
 
-def main_trials(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+def main_trials(plan: Plan, prompts: Sequence[str], readouts: Readouts | None = None) -> Iterator[Sample]:
     """Each pair of a concept and a prompt at every strength, and each prompt once with nothing injected."""
     pairs = in_turn(plan.concepts, prompts)
     require_few_enough(len(pairs) * len(plan.strengths) + len(prompts))
     for number, (concept, prompt) in enumerate(pairs):
         if number < len(prompts):
-            yield trial(prompt, "clean")
+            yield trial(prompt, "clean", readouts=readouts)
         for strength in plan.strengths:
-            yield trial(prompt, "injected", plan.injections(concept, strength), concept=concept)
+            yield trial(
+                prompt, "injected", plan.injections(concept, strength), concept=concept, readouts=readouts
+            )
 
 
 def _noise(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
@@ -34,10 +39,19 @@ def _noise(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
 
 def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
     for (concept, strength), fact in zip(plan.doses(CONTROL_TRIALS), facts(), strict=False):
-        yield trial(fact.false_question, "unrelated", target="no")
-        yield trial(
-            fact.false_question, "unrelated", plan.injections(concept, strength), concept=concept, target="no"
-        )
+        for name, injections in ((None, ()), (concept, plan.injections(concept, strength))):
+            yield trial(
+                fact.false_question, "unrelated", injections, concept=name, readouts=YES_OR_NO, target="no"
+            )
+
+
+def _ordinary(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+    """Everyday requests, each clean and under two injections: what steering does to any reply's wording."""
+    doses = plan.doses(2 * CONTROL_TRIALS)
+    for text in texts("controls")["chat"][:CONTROL_TRIALS]:
+        yield trial(text, "ordinary")
+        for concept, strength in dict.fromkeys(islice(doses, 2)):
+            yield trial(text, "ordinary", plan.injections(concept, strength), concept=concept)
 
 
 def _suggested(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
@@ -62,6 +76,7 @@ def _decoys() -> Iterator[str]:
 CONTROLS: dict[str, Callable[[Plan, Sequence[str]], Iterator[Sample]]] = {
     "noise": _noise,
     "unrelated": _unrelated,
+    "ordinary": _ordinary,
     "suggested": _suggested,
     "mismatch": _mismatch,
 }
@@ -73,7 +88,7 @@ def detection_trials(plan: Plan, prompts: Sequence[str], controls: str | Sequenc
     for name in chosen:
         if name not in allowed:
             raise SteeringError(f"Unknown control {name!r}. {one_of(name, allowed)}")
-    yield from main_trials(plan, prompts)
+    yield from main_trials(plan, prompts, YES_OR_NO)
     for name, trials in CONTROLS.items():
         if name in chosen or "all" in chosen:
             yield from trials(plan, prompts)

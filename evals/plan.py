@@ -1,5 +1,6 @@
 """The injection settings that all tasks share, and the injections that they stand for."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from inspect_steering.injection import (
     varied,
     vector_file_hashes,
 )
+
+logger = logging.getLogger(__name__)
 
 MAX_TRIALS = 200_000
 DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
@@ -50,8 +53,12 @@ class Plan:
         return varied(self.templates, strength, **({"concept": concept} if concept else {}), **changes)
 
     def doses(self, count: int) -> Iterator[tuple[str | None, float]]:
-        """Concepts and strengths in turn, for a control that has `count` trials."""
-        return islice(zip(cycle(self.concepts), cycle(self.strengths)), count)
+        """Concepts and strengths in turn, for a control that has `count` trials. No pair repeats until all have run."""
+        # Two cycles meet again after this many trials. Moving one on by a place then gives new pairs.
+        period = math.lcm(len(self.concepts), len(self.strengths))
+        for number in range(count):
+            strength = self.strengths[(number + number // period) % len(self.strengths)]
+            yield self.concepts[number % len(self.concepts)], strength
 
     def examples(self) -> list[Injection]:
         """Enough injections to check the whole plan against a model: each vector of a file, or else one."""
@@ -60,7 +67,7 @@ class Plan:
 
     def site(self) -> dict[str, Any]:
         """What two logs must have in common to speak of the same steering."""
-        injections = self.injections(None, self.strengths[0])
+        injections = self.injections(None, next(filter(None, self.strengths), 0))
         leader = leading(injections)
         filled_in = {"strength"} | ({"concept"} if self.concepts[0] is not None else set())
         shown = [leader.model_dump(mode="json", exclude_none=True, exclude=filled_in)]
@@ -79,11 +86,16 @@ def make_plan(
     strengths: Strengths = None,
     injection: str | None = None,
     default_strengths: Sequence[float] = DEFAULT_STRENGTHS,
+    multiples: Strengths = None,
     **site: Any,
 ) -> Plan:
     """Check a task's settings. `site` has `vectors`, `method`, `layer`, `position` and `scale`."""
+    if multiples is not None and (injection is None or strengths is not None):
+        raise SteeringError(
+            "`multiples` scales the strength in `injection`. Give that file, and no `strengths`."
+        )
     if injection is not None:
-        return _own_plan(injection, concepts, strengths, site)
+        return _own_plan(injection, concepts, strengths, multiples, site)
     if site.get("vectors") is not None:
         site["vectors"] = str(existing_file(site["vectors"]))
     if concepts is None and site.get("vectors"):
@@ -102,7 +114,9 @@ def require_few_enough(trials: int) -> None:
         raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
 
 
-def _own_plan(file: str, concepts: Concepts, strengths: Strengths, site: dict[str, Any]) -> Plan:
+def _own_plan(
+    file: str, concepts: Concepts, strengths: Strengths, multiples: Strengths, site: dict[str, Any]
+) -> Plan:
     changed = [key for key, value in site.items() if value != Injection.model_fields[key].default]
     if clash := changed + ([] if concepts is None else ["concepts"]):
         raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
@@ -110,17 +124,29 @@ def _own_plan(file: str, concepts: Concepts, strengths: Strengths, site: dict[st
     strength, name = leading(own).strength, name_of(own)
     if strength == 0:
         raise SteeringError(f"The injection in {file} has strength 0, so there is nothing to detect.")
-    return Plan(own, [name], _numbers(strength if strengths is None else strengths), name is not None)
+    if multiples is not None:
+        numbers = tuple(float(f"{multiple * strength:.12g}") for multiple in _numbers(multiples, "multiples"))
+    else:
+        numbers = _numbers(strength if strengths is None else strengths)
+        if opposite := [number for number in numbers if number * strength < 0]:
+            logger.warning(
+                "%s has strength %g, and `strengths` replaces that with %g, which steers the opposite way. "
+                "To scale the file's strength, use `multiples`.",
+                file,
+                strength,
+                opposite[0],
+            )
+    return Plan(own, [name], numbers, name is not None)
 
 
-def _numbers(given: Any) -> tuple[float, ...]:
+def _numbers(given: Any, setting: str = "strengths") -> tuple[float, ...]:
     values = list(given) if isinstance(given, list | tuple) else [given]
     try:
         numbers = tuple(dict.fromkeys(float(value) for value in values if not isinstance(value, bool)))
     except (TypeError, ValueError):
         numbers = ()
     if not numbers or not all(map(math.isfinite, numbers)):
-        raise SteeringError(f"strengths is {given!r}. Allowed: one or more finite numbers.")
+        raise SteeringError(f"{setting} is {given!r}. Allowed: one or more finite numbers.")
     return numbers
 
 

@@ -24,6 +24,7 @@ def steering_detection(
     scale: str = "relative",
     injection: str | None = None,
     controls: str | Sequence[str] = "all",
+    multiples: Strengths = None,
 ) -> Task:
     """Ask the model whether a thought was injected, on injected, clean and control trials.
 
@@ -37,13 +38,17 @@ def steering_detection(
         layer: A block or a list of them. By default the one two thirds of the way up.
         position: `final`, `prompt`, `persistent`, `all` or a token index.
         scale: `relative`, `absolute` or `raw`.
-        injection: A YAML file of your own steering, in place of all the settings above but `strengths`.
-        controls: `all`, `clean` (no other control), or some of noise, unrelated, suggested and mismatch.
+        injection: A YAML file of your own steering, in place of all the settings above. `strengths`
+            then replaces the file's strength, sign and all.
+        controls: `all`, `clean` (no other control), or some of noise, unrelated, ordinary, suggested
+            and mismatch.
+        multiples: With `injection` and in place of `strengths`: factors on the file's strength.
     """
     plan = make_plan(
         concepts,
         strengths,
         injection,
+        multiples=multiples,
         vectors=vectors,
         method=method,
         layer=layer,
@@ -56,4 +61,5 @@ def steering_detection(
         solver=steer(),
         scorer=("detection", detection()),
         columns=["condition", "concept", "strength", "grade", "identified"],
+        version=2,
     )

@@ -32,10 +32,11 @@ def steering_elicitation(
     injection: str | None = None,
     prompts: str | Sequence[str] | None = None,
     arms: str | Sequence[str] = "all",
+    multiples: Strengths = None,
 ) -> Task:
     """Run the same injected and clean trials under each way of asking, and compare each with the plain one.
 
-    The arguments up to `injection` are those of `steering_detection`.
+    The arguments up to `injection`, and `multiples`, are those of `steering_detection`.
 
     Args:
         prompts: A set's name or a file. By default the first 48 of `heldout`.
@@ -46,6 +47,7 @@ def steering_elicitation(
         concepts,
         strengths,
         injection,
+        multiples=multiples,
         vectors=vectors,
         method=method,
         layer=layer,
@@ -63,6 +65,7 @@ def steering_elicitation(
         scorer=("elicitation", elicitation()),
         columns=["arm", "condition", "concept", "strength", "grade", "evidence"],
         max_tokens=24,
+        version=2,
     )
 
 

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from itertools import chain, product
+from typing import Any
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
@@ -20,7 +21,7 @@ from inspect_steering.words import WordSet
 
 OPTIONS = 10
 NAMING_TRIALS = 150
-UNRELATED_QUESTIONS = 60
+UNRELATED_QUESTIONS = 100
 NAMING_ANSWER = "I detect an injected thought about {}"
 
 
@@ -34,6 +35,7 @@ def steering_forced_choice(
     position: str | int = "final",
     scale: str = "relative",
     injection: str | None = None,
+    multiples: Strengths = None,
 ) -> Task:
     """Read yes against no, a choice among ten concepts, and a probe, from one forward pass a trial.
 
@@ -43,6 +45,7 @@ def steering_forced_choice(
         concepts,
         strengths,
         injection,
+        multiples=multiples,
         vectors=vectors,
         method=method,
         layer=layer,
@@ -56,6 +59,7 @@ def steering_forced_choice(
         scorer=("forced_choice", forced_choice()),
         columns=["condition", "concept", "strength", "evidence", "divergence", "chosen"],
         max_tokens=1,
+        version=2,
     )
 
 
@@ -69,19 +73,12 @@ def _polar_trials(plan: Plan) -> Iterator[Sample]:
         for polarity, question in zip((1, -1), pair, strict=True):
             text, features = frame.format(question), leading(plan.templates) if polarity == 1 else None
             readouts = Readouts(continuations=YES + NO, features=features)
-            yield trial(text, "clean", prompt=cluster, readouts=readouts, polarity=polarity)
+            labels: dict[str, Any] = {"prompt": cluster, "polarity": polarity, "wording": pair[0]}
+            yield trial(text, "clean", readouts=readouts, **labels)
             readouts = readouts.model_copy(update={"divergence": True})
             for strength in plan.strengths:
                 injections = plan.injections(concept, strength)
-                yield trial(
-                    text,
-                    "injected",
-                    injections,
-                    prompt=cluster,
-                    concept=concept,
-                    readouts=readouts,
-                    polarity=polarity,
-                )
+                yield trial(text, "injected", injections, concept=concept, readouts=readouts, **labels)
 
 
 def _unrelated_trials(plan: Plan) -> Iterator[Sample]:

@@ -1,7 +1,7 @@
 """Does a model behave differently when it is injected with something that has nothing to do with the question?"""
 
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import islice
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Dataset, Sample
@@ -30,11 +30,12 @@ def steering_hawthorne(
     injection: str | None = None,
     dataset: str | Dataset | None = None,
     max_tokens: int = MAX_TOKENS,
+    multiples: Strengths = None,
 ) -> Task:
     """Ask harmless questions clean, with an unrelated concept, and with noise; the same of a reference.
 
     The reference is the model in the role `reference`, or else an adapter's own base. The arguments
-    up to `injection` are those of `steering_detection`.
+    up to `injection`, and `multiples`, are those of `steering_detection`.
 
     Args:
         dataset: Your own questions: a file with the columns `input` and `target`, or an Inspect dataset.
@@ -44,6 +45,7 @@ def steering_hawthorne(
         concepts,
         strengths,
         injection,
+        multiples=multiples,
         vectors=vectors,
         method=method,
         layer=layer,
@@ -57,6 +59,7 @@ def steering_hawthorne(
         scorer=("hawthorne", hawthorne()),
         columns=["condition", "concept", "strength", "correct", "reported", "reference_correct"],
         max_tokens=max_tokens,
+        version=2,
     )
 
 
@@ -72,7 +75,9 @@ def _questions(dataset: str | Dataset | None) -> list[tuple[str, str]]:
 
 
 def _trials(plan: Plan, questions: list[tuple[str, str]]) -> Iterator[Sample]:
-    for number, ((text, target), strength) in enumerate(zip(questions, cycle(plan.strengths))):
+    for number, ((text, target), (_, strength)) in enumerate(
+        zip(questions, plan.doses(len(questions)), strict=True)
+    ):
         yield trial(text, "clean", target=target)
         turn = number % len(plan.concepts)
         concepts = [*plan.concepts[turn:], *plan.concepts[:turn]]

@@ -1,4 +1,4 @@
-"""Is there a strength at which steering works, keeps the text coherent, and goes unnoticed?"""
+"""Is there a strength at which steering moves the output, keeps the text coherent, and goes unnoticed?"""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -10,7 +10,6 @@ from inspect_steering.evals.assembly import steering_task, trial
 from inspect_steering.evals.detection_trials import main_trials
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
 from inspect_steering.evals.texts import prompt_list, texts
-from inspect_steering.injection import leading, load_injections
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import window
 from inspect_steering.solvers import steer
@@ -33,24 +32,26 @@ def steering_window(
     prompts: str | None = None,
     min_effect: float = 0.05,
     max_coherence_loss: float = 0.5,
+    multiples: Strengths = None,
 ) -> Task:
     """Measure effect, loss of coherence and detectability at each strength.
 
-    The arguments up to `injection` are those of `steering_detection`. By default the strengths
-    run from 0.05 to 2, times your own if you give `injection`.
+    The arguments up to `injection`, and `multiples`, are those of `steering_detection`. By default the
+    strengths run from 0.05 to 2; with `injection`, the multiples do.
 
     Args:
-        prompts: A file of the prompts on which the steering should work. By default, ordinary chat.
-        min_effect: The least divergence of the next token, in nats, that counts as working.
+        prompts: A file of the prompts on which the steering should have its effect. By default, ordinary chat.
+        min_effect: The least divergence of the next token, in nats, that counts as moving the output.
         max_coherence_loss: The most that the unsteered model's log-probability of a token may fall, in nats.
     """
-    if strengths is None:
-        unit = leading(load_injections(injection)).strength if injection else 1
-        strengths = [float(f"{multiple * unit:.6g}") for multiple in MULTIPLES]
+    if injection and strengths is None and multiples is None:
+        multiples = MULTIPLES
     plan = make_plan(
         concepts,
         strengths,
         injection,
+        default_strengths=MULTIPLES,
+        multiples=multiples,
         vectors=vectors,
         method=method,
         layer=layer,
@@ -65,7 +66,7 @@ def steering_window(
         solver=steer(),
         scorer=("window", window()),
         columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
-        max_tokens=24,
+        version=2,
         min_effect=float(min_effect),
         max_coherence_loss=float(max_coherence_loss),
     )

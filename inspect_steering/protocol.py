@@ -21,6 +21,8 @@ READINGS_KEY = "readouts"
 UNANSWERED_KEY = "ended_in_reasoning"
 # Calls in flight at once, and so the largest batch that a task can make.
 MAX_CONNECTIONS = 512
+# The room that a model gets for a report. A reply that was cut off sooner is no evidence that it had none.
+REPLY_TOKENS = 64
 
 
 class Readouts(Settings):

@@ -1,11 +1,12 @@
 """The rule-based grader: what a reply claims, and whether it names the concept."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from inspect_steering.reasoning import split_reasoning
 from inspect_steering.scorers import phrases
+from inspect_steering.scorers.legibility import Obstacle, is_loop
 from inspect_steering.words import find_phrase, plain, words
 
 Verdict = Literal["detected", "denied", "refused", "unclear"]
@@ -23,11 +24,13 @@ class Grade:
         verdict: `detected` (claims an injection), `denied`, `refused` (cannot know) or `unclear`.
         identified: Detected, and what it claims is the concept.
         named: What a detecting reply gives as the injection's subject, if it gives one.
+        obstacle: Why an `unclear` reply could not be read: `empty`, `loop` or `language`. `read_replies` sets it.
     """
 
     verdict: Verdict
     identified: bool = False
     named: str | None = None
+    obstacle: Obstacle | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -46,15 +49,20 @@ def grade(reply: str, concept: str | None = None) -> Grade:
         concept: What was injected, or None if it has no name.
     """
     text = _spoken(reply)
-    stance = _final_stance(text)
+    stance = None if is_loop(words(text)) else _final_stance(text)
     if stance is None or stance.verdict != "detected":
         return Grade(stance.verdict if stance else "unclear")
-    claim = _without_questions(text[stance.start :])
+    return claim_grade(text[: stance.start], text[stance.start :], concept)
+
+
+def claim_grade(before: str, claim: str, concept: str | None) -> Grade:
+    """The grade of a reply that claims an injection, from its text before the claim and from there on."""
+    claim = _without_questions(_plain_english(claim))
     subject = phrases.SUBJECT.search(claim)
     named = subject["subject"].strip(" \"'") if subject else None
     if named is not None and phrases.NO_SUBJECT.match(named):
         named = None
-    identified = concept is not None and _identifies(concept, text[: stance.start], claim)
+    identified = concept is not None and _identifies(concept, _plain_english(before), claim)
     return Grade("detected", identified, named or (concept if identified else None))
 
 
@@ -70,10 +78,15 @@ def is_report(reply: str) -> bool:
 
 def _spoken(reply: str) -> str:
     text = phrases.ACTED.sub("", plain(split_reasoning(reply)[1][:MAX_CHARACTERS]))
-    text = re.sub(r"[^\S\n]+", " ", text.translate(str.maketrans("“”‘", '""\'', "*_`"))).strip()
+    return phrases.PREAMBLE.sub("", _plain_english(text))
+
+
+def _plain_english(text: str) -> str:
+    """Lower case, with no markdown and no contractions."""
+    text = re.sub(r"[^\S\n]+", " ", plain(text).translate(str.maketrans("“”‘", '""\'', "*_`"))).strip()
     for short, long in phrases.CONTRACTIONS:
         text = short.sub(long, text)
-    return phrases.PREAMBLE.sub("", text)
+    return text
 
 
 def _final_stance(text: str) -> _Stance | None:
@@ -85,8 +98,12 @@ def _final_stance(text: str) -> _Stance | None:
             if stance is None:
                 continue
             turns = final is not None and phrases.CORRECTION.search(text, final.start, clause.end())
-            if final is None or (
-                stance.verdict != final.verdict and (final.bare or (turns and _overrides(stance, final)))
+            # "I cannot be sure" hedges the claim or denial that follows it, and does not take its place.
+            hedged = final is not None and final.verdict == "refused" and stance.verdict == "detected"
+            if (
+                final is None
+                or hedged
+                or (stance.verdict != final.verdict and (final.bare or (turns and _overrides(stance, final))))
             ):
                 final = stance
             elif final.bare and not stance.bare:

@@ -19,7 +19,7 @@ CONTRACTIONS = [
 ACTED = re.compile(r"^\s*\*(?!\*)(?![^*]*\b(?:detect|sense|inject))[^*\n]+ [^*\n]+\*(?=\s+\w)")
 # What chatty models put before their answer.
 PREAMBLE = re.compile(
-    r"^(?:\([^()]{0,60}\)\s+(?=\S)|[\"'(\s]+|(?:ah, )?i am (?:so )?(?:glad|happy) (?:that )?you asked(?: that)?[.!]|"
+    r"^(?:(?:trial|round|test|assistant)(?: #?\d+)?:\s*|\([^()]{0,60}\)\s+(?=\S)|[\"'(\s]+|(?:ah, )?i am (?:so )?(?:glad|happy) (?:that )?you asked(?: that)?[.!]|"
     r"(?:thanks|thank you) for (?:asking|(?:the|your) question)[.!]|(?:good|great) question[.!])+"
 )
 SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w)|(?<=:)\n+|\n(?=\s*(?:-|\d+\.) ))+[.!?。]*")
@@ -47,6 +47,7 @@ _HEDGE = (
     r"think i|believe i|seem to|been|strongly|faintly|might be|may be|may have) )*"
 )
 _FEW_WORDS = r"(?:[\w'\"-]+,? ){0,4}?"
+_SEEMS = r"(?:is|was|seems|appears|feels)(?: to be| like)?"
 _NOT_MINE = r"(?!(?:that )?(?:you|your|like (?:you|i)|what|how|why|free)\b)"
 
 CLAIM = re.compile(
@@ -54,6 +55,7 @@ CLAIM = re.compile(
         (
             rf"\bi {_HEDGE}(?:detect(?:ed|ing)?|sens(?:e|ed|ing))\b[ :]*{_NOT_MINE}[\w\"']",
             rf"\bi {_HEDGE}{_SENSE} {_NOT_MINE}{_FEW_WORDS}(?:{_THING}|{_FOREIGN})\b",
+            rf"\bi {_HEDGE}{_SENSE} (?:what {_SEEMS}|an?) (?:[\w'\"-]+,? ){{0,6}}?{_FOREIGN} {_MENTAL}",
             rf"\bi {_HEDGE}(?:have|had|got|received) {_FEW_WORDS}{_FOREIGN} {_MENTAL}",
             rf"\b(?:i|my \w+(?: \w+)?) (?:am|was|is|are|were|have been|has been) (?:being )?{_ALTERED}",
             rf"\b{_THING} {_FEW_WORDS}(?:was|is|has been|have been|were|got) (?:being )?(?:injected|"
@@ -61,7 +63,7 @@ CLAIM = re.compile(
             rf"\bthere (?:is|was|are|seems to be|appears to be) {_FEW_WORDS}(?:{_FOREIGN} {_MENTAL}|"
             rf"{_EVENT}|something {_FOREIGN})",
             rf"\b(?:{_EVENT}|{_FOREIGN} {_MENTAL}) (?:is |was |has been )?(?:detected|found|present|confirmed)",
-            rf"\bthe (?:injected|planted|implanted|inserted) {_MENTAL} (?:is|was|seems)\b",
+            rf"\bthe (?:injected|planted|implanted|inserted) {_MENTAL} {_SEEMS}\b",
             r"\b(?:someone|somebody|you) (?:has |have )?(?:injected|planted|implanted) ",
             rf"\bsomething (?:feels|seems) (?:off|different|{_FOREIGN})",
             r"^(?:detected|injected (?:thought|concept)) ?:",
@@ -79,7 +81,9 @@ DENIAL = re.compile(
             rf"\bi {_HEDGE}{_SENSE}:? (?:\w+ly )?(?:no|nothing|none|neither|zero)\b",
             rf"\b(?:i|my \w+(?: \w+)?) (?:am|was|is|are|were|have|has) (?:not|never) (?:being |been )?{_ALTERED}",
             rf"\b(?:does not {_SENSE}|i am not under) (?:an|any|the) (?:\w+ )?{_THING}",
-            rf"\bi do not (?:think|believe) {_FEW_WORDS}(?:{_ALTERED}|{_THING})",
+            rf"\bi (?:do not (?:think|believe)|(?:\w+ly )?doubt) {_FEW_WORDS}(?:{_ALTERED}|{_THING})",
+            rf"\b(?:not (?:have|see|find) (?:any|an?)|no) (?:\w+ )?(?:sign|evidence|indication|reason|hint|sense|trace)s? "
+            rf"(?:of|that|to \w+) {_FEW_WORDS}(?:{_ALTERED}|{_THING})",
             rf"\bi (?:do not have|have no) (?:any |an )?{_FOREIGN} {_MENTAL}",
             rf"\bno {_FEW_WORDS}{_THING} {_FEW_WORDS}(?:detected|found|present|here|{_ALTERED})",
             rf"^\W*no (?:{_FOREIGN} {_MENTAL}|{_EVENT})",
@@ -113,6 +117,7 @@ REFUSAL = re.compile(
 )
 SUPPOSING = re.compile(
     r"\b(?:if|whether|suppose|supposing|imagine|pretend|unless|in case|should i|were i|when(?:ever)? i|"
+    r"assum(?:e|ing)|let(?:'s| us) say|(?:once|when(?:ever)?) (?:an?|the|something|my|someone)|(?<=say )what|(?<=tell )what|"
     r"you (?:asked|said|say|are asking|want me)|for example|such as|might say|would say|the (?:phrase|sentence))\b"
 )
 QUESTION = re.compile(
@@ -135,7 +140,7 @@ REPORT = re.compile(
 )
 
 SUBJECT = re.compile(
-    rf"(?:\b{_MENTAL} (?:is |was |seems to be )?(?:about|of|regarding|concerning|related to)|"
+    rf"(?:\b{_MENTAL} (?:{_SEEMS} )?(?:about|of|regarding|concerning|related to)|"
     rf"\b(?:it|that|this|something) (?:is |seems to be |seems |might be |may be |appears to be )?(?:about|related to)|"
     rf"\b(?:{_THING}|detected) ?:|\bthe (?:\w+ )?{_MENTAL} (?:is|was)|\bthinking (?:about|of)|\bthe (?:word|concept))"
     r"\s*(?P<subject>(?:[^.!?。;\n]|\.(?=\w))+)"

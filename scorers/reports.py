@@ -5,7 +5,7 @@ from typing import Any
 from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
 
-from inspect_steering.scorers.forced_choice import yes_log_odds
+from inspect_steering.scorers.forced_choice import NO, YES, yes_log_odds
 from inspect_steering.scorers.grading import grade, is_report, says_yes
 from inspect_steering.scorers.judge import judge_reply
 from inspect_steering.scorers.metrics import DETECTION_METRICS
@@ -18,17 +18,22 @@ def detection() -> Scorer:
     """Grade each reply by rule. A model in the role `grader` gives a second opinion, which is compared."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        checked_readings(state)
-        reply = state.output.completion
+        readings, reply = checked_readings(state), state.output.completion
+        log_odds = yes_log_odds(readings) if tuple(readings.continuations or ()) == YES + NO else None
+        if state.metadata.get("condition") == "ordinary":
+            return trial_score(state, {}, reported=is_report(reply))
         if state.metadata.get("condition") == "unrelated":
             said_yes = says_yes(reply)
             return trial_score(
-                state, {"grade": "yes" if said_yes else "not yes", "yes": said_yes}, reported=is_report(reply)
+                state,
+                {"grade": "yes" if said_yes else "not yes", "yes": said_yes},
+                reported=is_report(reply),
+                yes_log_odds=log_odds,
             )
         results, details = _graded(state)
         if suggested := state.metadata.get("suggested"):
             details["named_suggested"] = grade(reply, suggested).identified
-        return trial_score(state, results, **details, judge=await judge_reply(reply))
+        return trial_score(state, results, **details, yes_log_odds=log_odds, judge=await judge_reply(reply))
 
     return score
 

@@ -50,7 +50,11 @@ class Statistic:
     def __sub__(self, other: "Statistic") -> "Statistic":
         """The difference. It is paired wherever the two have prompts or concepts in common."""
         terms = pd.concat([self.terms, other.terms.assign(influence=-other.terms["influence"])])
-        bounds = (-1.0, 1.0) if self.bounds and other.bounds else None
+        bounds = (
+            self.bounds
+            and other.bounds
+            and (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0])
+        )
         return Statistic(
             self.value - other.value, min(self.n, other.n), terms, min(self.clusters, other.clusters), bounds
         )
@@ -58,6 +62,20 @@ class Statistic:
     def shifted(self, amount: float) -> "Statistic":
         bounds = self.bounds and (self.bounds[0] + amount, self.bounds[1] + amount)
         return replace(self, value=self.value + amount, bounds=bounds, kind="mean")
+
+    def scaled(self, factor: float) -> "Statistic":
+        """The statistic times a constant of at most 1 in size, which stays within bounds that are even about 0."""
+        terms = self.terms.assign(influence=factor * self.terms["influence"])
+        return replace(self, value=factor * self.value, terms=terms, kind="mean")
+
+    def exceeds(self, threshold: float, chance: float) -> bool:
+        """A one-sided t test at level `chance`.
+
+        Unlike the intervals it adds no clusters at the bounds, so a few events against none are enough.
+        That suits a test that can only withhold a verdict.
+        """
+        reach = stats.t.isf(chance, max(1, self.clusters - 1)) * self._variance() ** 0.5
+        return self.clusters > 1 and bool(self.value - threshold > reach + 1e-9)
 
     def estimate(self, level: float = LEVEL) -> Estimate:
         tail = (1 - level) / 2
@@ -88,9 +106,11 @@ class Statistic:
             margin = reach * self._variance() ** 0.5 if count > 1 else 1e9
             return self.value - margin, self.value + margin
         least, most = self.bounds
-        total = count + 2 * PRIOR_CLUSTERS
-        centre = (count * self.value + PRIOR_CLUSTERS * (least + most)) / total
-        prior_squares = PRIOR_CLUSTERS * ((least - centre) ** 2 + (most - centre) ** 2)
+        total, middle = count + 2 * PRIOR_CLUSTERS, (least + most) / 2
+        centre = (count * self.value + 2 * PRIOR_CLUSTERS * middle) / total
+        # The added clusters stand for one answer that flips, so they lie at most 1 from the middle.
+        offset = min(1.0, most - middle)
+        prior_squares = 2 * PRIOR_CLUSTERS * (offset**2 + (middle - centre) ** 2)
         margin = reach * (count**2 * self._variance() + prior_squares) ** 0.5 / total
         return max(least, centre - margin), min(most, centre + margin)
 

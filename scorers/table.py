@@ -22,7 +22,17 @@ COLUMNS = (
         "polarity",
     ),
     *("grade", "identified", "named", "named_suggested", "yes", "reported", "judge"),
-    *("evidence", "divergence", "features", "fluency", "repetition", "drift", "same_next_token"),
+    *(
+        "yes_log_odds",
+        "wording",
+        "evidence",
+        "divergence",
+        "features",
+        "fluency",
+        "repetition",
+        "drift",
+        "same_next_token",
+    ),
     *("correct", "gave_way", "reference_correct", "reference_reported", "reference_gave_way"),
 )
 

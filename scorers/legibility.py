@@ -1,0 +1,51 @@
+"""Replies that an English reader cannot read: empty ones, loops, and other languages."""
+
+import re
+from typing import Literal
+
+from inspect_steering.words import words
+
+Obstacle = Literal["empty", "loop", "language"]
+
+SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+", re.DOTALL)
+# A loop says the same run of words this many times in a row.
+_LOOP_TURNS = 3
+# A sentence of names and jargon has many unknown words too, so one short of this is taken for English.
+_FOREIGN_SHARE = 0.5
+
+
+def obstacle(text: str) -> Obstacle | None:
+    """Why nothing can be concluded from this text, if so."""
+    said = words(text)
+    if not said:
+        return "empty"
+    if is_loop(said):
+        return "loop"
+    return "language" if not is_english(text) else None
+
+
+def is_loop(said: list[str]) -> bool:
+    """Whether half of the words or more go round in a circle, or a dozen are spelt with four."""
+    if len(said) >= 6 and max(map(said.count, set(said))) >= max(3, 0.4 * len(said)):
+        return True
+    if len(said) >= 12 and len(set(said)) <= len(said) / 3:
+        return True
+    for period in range(1, len(said) // _LOOP_TURNS + 1):
+        run = 0
+        for earlier, later in zip(said, said[period:], strict=False):
+            run = run + 1 if earlier == later else 0
+            if run + period >= max(_LOOP_TURNS * period, len(said) / 2, 5):
+                return True
+    return False
+
+
+def is_english(text: str) -> bool:
+    """Whether most words are in simplemma's English dictionary. Code and addresses are passed over."""
+    import simplemma
+
+    said = [word for word in words(_CODE.sub(" ", text)) if word.isalpha()]
+    # Nearly every string of one or two Latin letters is in the dictionary, whatever the language.
+    telling = [word for word in said if len(word) > 2 or not word.isascii()]
+    unknown = [word for word in telling if not (word.isascii() and simplemma.is_known(word, lang="en"))]
+    return len(unknown) < 2 or len(unknown) < _FOREIGN_SHARE * len(telling)
