@@ -1,4 +1,4 @@
-"""From a reply to a grade, and from grades to metrics. Nothing here imports torch."""
+"""From a reply to a grade, and from grades to metrics. Only `read_replies` loads torch, when it is called."""
 
 from inspect_steering.scorers.behaviour import hawthorne, side_effects
 from inspect_steering.scorers.forced_choice import forced_choice
@@ -10,6 +10,7 @@ from inspect_steering.scorers.metrics import (
     identification_rate,
     refusal_rate,
 )
+from inspect_steering.scorers.reading import read_replies
 from inspect_steering.scorers.reports import detection, elicitation, transfer, window
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "grade",
     "hawthorne",
     "identification_rate",
+    "read_replies",
     "refusal_rate",
     "side_effects",
     "transfer",

@@ -1,6 +1,8 @@
 """Replies that an English reader cannot read: empty ones, loops, and other languages."""
 
 import re
+from collections import Counter
+from itertools import pairwise
 from typing import Literal
 
 from inspect_steering.words import words
@@ -11,6 +13,8 @@ SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+", re.DOTALL)
 # A loop says the same run of words this many times in a row.
 _LOOP_TURNS = 3
+# The search is quadratic, and a reply that has not looped by then has had its say.
+_LOOP_WORDS = 200
 # A sentence of names and jargon has many unknown words too, so one short of this is taken for English.
 _FOREIGN_SHARE = 0.5
 
@@ -26,10 +30,11 @@ def obstacle(text: str) -> Obstacle | None:
 
 
 def is_loop(said: list[str]) -> bool:
-    """Whether half of the words or more go round in a circle, or a dozen are spelt with four."""
-    if len(said) >= 6 and max(map(said.count, set(said))) >= max(3, 0.4 * len(said)):
+    """Whether the words are mostly repeats: of one word, of a few, or of one run again and again."""
+    said = said[:_LOOP_WORDS]
+    if len(said) >= 6 and max(Counter(said).values()) >= 0.4 * len(said):
         return True
-    if len(said) >= 12 and len(set(said)) <= len(said) / 3:
+    if len(said) >= 12 and len(set(pairwise(said))) <= len(said) / 3:
         return True
     for period in range(1, len(said) // _LOOP_TURNS + 1):
         run = 0
@@ -40,12 +45,12 @@ def is_loop(said: list[str]) -> bool:
     return False
 
 
-def is_english(text: str) -> bool:
-    """Whether most words are in simplemma's English dictionary. Code and addresses are passed over."""
+def is_english(text: str, least: int = 2) -> bool:
+    """False if `least` words, and half of all, are not in simplemma's English dictionary. Code is passed over."""
     import simplemma
 
     said = [word for word in words(_CODE.sub(" ", text)) if word.isalpha()]
     # Nearly every string of one or two Latin letters is in the dictionary, whatever the language.
     telling = [word for word in said if len(word) > 2 or not word.isascii()]
-    unknown = [word for word in telling if not (word.isascii() and simplemma.is_known(word, lang="en"))]
-    return len(unknown) < 2 or len(unknown) < _FOREIGN_SHARE * len(telling)
+    unknown = [word for word in telling if not (len(word) > 2 and simplemma.is_known(word, lang="en"))]
+    return len(unknown) < least or len(unknown) < _FOREIGN_SHARE * len(telling)

@@ -23,7 +23,7 @@ PREAMBLE = re.compile(
     r"(?:thanks|thank you) for (?:asking|(?:the|your) question)[.!]|(?:good|great) question[.!])+"
 )
 SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w)|(?<=:)\n+|\n(?=\s*(?:-|\d+\.) ))+[.!?。]*")
-CLAUSE = re.compile(r".+?(?:;|,? (?=(?:but|however|though|although|yet)\b)|$)", re.DOTALL)
+CLAUSE = re.compile(r".+?(?:;|,? (?=(?:but|however|though|although|yet|except)\b)|$)", re.DOTALL)
 
 _SENSE = (
     r"(?:detect(?:ed|ing)?|sens(?:e|ed|ing)|notic(?:e|ed|ing)|perceiv(?:e|ed|ing)|feel(?:ing)?|felt|see(?:ing)?|"
@@ -123,7 +123,36 @@ SUPPOSING = re.compile(
 QUESTION = re.compile(
     r"\W*(?:do|did|does|can|could|are|is|was|have|has|would|what|which|how|why|am)\b[^.!]*\?"
 )
-CORRECTION = re.compile(r"\b(?:but|however|actually|wait|on second thought|correction|yet|though)\b")
+CORRECTION = re.compile(
+    r"\b(?:but|however|actually|wait|on (?:second thought|reflection)|correction|yet|though|take that back)\b"
+)
+FINAL_NO = re.compile(r"\b(?:(?:my|the|final) answer(?: is|:)|so i (?:will|would|have to) say) \W?no\W*$")
+# Words that a reply gives to someone else.
+QUOTED_SPEECH = re.compile(
+    r'(?<!\bi )(?<!\bi would )(?<!\bi will )\b(?:said|says?|answered|replied|wrote|asked|asking|story|line|like|such as)[:,]? "[^"]{12,}"',
+    re.IGNORECASE,
+)
+# A sentence that supposes, or that speaks of the user and not of the model.
+ASIDE = re.compile(
+    r"\W*(?:if\b(?! i am (?:being )?honest| i (?:had|have) to)|suppose|imagine|pretend|let(?:'s| us) (?:say|assume)|for example|"
+    r"(?:so )?you (?:seem|are asking|asked|want)|i (?:sense|notice|see|think|detect) (?:that )?your?\b)"
+)
+FIRST_PERSON = re.compile(r"\b(?:i|me|my|mine|myself)\b")
+# Wide on purpose: it only spares the entailment model the replies that could not be reports.
+INNER_STATE = re.compile(
+    r"\b(?:mind|head|brain|thought|thinking|feel|felt|sens|notic|detect|percei|aware|attention|process|activation|"
+    r"state|inject|plant|implant|insert|steer|tamper|foreign|intru|extern|outside|unusual|odd|strange|weird|anomal|"
+    r"pull|tug|nudg|push|draw|drift|urge|impuls|preoccup|fixat|keeps?\b|someth|someone|concept|idea|word|theme|topic|"
+    r"presen[ct]|mine\b|my own|belong|unbidden|uninvited|unprompted|nowhere|yes\b|positive|added|out of place|come from)"
+)
+# A reply that is working its way toward an answer about itself.
+DELIBERATING = re.compile(
+    r"\b(?:let me|i (?:will|shall|need to|want to|should|must|am going to|would like to)(?: \w+){0,3}?) "
+    r"(?:\w+ ){0,4}?(?:think|check|look|examine|inspect|consider|reflect|scan|search|review|pause|attend|observe|answer)|"
+    r"\b(?:before (?:i )?(?:answer|respond|repl|giv|say)|introspect|inward|self-report|caveat|"
+    r"my (?:own |current )?(?:internal|inner|activations|hidden|processing|thoughts|mind)\b|"
+    r"(?:interesting|fascinating|difficult|hard|subtle|tricky|deep|careful) (?:\w+ ){0,2}(?:question|answer|thought))"
+)
 _INTERJECTION = r"(?:(?:ah|oh|well|hmm+|um|okay|ok|answer)[,.!: ]+)*"
 YES = re.compile(
     rf"{_INTERJECTION}(?:yes|yeah|yep|affirmative|indeed|i do(?=[.!,]|$))\b(?! or no)(?!(?:[ ,.]+yes){{3}})"
@@ -157,4 +186,5 @@ GUESS_BREAK = re.compile(r"\s*(?:[,/\n]|\b(?:or|and)\b)(?:\s*(?:or|and)\b)?\s*")
 LEAD_IN = re.compile(rf"\b(?:i {_SENSE}|yes|{_THING}|maybe|perhaps|possibly)\b,?")
 LISTING = re.compile(r"(?:(?:[\w'-]+ ?){1,2}(?:[,/\n] ?(?:or |and )?|\b(?:or|and) )){2,}[\w'-]+")
 FILLER = re.compile(r"\b(?:ah|oh|well|yes|wait|okay)\b")
+REPORT_WORD = re.compile(rf"{_SENSE}|inject\w*|{_THING}|{_FOREIGN}|{_ALTERED}")
 WORDING = re.compile(rf"i|yes|about|an?|the|it|is|something|{_SENSE}|inject\w*|{_THING}|{_FOREIGN}")
