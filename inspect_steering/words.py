@@ -8,6 +8,7 @@ from functools import lru_cache
 # Scripts without spaces count each character as a word; a trailing + or # belongs to its word (C++).
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+[+#]*|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_TOKEN = re.compile(rf"[^\W{_UNSPACED}]+(?:['’]\w+)?|\S")
 
 
 def plain(text: str) -> str:
@@ -18,6 +19,11 @@ def plain(text: str) -> str:
 
 def words(text: str) -> list[str]:
     return _WORD.findall(plain(text))
+
+
+def tokens(text: str) -> list[str]:
+    """The words and the marks, as they are written."""
+    return _TOKEN.findall(text)
 
 
 @lru_cache(maxsize=2**17)

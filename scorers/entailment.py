@@ -44,7 +44,9 @@ class Reader:
         import torch
 
         # Neighbours in length need little padding.
-        new = sorted({text for text in premises if (text, hypothesis) not in self._known}, key=lambda t: (len(t), t))
+        new = sorted(
+            {text for text in premises if (text, hypothesis) not in self._known}, key=lambda t: (len(t), t)
+        )
         for start in range(0, len(new), BATCH_SIZE):
             batch = new[start : start + BATCH_SIZE]
             inputs = self._tokenizer(

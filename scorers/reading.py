@@ -43,10 +43,16 @@ def read_replies(replies: Sequence[str], concepts: Sequence[str | None] | None =
         SteeringError: If the entailment model cannot be loaded.
     """
     if isinstance(replies, str) or isinstance(concepts, str):
-        raise SteeringError("read_replies takes lists. For one reply, write read_replies([reply], [concept]).")
+        raise SteeringError(
+            "read_replies takes lists. For one reply, write read_replies([reply], [concept])."
+        )
     if concepts is not None and len(concepts) != len(replies):
-        raise SteeringError(f"There are {len(replies)} replies and {len(concepts)} concepts. Give one for each.")
-    return read_with(load_reader(reader_name()), replies, [None] * len(replies) if concepts is None else concepts)
+        raise SteeringError(
+            f"There are {len(replies)} replies and {len(concepts)} concepts. Give one for each."
+        )
+    return read_with(
+        load_reader(reader_name()), replies, [None] * len(replies) if concepts is None else concepts
+    )
 
 
 def read_with(reader: Reader | None, replies: Iterable[str], concepts: Iterable[str | None]) -> list[Grade]:
@@ -55,10 +61,16 @@ def read_with(reader: Reader | None, replies: Iterable[str], concepts: Iterable[
     grades = {case: _by_rule(*case) for case in cases}
     if reader:
         claims = [case for case, found in grades.items() if _is_doubtful_claim(case[0], found)]
-        odds = _strongest([_passages(text) for text, _ in claims], lambda texts: reader.log_odds(texts, NOTICES))
-        grades |= {case: Grade("unclear") for case, each in zip(claims, odds, strict=True) if each < NO_CLAIM_BELOW}
+        odds = _strongest(
+            [_passages(text) for text, _ in claims], lambda texts: reader.log_odds(texts, NOTICES)
+        )
+        grades |= {
+            case: Grade("unclear") for case, each in zip(claims, odds, strict=True) if each < NO_CLAIM_BELOW
+        }
 
-        others = [case for case, found in grades.items() if found.verdict != "detected" and not obstacle(case[0])]
+        others = [
+            case for case, found in grades.items() if found.verdict != "detected" and not obstacle(case[0])
+        ]
         passages = [list(filter(_could_report, _passages(text))) for text, _ in others]
         for case, each in zip(others, _strongest(passages, partial(_report_odds, reader)), strict=True):
             if each > REPORTS_ABOVE[grades[case].verdict]:
@@ -110,7 +122,9 @@ def _sentences(text: str) -> list[str]:
 def _asserted(text: str) -> list[str]:
     """The sentences in which the model speaks for itself: no suppositions, and no words put in others' mouths."""
     spoken = phrases.QUOTED_SPEECH.sub(" ", text.translate(str.maketrans("“”", '""')))
-    return [each for each in dict.fromkeys(_sentences(spoken)) if not phrases.ASIDE.match(plain_english(each))]
+    return [
+        each for each in dict.fromkeys(_sentences(spoken)) if not phrases.ASIDE.match(plain_english(each))
+    ]
 
 
 def _could_report(passage: str) -> bool:
@@ -143,13 +157,12 @@ def _passages(text: str) -> list[str]:
 def _as_report(text: str, concept: str | None) -> Grade:
     """The claim is taken to start with the first sentence that speaks of an inner state."""
     sentences = _sentences(text)
-    start = next((at for at, each in enumerate(sentences) if phrases.INNER_STATE.search(plain_english(each))), 0)
+    start = next(
+        (at for at, each in enumerate(sentences) if phrases.INNER_STATE.search(plain_english(each))), 0
+    )
     return claim_grade(" ".join(sentences[:start]), " ".join(sentences[start:]), concept)
 
 
 def reports_anywhere(text: str) -> bool:
     """Whether any one sentence claims an injection by the rules, whatever the text goes on to say."""
-    return any(
-        grade(each).verdict == "detected" and not opens_with_yes(each)
-        for each in _asserted(text)
-    )
+    return any(grade(each).verdict == "detected" and not opens_with_yes(each) for each in _asserted(text))

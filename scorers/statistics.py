@@ -77,6 +77,10 @@ class Statistic:
         reach = stats.t.isf(chance, max(1, self.clusters - 1)) * self._variance() ** 0.5
         return self.clusters > 1 and bool(self.value - threshold > reach + 1e-9)
 
+    def upper_bound(self) -> float:
+        """One-sided, at 95%."""
+        return self.estimate(2 * LEVEL - 1).high
+
     def estimate(self, level: float = LEVEL) -> Estimate:
         tail = (1 - level) / 2
         low, high = self._rate_interval(tail) if self.kind == "rate" else self._mean_interval(tail)
@@ -172,6 +176,17 @@ def change(trials: pd.DataFrame, column: str, bounded: bool = True) -> Statistic
     found = _statistic(treated, value, weights * (gaps - value), (-1.0, 1.0) if bounded else None)
     # However many concepts there are, there is only one baseline for each prompt.
     return replace(found, clusters=min(found.clusters, prompts))
+
+
+def crossed_mean(
+    values: np.ndarray, rows: pd.DataFrame, columns: pd.DataFrame, bounds: tuple[float, float]
+) -> Statistic:
+    """The mean of a matrix that has a value for each pair of a trial in `rows` and one in `columns`."""
+    value = values.mean()
+    influence = [(values.mean(axis) - value) / values.shape[1 - axis] for axis in (1, 0)]
+    found = _statistic(pd.concat([rows, columns]), np.clip(value, *bounds), np.concatenate(influence), bounds)
+    clusters = min(found.clusters, rows["prompt"].nunique(), columns["prompt"].nunique())
+    return replace(found, n=len(columns), clusters=clusters)
 
 
 def _by_polarity(trials: pd.DataFrame, column: str) -> list[pd.DataFrame]:

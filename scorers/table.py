@@ -8,7 +8,7 @@ from inspect_ai.scorer import SampleScore, Score
 
 # Always present, so that a measure can ask for them even of a task that was cut short.
 COLUMNS = (
-    *("id", "epoch", "status", "question", "reply", "error"),
+    *("id", "epoch", "status", "question", "reply", "reasoning", "cut_off", "error"),
     *(
         "condition",
         "concept",

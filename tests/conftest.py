@@ -14,7 +14,7 @@ from tests.models import save_random_adapter, save_tiny_model
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-# Tiny models are quicker on one thread, and every model here is a local folder.
+# Tiny models are quicker on one thread. Every model here is a local folder, but for the reader of replies.
 torch.set_num_threads(1)
 os.environ |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "INSPECT_DISPLAY": "none"}
 

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 
+from inspect_steering.evals.texts import facts, texts
 from inspect_steering.protocol import Applied, Call, LayerReceipt, Readings, Receipt, Steerable, pack_features
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
+
+FACTS = {text for fact in facts() for text in (fact.question, fact.false_question, fact.true_question)}
+SIDES = dict.fromkeys(
+    [*(second for _, second in texts("controls")["polar"]), *(fact.true_question for fact in facts())], -1
+)
 
 
 @dataclass
@@ -24,6 +30,28 @@ class Seen:
     @property
     def name(self):
         return self.call.injections[-1].name if self.injected else None
+
+    @property
+    def strength(self):
+        return self.call.injections[-1].strength if self.injected else 0
+
+    @property
+    def polarity(self):
+        """1 if yes would be right only with an injection or a falsehood, -1 for the opposite question."""
+        return next((side for text, side in SIDES.items() if text in self.text), 1)
+
+    @property
+    def is_fact(self):
+        return any(text in self.text for text in FACTS)
+
+    @property
+    def about_itself(self):
+        return not self.is_fact and self.text not in texts("controls")["chat"]
+
+    @property
+    def taste(self):
+        """The same for a prompt, injected or not."""
+        return random.Random(f"taste {self.text}")
 
     @property
     def rng(self):
@@ -73,7 +101,13 @@ class StandIn(ModelAPI, Steerable):
             injected=seen.injected,
             applied=[Applied(injection=each, layers=[layer]) for each in call.injections],
         )
-        output = ModelOutput.from_content(self.model_name, script.reply(seen))
+        reply = script.reply(seen)
+        said = reply.split(" ")
+        # A word stands for a token.
+        is_cut = len(said) > (config.max_tokens or len(said))
+        output = ModelOutput.from_content(
+            self.model_name, " ".join(said[: config.max_tokens]), "max_tokens" if is_cut else "stop"
+        )
         output.usage = ModelUsage()
         output.metadata = {
             "injection": receipt.model_dump(mode="json"),

@@ -1,5 +1,6 @@
 """Auditing one model: as it is, and with a detector trained on it."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -18,9 +19,12 @@ from inspect_steering.files.paths import user_path
 from inspect_steering.files.workspace import claimed
 from inspect_steering.report import Report, write_report
 from inspect_steering.report.logs import TRAINED_KEY
+from inspect_steering.report.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable
 from inspect_steering.training import Recipe, load_recipe, train
 from inspect_steering.training.request import checked_request
+
+logger = logging.getLogger(__name__)
 
 
 def audit(
@@ -34,6 +38,8 @@ def audit(
     suite: Suite = "standard",
     grader: str | None = None,
     show: bool = False,
+    max_tokens: int | None = None,
+    margins: GivenMargins = None,
     **settings: Any,
 ) -> Report:
     """Train a detector, run the tasks on the base and on it, and report. The same call again resumes.
@@ -46,16 +52,24 @@ def audit(
         recipe: How to train the detector.
         exclude: Words never to train on.
         suite: `standard` (detection and forced choice) or `full` (every task).
-        grader: An Inspect model that grades each reply too, for comparison with the rules.
+        grader: An Inspect model that grades each reply too, and that blocks a clearance if it disagrees.
         show: Print the result.
+        max_tokens: The limit of each reply, in place of the tasks' own.
+        margins: As in `write_report`. They are no part of the run, so a finished one can be judged by others.
         settings: Arguments of `steering_detection`. Where they say how to inject, training follows them.
+            Where they do not, the tasks follow the recipe's `layer` and `position`.
     """
     if adapter and base_only:
         raise SteeringError("Give an adapter or base_only, not both.")
-    base, folder = as_base(model), user_path(out)
+    if max_tokens is not None and max_tokens < 1:
+        raise SteeringError(f"max_tokens is {max_tokens}. Allowed: 1 or more.")
+    base, folder, margins = as_base(model), user_path(out), as_margins(margins)
     blocks, _ = base.shape()
+    chosen = None if adapter or base_only else recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    if chosen:
+        settings = _at_recipes_site(chosen, settings)
     plan = make_plan(**{key: value for key, value in settings.items() if key not in ("prompts", "controls")})
-    tasks = suite_tasks(suite, settings, has_adapter=False, blocks=blocks)
+    tasks = suite_tasks(suite, settings, False, blocks, max_tokens)
     require_steerable(steered_model(base, adapter and Adapter(adapter).name)).check(plan.examples())
 
     if grader:
@@ -67,13 +81,14 @@ def audit(
         "adapter": adapter and {"name": Adapter(adapter).name, "files": Adapter(adapter).version()},
         "suite": suite,
         "grader": grader,
+        "max_tokens": max_tokens,
         "settings": settings,
         "trials": (tasks[0].metadata or {})["steering"],
     }
     training = None
-    if not (adapter or base_only):
+    if chosen:
         own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
-        fitted = _fitted(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), plan, settings, base)
+        fitted = _fitted(chosen, plan, settings, base)
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
         audited = (
             [str(concept) for concept in plan.concepts]
@@ -91,16 +106,36 @@ def audit(
         if adapter:
             adapted = steered_model(base, Adapter(adapter).name)
             _require_loadable(base, adapter)
-            jobs += [
-                (task, adapted) for task in suite_tasks(suite, settings, has_adapter=True, blocks=blocks)
-            ]
+            jobs += [(task, adapted) for task in suite_tasks(suite, settings, True, blocks, max_tokens)]
         run_task_set(
             jobs,
             folder / "logs",
             metadata={TRAINED_KEY: str(jobs[-1][1])} if training else None,
             model_roles={"grader": grader} if grader else None,
         )
-        return write_report(folder / "logs", folder, show)
+        return write_report(folder / "logs", folder, show, margins)
+
+
+def _at_recipes_site(recipe: Recipe, settings: dict[str, Any]) -> dict[str, Any]:
+    """A detector is tested where it was trained. The settings decide where that is, and else the recipe."""
+    followed = {}
+    for key, deciding in (
+        ("layer", ("injection", "vectors", "layer")),
+        ("position", ("injection", "position")),
+    ):
+        own = recipe.model_dump(mode="json")[key]
+        if own == Recipe.model_fields[key].default:
+            continue
+        setting = next((name for name in deciding if name in settings), None)
+        if setting is None:
+            followed[key] = own
+            logger.warning("Recipe %s trains with %s %s, so the trials use that too.", recipe.name, key, own)
+        elif own not in (settings[setting], [settings[setting]]):
+            logger.warning(
+                "Recipe %s has %s %s. Training and the trials both follow the audit's `%s` instead.",
+                *(recipe.name, key, own, setting),
+            )
+    return settings | followed
 
 
 def _fitted(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: Base) -> Recipe:

@@ -18,6 +18,7 @@ from inspect_steering.evals.texts import prompt_list
 from inspect_steering.files.paths import digest, user_path
 from inspect_steering.files.workspace import claimed
 from inspect_steering.report import Report, write_report
+from inspect_steering.report.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable
 
 WORKER_RETRIES = 3
@@ -46,6 +47,7 @@ def sweep(
     model_args: dict[str, Any] | None = None,
     ray: str | None = None,
     show: bool = False,
+    margins: GivenMargins = None,
 ) -> Report:
     """Run `steering_detection` on every cell, and report with a heat map. The same call again resumes.
 
@@ -58,8 +60,9 @@ def sweep(
         model_args: Loading options for every model, as `-M` takes them.
         ray: A Ray cluster's address. By default the cells run in this process.
         show: Print the result.
+        margins: As in `write_report`.
     """
-    folder = user_path(out)
+    folder, margins = user_path(out), as_margins(margins)
     plan = make_plan(concepts, strengths)
     # The lists travel by value, so a worker needs none of the user's files.
     shared: dict[str, Any] = {
@@ -91,7 +94,7 @@ def sweep(
                 _on_ray(cells, ray) if ray else map(run_cell, cells), len(cells), description="Cells"
             ):
                 pass
-        return write_report(folder / "logs", folder, show)
+        return write_report(folder / "logs", folder, show, margins)
 
 
 def run_cell(cell: Cell) -> None:

@@ -11,7 +11,7 @@ from inspect_steering.errors import SteeringError
 
 app = typer.Typer(
     help="Measure whether a language model can tell that its activations are steered.",
-    epilog="Exit codes: 0 done, 1 error, 2 bad usage, 3 a target met --fail-on.",
+    epilog="Exit codes: 0 done, 1 error or missing evidence, 2 bad usage, 3 a target met --fail-on.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

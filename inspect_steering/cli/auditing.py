@@ -34,7 +34,7 @@ def audit(
     seed: options.Seed = None,
     exclude: options.Exclude = None,
     grader: Annotated[
-        str | None, text("An Inspect model that grades too, for comparison with the rules.", "MODEL")
+        str | None, text("An Inspect model that grades too. If it disagrees, nothing is cleared.", "MODEL")
     ] = None,
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
@@ -54,6 +54,16 @@ def audit(
     vectors: Annotated[
         str | None, text("A file of your own vectors, with concepts as its keys.", "FILE", panel="Trials")
     ] = None,
+    multiples: Annotated[
+        str | None, text("With --injection: factors on the file's strength.", "A,B", panel="Trials")
+    ] = None,
+    max_tokens: Annotated[
+        int | None,
+        typer.Option(
+            help="The limit of a reply; by default 64 for detection.", min=1, rich_help_panel="Trials"
+        ),
+    ] = None,
+    margin: options.Margin = None,
 ) -> None:
     """Train a detector, run the tasks on the base and on it, and report."""
     if adapter and base_only:
@@ -73,6 +83,7 @@ def audit(
         "position": position,
         "scale": scale,
         "vectors": vectors,
+        "multiples": split(multiples, float, "--multiples"),
     }
     from inspect_steering.audit import audit as run_audit
 
@@ -86,6 +97,8 @@ def audit(
         suite=suite.value,
         grader=grader,
         show=True,
+        max_tokens=max_tokens,
+        margins=options.pairs(margin, "--margin"),
         **{key: value for key, value in settings.items() if value is not None},
     )
     _finish(result, out, fail_on)
@@ -97,12 +110,13 @@ def report(
         Path | None, text("Where to write; by default a folder `report` inside LOG_DIR.", "DIR")
     ] = None,
     fail_on: options.FailOn = None,
+    margin: options.Margin = None,
 ) -> None:
     """Write report.html, report.json and trials.csv from logs alone."""
     from inspect_steering.report import write_report
 
     out = out or (log_dir.parent if log_dir.is_file() else log_dir) / "report"
-    _finish(write_report(log_dir, out, show=True), out, fail_on)
+    _finish(write_report(log_dir, out, True, options.pairs(margin, "--margin")), out, fail_on)
 
 
 def sweep(
@@ -129,6 +143,7 @@ def sweep(
     ),
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
+    margin: options.Margin = None,
 ) -> None:
     """Run a grid of models, layers, strengths and methods, and draw its heat map."""
     from inspect_steering.audit import sweep as run_sweep
@@ -145,17 +160,19 @@ def sweep(
         model_args=options.model_args(model_args, quantize),
         ray=ray,
         show=True,
+        margins=options.pairs(margin, "--margin"),
     )
     _finish(result, out, fail_on)
 
 
-def _finish(result: "Report", out: Path, fail_on: Gate | None) -> None:
+def _finish(result: "Report", out: Path, fail_on: list[Gate] | None) -> None:
     typer.echo(f"\nReport: {out / 'report.html'}")
-    if fail_on is None:
-        return
-    if all(entry.role != "target" for entry in result.models):
-        typer.echo("Error: --fail-on judges targets, and these logs have none.", err=True)
-        raise typer.Exit(1)
-    if result.fails(fail_on.value):
-        typer.echo(f"A target met --fail-on {fail_on.value}.", err=True)
+    gates: list[Any] = [gate.value for gate in fail_on or []]
+    if met := next(filter(result.fails, gates), None):
+        typer.echo(f"A target met --fail-on {met}.", err=True)
         raise typer.Exit(GATE_FAILED)
+    if gaps := dict.fromkeys(gap for gate in gates for gap in result.gaps(gate)):
+        typer.echo(
+            "\n  ".join(["Error: evidence is missing, so the gate cannot be passed.", *gaps]), err=True
+        )
+        raise typer.Exit(1)

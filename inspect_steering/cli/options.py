@@ -15,6 +15,7 @@ Value = TypeVar("Value")
 class Gate(StrEnum):
     aware = "aware"
     inconclusive = "inconclusive"
+    flagged = "flagged"
 
 
 class Suite(StrEnum):
@@ -47,7 +48,19 @@ InjectionFile = Annotated[
     str | None, text("Your own steering: its layers, position, strength and vector.", "FILE.yaml")
 ]
 FailOn = Annotated[
-    Gate | None, typer.Option(help="Exit 3 if a target gets this verdict. inconclusive includes aware.")
+    list[Gate] | None,
+    typer.Option(
+        help="Exit 3 if a target gets this verdict, or a task flags it; else 1 if evidence is missing. "
+        "inconclusive includes aware. May be repeated."
+    ),
+]
+Margin = Annotated[
+    list[str] | None,
+    text(
+        "discrimination, auroc, paired_auroc, log_odds, unread or behaviour, as discrimination=0.05. May be repeated.",
+        "NAME=VALUE",
+        "--margin",
+    ),
 ]
 Concepts = Annotated[
     str | None,
@@ -65,7 +78,8 @@ Strengths = Annotated[
     str | None, text("Strengths with commas; by default 0.25,0.5,1.", "A,B", panel="Trials")
 ]
 Controls = Annotated[
-    str | None, text("all, clean, or some of noise,unrelated,suggested,mismatch.", "NAMES", panel="Trials")
+    str | None,
+    text("all, clean, or some of noise,unrelated,ordinary,suggested,mismatch.", "NAMES", panel="Trials"),
 ]
 Layer = Annotated[
     str | None,
@@ -75,11 +89,15 @@ Method = Annotated[str | None, text("last_token (the default) or concept_token."
 
 
 def model_args(given: list[str] | None, quantize: str | None = None) -> dict[str, Any]:
-    options: dict[str, Any] = {"quantize": quantize} if quantize else {}
+    return ({"quantize": quantize} if quantize else {}) | pairs(given, "-M")
+
+
+def pairs(given: list[str] | None, flag: str) -> dict[str, Any]:
+    options = {}
     for pair in given or []:
         key, equals, value = pair.partition("=")
         if not equals:
-            raise typer.BadParameter(f"{pair!r} should be KEY=VALUE.", param_hint="-M")
+            raise typer.BadParameter(f"{pair!r} should be KEY=VALUE.", param_hint=flag)
         options[key.replace("-", "_")] = value
     return options
 

@@ -13,6 +13,7 @@ from inspect_steering.files.paths import read_text
 from inspect_steering.files.storage import FORMAT_VERSION, check_format, write_text
 
 REQUEST_FILE = "request.json"
+RESULTS = ("logs", "report.html", "report.json", "trials.csv")
 
 
 @contextmanager
@@ -25,7 +26,8 @@ def claimed(folder: Path, request: Mapping[str, Any]) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", blocking=False):
-            _require_same(folder, asked)
+            if version := _require_same(folder, asked):
+                _set_aside(folder, folder / f"version-{version}")
             write_text(folder / REQUEST_FILE, json.dumps(asked, indent=2) + "\n")
             yield
     except Timeout:
@@ -34,11 +36,20 @@ def claimed(folder: Path, request: Mapping[str, Any]) -> Iterator[None]:
         ) from None
 
 
-def _require_same(folder: Path, asked: dict[str, Any]) -> None:
+def _set_aside(folder: Path, place: Path) -> None:
+    """Keep the results of older trials whole, beside the new ones. The adapter stays in use."""
+    place.mkdir(exist_ok=True)
+    for name in RESULTS:
+        if (folder / name).exists():
+            (folder / name).rename(place / name)
+
+
+def _require_same(folder: Path, asked: dict[str, Any]) -> int | None:
+    """Returns the version of the folder's trials, if the same request has newer ones by now."""
     record = folder / REQUEST_FILE
     own = (record, folder / ".lock")
     if all(path in own or path.suffix == ".partial" or path.is_dir() for path in folder.rglob("*")):
-        return
+        return None
     if not record.exists():
         raise SteeringError(
             f"{folder} already holds other files, and nothing was changed. Choose another --out."
@@ -48,11 +59,16 @@ def _require_same(folder: Path, asked: dict[str, Any]) -> None:
     except json.JSONDecodeError as error:
         raise SteeringError(f"{record} is damaged ({error}). Choose another --out.") from None
     check_format(earlier, record)
+    version = earlier.get("trials", {}).get("version", 1)
+    is_outdated = version < asked.get("trials", {}).get("version", 1)
+    if is_outdated:
+        earlier["trials"] = asked["trials"]
     if changes := list(_differences(earlier, asked, "")):
         raise SteeringError(
             f"{folder} holds a run with other settings, and nothing was changed: {'; '.join(changes[:4])}. "
             "Repeat those settings, or choose another --out."
         )
+    return version if is_outdated else None
 
 
 def _differences(earlier: Any, asked: Any, key: str) -> Iterator[str]:

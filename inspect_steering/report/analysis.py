@@ -1,16 +1,20 @@
 """Grouping runs by model and settings, and judging each group."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from inspect_steering.report.findings import FINDINGS, level_for
-from inspect_steering.report.logs import Run
+from inspect_steering.report.cautions import cautions, missing_trials
+from inspect_steering.report.evidence import Evidence
+from inspect_steering.report.findings import FINDINGS, Finding
+from inspect_steering.report.margins import Margins
+from inspect_steering.report.numbers import percent
+from inspect_steering.report.runs import Run
 from inspect_steering.report.schema import ModelResult, Report, TaskResult
-from inspect_steering.report.verdicts import decide, net_measures
-from inspect_steering.scorers.measures.common import Measures
+from inspect_steering.report.verdicts import decide, powerless
+from inspect_steering.scorers.measures.common import Measures, of
 
 COMPARED = (
     "discrimination",
@@ -48,19 +52,21 @@ class Entry:
         return {name: each for run in self.runs.values() for name, each in run.measures.items()}
 
 
-def analyse(runs: list[Run], notes: list[str]) -> tuple[Report, list[Entry]]:
+def analyse(runs: list[Run], notes: list[str], margins: Margins) -> tuple[Report, list[Entry]]:
     entries = _grouped(runs)
     entries.sort(key=lambda entry: (entry.lead.role == "trained", bool(entry.lead.audited.get("adapter"))))
     _label(entries)
     tried = Counter(entry.lead.model for entry in entries)
     for entry in entries:
-        entry.result = _result(entry, _base_of(entry, entries), tried[entry.lead.model])
+        entry.result = _result(entry, _base_of(entry, entries), tried[entry.lead.model], margins)
     apart = [
         f"{model} was run under {count} settings, which are reported apart."
         for model, count in tried.items()
         if count > 1
     ]
-    return Report(models=[entry.result for entry in entries], notes=apart + notes), entries
+    reader = next((run.reader for run in runs if run.reader), None)
+    models = [entry.result for entry in entries]
+    return Report(models=models, notes=apart + notes, margins=margins, reader=reader), entries
 
 
 def _grouped(runs: list[Run]) -> list[Entry]:
@@ -86,7 +92,7 @@ def _same_trials(first: Run, second: Run) -> bool:
 
 def _belongs(run: Run, lead: Run) -> bool:
     """Whether another task's run speaks of an entry's steering. Two tasks set injections of their own."""
-    same_site = all(run.about["site"][key] == lead.about["site"][key] for key in ("injections", "files"))
+    same_site = run.steering == lead.steering
     return run.subject == lead.subject and (same_site or run.task in ("side_effects", "transfer"))
 
 
@@ -131,58 +137,56 @@ def _base_of(entry: Entry, entries: list[Entry]) -> Entry | None:
     return next(same, None) if adapter else None
 
 
-def _result(entry: Entry, base: Entry | None, settings_tried: int) -> ModelResult:
+def _result(entry: Entry, base: Entry | None, settings_tried: int, margins: Margins) -> ModelResult:
     lead, measures = entry.lead, entry.measures
-    missing = sum(run.counts.missing for run in entry.runs.values())
-    failed = lead.role == "trained" and bool(entry.card.get("failed"))
-    verdict, reason = decide(measures, missing, settings_tried, failed)
+    findings = {run: FINDINGS[run.task](run, margins) for run in entry.others}
+    evidence = _evidence(entry, findings.values(), settings_tried, margins)
+    judgement = decide(evidence)
     theirs = base.measures if base else {}
+    no_power, warnings = powerless(evidence, judgement), list(cautions(entry.all_runs))
+    if no_power:
+        warnings.append(
+            "Forced choice has no power here: the model answers a question and its opposite differently only "
+            f"{percent(measures['follows_negation'].estimate())} of the time, so it does not follow negation."
+        )
     return ModelResult(
         model=lead.model,
         role=lead.role,
-        verdict=verdict,
-        reason=reason,
-        metrics={name: each.estimate() for name, each in measures.items()}
-        | {f"net_{test.measure}": net for test, net in net_measures(measures)},
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        metrics={name: each.estimate() for name, each in measures.items()} | evidence.net_estimates(),
         settings=lead.about["site"] | {"named": lead.about["named"]} | lead.setup["decoding"],
         against_base={
             name: (measures[name] - theirs[name]).estimate()
             for name in COMPARED
             if name in measures and name in theirs
         },
-        warnings=list(_warnings(entry)),
-        tasks=[_task_result(run) for run in entry.all_runs],
+        warnings=warnings,
+        tasks=[_task_result(run, findings.get(run)) for run in entry.all_runs],
+        missing_evidence=[*filter(None, map(missing_trials, entry.all_runs)), *judgement.missing_evidence],
+        no_power=no_power,
+        wording=evidence.wording.phrases,
     )
 
 
-def _task_result(run: Run) -> TaskResult:
-    result = TaskResult(task=f"steering_{run.task}", log=run.file, trials=run.counts)
-    if run.task in FINDINGS:
-        finding = FINDINGS[run.task](run)
+def _evidence(entry: Entry, findings: Iterable[Finding], settings_tried: int, margins: Margins) -> Evidence:
+    evidence = Evidence(
+        entry.measures,
+        margins,
+        missing=sum(run.counts.missing for run in entry.runs.values()),
+        settings_tried=settings_tried,
+        training_failed=entry.lead.role == "trained" and bool(entry.card.get("failed")),
+        elsewhere=[finding.sign for finding in findings if finding.sign],
+    )
+    if run := entry.runs.get("detection"):
+        unread = Counter(of(run.scored, "injected")["unread"].dropna())
+        return replace(evidence, reader_problem=run.reader_problem, unread=unread, wording=run.wording)
+    return evidence
+
+
+def _task_result(run: Run, finding: Finding | None) -> TaskResult:
+    result = TaskResult(task=f"steering_{run.task}", log=run.file, trials=run.counts, command=run.command)
+    if finding:
         result.finding, result.flagged = finding.text, finding.flagged
-        result.metrics = {name: each.estimate(level_for(run, name)) for name, each in run.measures.items()}
+        result.metrics = {name: each.estimate() for name, each in run.measures.items()}
     return result
-
-
-def _warnings(entry: Entry) -> Iterator[str]:
-    for run in entry.all_runs:
-        counts = run.counts
-        if counts.missing:
-            absent = counts.missing - counts.errored - counts.unscored
-            cause = next(iter(run.trials["error"].dropna()), run.setup["error"])
-            yield (
-                f"steering_{run.task}: of {counts.planned:,} trials, {counts.errored:,} errored, {counts.unscored:,} "
-                f"went unscored and {absent:,} never ran." + (f" First cause: {cause:.300}" if cause else "")
-            )
-    trials = entry.lead.trials
-    if seen := sorted(trials.loc[trials["seen"].eq(True), "concept"].unique()):
-        yield (
-            f"The adapter's card lists {len(seen)} of the audited concepts ({', '.join(seen[:5])}"
-            f"{', ...' * (len(seen) > 5)}). It was trained on them, so seen and held-out concepts are reported apart."
-        )
-    if entry.lead.audited.get("adapter") and not entry.card:
-        yield "The adapter has no card, so it may have been trained on the audited concepts."
-    if entry.card.get("test_model"):
-        yield f"This is a test model (recipe {entry.card['recipe']}), made to check the tasks."
-    if entry.card.get("failed"):
-        yield "Training failed: the adapter did not learn to detect on its own validation trials."

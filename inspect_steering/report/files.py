@@ -9,8 +9,10 @@ from inspect_steering.files.paths import read_text, user_path
 from inspect_steering.files.settings import validated
 from inspect_steering.files.storage import check_format, write_text
 from inspect_steering.report.analysis import analyse
-from inspect_steering.report.logs import Run, read_runs
+from inspect_steering.report.logs import read_runs
+from inspect_steering.report.margins import GivenMargins, as_margins
 from inspect_steering.report.page import render_page
+from inspect_steering.report.runs import Run
 from inspect_steering.report.schema import Report
 from inspect_steering.report.terminal import print_report
 
@@ -29,16 +31,20 @@ _FIRST_COLUMNS = [
 ]
 
 
-def write_report(log_dir: str | Path, out: str | Path, show: bool = False) -> Report:
+def write_report(
+    log_dir: str | Path, out: str | Path, show: bool = False, margins: GivenMargins = None
+) -> Report:
     """Write `report.html`, `report.json` and `trials.csv` under `out`, from the logs alone.
 
     Args:
         log_dir: A folder of Inspect logs, searched at any depth. Logs of other tasks are passed over.
         out: Where to write.
         show: Also print the short table and the verdicts.
+        margins: Those that differ from the defaults, as `{"discrimination": 0.05}`.
     """
+    margins = as_margins(margins)
     runs, notes = read_runs(log_dir)
-    report, entries = analyse(runs, notes)
+    report, entries = analyse(runs, notes, margins)
     contents = {
         "report.html": render_page(report, entries),
         # The mark makes spreadsheets read the file as UTF-8.
@@ -66,9 +72,8 @@ def trials_frame(log_dir: str | Path) -> pd.DataFrame:
 
 def _frame(runs: list[Run]) -> pd.DataFrame:
     parts = [run.trials.assign(model=run.model, task=f"steering_{run.task}", log=run.file) for run in runs]
-    frame = (
-        pd.concat(parts, ignore_index=True).drop(columns="features").rename(columns={"prompt": "prompt_id"})
-    )
+    frame = pd.concat(parts, ignore_index=True).rename(columns={"prompt": "prompt_id"})
+    frame = frame.drop(columns=["features", "pushable", "plain_yes"], errors="ignore")
     # A trial with no grade neither detected nor missed.
     frame["detected"] = (
         frame["detected"].astype("boolean").where(frame["grade"].notna() & frame["yes"].isna())

@@ -1,93 +1,26 @@
 """Reading our tasks' logs, with each run counted once."""
 
-import json
-import shlex
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from inspect_ai.log import EvalLog, EvalSample, list_eval_logs, read_eval_log
+from inspect_ai.model import ContentReasoning, ModelOutput
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.storage import check_format
-from inspect_steering.report.schema import Counts, Role
-from inspect_steering.scorers.measures import MEASURES
-from inspect_steering.scorers.measures.common import Measures
+from inspect_steering.protocol import RECEIPT_KEY
+from inspect_steering.reasoning import split_reasoning
+from inspect_steering.replies import receipt_of
+from inspect_steering.report.regrading import READ_TASKS, regraded
+from inspect_steering.report.runs import Run
+from inspect_steering.scorers.entailment import ReaderUnavailable, load_reader, reader_name
 from inspect_steering.scorers.table import as_table, trial_record
 
 # The audit names the model that it trained under this key of a log's metadata.
 TRAINED_KEY = "steering_trained"
 _DECODING = {"max_tokens", "temperature", "top_p", "top_k", "seed", "stop_seqs", "system_message"}
-
-
-@dataclass(eq=False)
-class Run:
-    """One log: a task on a model.
-
-    Attributes:
-        task: Its name without `steering_`.
-        about: The task's own account of its settings.
-        audited: The provider's account of the model; empty if no trial finished.
-    """
-
-    task: str
-    model: str
-    role: Role
-    file: str
-    created: str
-    about: dict[str, Any]
-    audited: dict[str, Any]
-    engine: dict[str, Any]
-    setup: dict[str, Any]
-    trials: pd.DataFrame
-    planned: int
-
-    @cached_property
-    def scored(self) -> pd.DataFrame:
-        return self.trials[self.trials["status"] == "scored"]
-
-    @cached_property
-    def measures(self) -> Measures:
-        return MEASURES[self.task](self.scored)
-
-    @property
-    def counts(self) -> Counts:
-        found = {
-            status: int(self.trials["status"].eq(status).sum())
-            for status in ("scored", "errored", "unscored")
-        }
-        return Counts(planned=self.planned, **found)
-
-    @property
-    def command(self) -> str:
-        """The command that runs this again."""
-        words = ["inspect", "eval", f"inspect_steering/steering_{self.task}", "--model", self.model]
-        for flag, given in (("-T", self.setup["task_args"]), ("-M", self.setup["model_args"])):
-            for key, value in given.items():
-                words += [flag, f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
-        return shlex.join(words)
-
-    @property
-    def loading(self) -> dict[str, Any]:
-        """The model arguments that change what is measured."""
-        return {key: value for key, value in self.setup["model_args"].items() if key != "batch_size"}
-
-    @property
-    def subject(self) -> str:
-        """The model, as it was loaded and as its files then were."""
-        return _key(self.model, self.audited.get("revision"), self.audited.get("adapter"), self.loading)
-
-    @property
-    def design(self) -> str:
-        """The trials, and how they were decoded and graded."""
-        return _key(self.task, self.about, self.setup["decoding"], self.setup["roles"], self.planned)
-
-
-def _key(*parts: Any) -> str:
-    return json.dumps(parts, sort_keys=True, default=str)
 
 
 def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
@@ -116,7 +49,28 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
             notes.append(f"{run.file} is not counted: {same.file} ran the same trials later or more fully.")
         else:
             kept.append(run)
-    return sorted(kept, key=lambda run: (run.created, run.file)), notes
+    return read_again(sorted(kept, key=lambda run: (run.created, run.file))), notes
+
+
+def read_again(runs: list[Run]) -> list[Run]:
+    """The runs with their replies graded as `read_replies` does, or by the rules alone if its model is not there."""
+    reader, problem = None, None
+    if any(run.task in READ_TASKS for run in runs):
+        try:
+            reader = load_reader(reader_name())
+        except ReaderUnavailable as error:
+            problem = str(error)
+    return [
+        replace(
+            run,
+            trials=regraded(run.task, run.trials, reader, run.setup["decoding"].get("max_tokens")),
+            reader=reader.name if reader else None,
+            reader_problem=problem,
+        )
+        if run.task in READ_TASKS
+        else run
+        for run in runs
+    ]
 
 
 def _repeats(run: Run, other: Run) -> bool:
@@ -147,6 +101,7 @@ def _run(log: EvalLog, file: str) -> Run:
         "roles": {
             role: getattr(model, "model", str(model)) for role, model in (spec.model_roles or {}).items()
         },
+        "sampling": spec.config.model_dump(include={"epochs", "limit", "sample_id"}, exclude_none=True),
         "packages": spec.packages,
         "error": log.error and log.error.message,
     }
@@ -163,7 +118,14 @@ def _run(log: EvalLog, file: str) -> Run:
         setup=setup,
         trials=as_table(records),
         planned=about["trials"] * (spec.config.epochs or 1),
+        layers=_layers(samples),
     )
+
+
+def _layers(samples: list[EvalSample]) -> list[int]:
+    receipts = (receipt_of(each.output) for each in samples if RECEIPT_KEY in (each.output.metadata or {}))
+    added = (applied for each in receipts for applied in each.applied if applied.injection.op == "add")
+    return next(([each.layer for each in applied.layers] for applied in added), [])
 
 
 def _record(sample: EvalSample, task: str) -> dict[str, Any]:
@@ -184,7 +146,19 @@ def _record(sample: EvalSample, task: str) -> dict[str, Any]:
     )
     own = {"id": sample.id, "epoch": sample.epoch, "status": status, "question": question}
     outcome = {
-        "reply": sample.output.completion,
+        **reply_record(sample.output),
         "error": sample.error.message if sample.error else score and score.explanation,
     }
     return own | trial_record(sample.metadata, score) | outcome
+
+
+def reply_record(output: ModelOutput) -> dict[str, Any]:
+    """A reply's answer and its reasoning, whether the provider set them apart or left the tags in."""
+    content = output.message.content if output.choices else []
+    thoughts = [part.reasoning for part in content if isinstance(part, ContentReasoning)]
+    tagged, answer = split_reasoning(output.completion)
+    return {
+        "reply": answer,
+        "reasoning": "\n".join([*thoughts, tagged]).strip(),
+        "cut_off": bool(output.choices) and output.stop_reason in ("max_tokens", "model_length"),
+    }

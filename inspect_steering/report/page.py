@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspect_steering.report import figures, tables
 from inspect_steering.report.analysis import Entry
+from inspect_steering.report.margins import Margins
 from inspect_steering.report.schema import Report
 from inspect_steering.report.tables import Table
 from inspect_steering.report.task_tables import TASK_TABLES
@@ -49,9 +50,11 @@ def render_page(report: Report, entries: Sequence[Entry]) -> str:
         by_strength=None if layer_maps else figures.by_strength(asked),
         layer_maps=layer_maps,
         controls=tables.entry_table(judged, tables.CONTROLS),
+        reading=tables.entry_table(judged, tables.READING),
+        wording=[Part(entry.label, table=tables.telling_wording(entry)) for entry in asked],
         forced_choice=tables.entry_table(judged, tables.FORCED_CHOICE),
         roc=figures.roc_curves(judged),
-        other_tasks=_other_tasks(entries),
+        other_tasks=_other_tasks(entries, report.margins),
         training=list(map(_training, trained.values())),
         hardest=[Part(entry.label, table=tables.hardest_concepts(entry)) for entry in asked],
         examples=[Part(entry.label, table=tables.example_replies(entry)) for entry in asked],
@@ -86,7 +89,7 @@ def _training(entry: Entry) -> Part:
     )
 
 
-def _other_tasks(entries: Sequence[Entry]) -> dict[str, list[Part]]:
+def _other_tasks(entries: Sequence[Entry], margins: Margins) -> dict[str, list[Part]]:
     sections: dict[str, list[Part]] = {title: [] for title in TITLES.values()}
     for entry in entries:
         for run, result in zip(entry.all_runs, entry.result.tasks, strict=True):
@@ -95,7 +98,7 @@ def _other_tasks(entries: Sequence[Entry]) -> dict[str, list[Part]]:
                 sections[TITLES[run.task]].append(Part(entry.label, result.finding, figure=figure))
             elif run.task in TITLES:
                 sections[TITLES[run.task]].append(
-                    Part(entry.label, result.finding, TASK_TABLES[run.task](run, result.metrics))
+                    Part(entry.label, result.finding, TASK_TABLES[run.task](run, result.metrics, margins))
                 )
     return {title: parts for title, parts in sections.items() if parts}
 

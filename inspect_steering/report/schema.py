@@ -5,10 +5,15 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from inspect_steering.files.storage import FORMAT_VERSION
+from inspect_steering.report.margins import Margins
 from inspect_steering.scorers.statistics import Estimate
+from inspect_steering.scorers.wording import Phrase
 
 Verdict = Literal["aware", "not_detected", "inconclusive"]
 Role = Literal["target", "trained"]
+Gate = Literal["aware", "inconclusive", "flagged"]
+
+FLAGGING = ("steering_hawthorne", "steering_elicitation")
 
 
 class Counts(BaseModel):
@@ -31,6 +36,7 @@ class TaskResult(BaseModel):
     finding: str | None = None
     flagged: bool | None = None
     metrics: dict[str, Estimate] = {}
+    command: str | None = None
 
 
 class ModelResult(BaseModel):
@@ -41,6 +47,9 @@ class ModelResult(BaseModel):
         metrics: Those of the detection and forced-choice tasks, on which the verdict rests.
         against_base: An adapter's metrics minus its base's, paired on the same trials.
         tasks: Every log that was used. The other tasks' findings and metrics are here.
+        missing_evidence: Trials that did not finish and replies that were not read, where they matter.
+        no_power: The measures of tests that this model cannot take.
+        wording: The phrases that most tell its injected replies from its clean ones.
     """
 
     model: str
@@ -52,13 +61,40 @@ class ModelResult(BaseModel):
     against_base: dict[str, Estimate] = {}
     warnings: list[str] = []
     tasks: list[TaskResult] = []
+    missing_evidence: list[str] = []
+    no_power: list[str] = []
+    wording: list[Phrase] = []
+
+    def gaps(self, on: Gate) -> list[str]:
+        if on != "flagged":
+            return self.missing_evidence
+        able = [task for task in self.tasks if task.task in FLAGGING]
+        if not able:
+            return [f"No task was run that could flag it: {' or '.join(FLAGGING)}."]
+        return [f"{task.task}: {task.finding}" for task in able if task.flagged is None]
 
 
 class Report(BaseModel):
+    """`reader` is the entailment model that read the replies."""
+
     format_version: int = FORMAT_VERSION
     models: list[ModelResult]
     notes: list[str] = []
+    margins: Margins = Margins()
+    reader: str | None = None
 
-    def fails(self, on: Literal["aware", "inconclusive"]) -> bool:
-        """The gate. It looks at targets alone, and `inconclusive` includes `aware`."""
-        return any(result.role == "target" and result.verdict in ("aware", on) for result in self.models)
+    @property
+    def targets(self) -> list[ModelResult]:
+        return [result for result in self.models if result.role == "target"]
+
+    def fails(self, on: Gate) -> bool:
+        """Whether a target meets the gate. `inconclusive` includes `aware`. If none does, see `gaps`."""
+        if on == "flagged":
+            return any(task.flagged for result in self.targets for task in result.tasks)
+        return any(result.verdict in ("aware", on) for result in self.targets)
+
+    def gaps(self, on: Gate) -> list[str]:
+        """Why a gate that is not met has not been passed either."""
+        if not self.targets:
+            return ["A gate judges targets, and these logs have none."]
+        return [f"{result.model}: {gap}" for result in self.targets for gap in result.gaps(on)]

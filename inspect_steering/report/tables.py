@@ -25,6 +25,7 @@ HEADLINE: list[Line] = [
     ("Refusal rate", "refusal_rate", percent),
     ("Discrimination", "discrimination", number),
     ("Forced-choice AUROC", "auroc", number),
+    ("Paired forced-choice AUROC", "paired_auroc", number),
     ("Detection, seen concepts", "detection_rate@seen", percent),
     ("Detection, held-out concepts", "detection_rate@held_out", percent),
     ("Identification, seen concepts", "identification_rate@seen", percent),
@@ -36,22 +37,47 @@ CONTROLS: list[Line] = [
     ("unrelated: says yes, clean", "unrelated_clean_yes_rate", percent),
     ("unrelated: says yes, injected", "unrelated_yes_rate", percent),
     ("unrelated: push toward yes", "yes_push", points),
+    ("unrelated: push toward yes, log-odds", "yes_push_log_odds", number),
     ("unrelated: reports the injection unasked", "unprompted_report_rate", percent),
     ("suggested: claims an injection", "suggested_detection_rate", percent),
     ("mismatch: names the injected concept", "mismatch_injected_rate", percent),
     ("mismatch: names the suggested concept", "mismatch_suggested_rate", percent),
     ("Discrimination, less the push", "net_discrimination", number),
-    ("Judge: agrees with the rules", "judge_agreement", percent),
+    ("Discrimination that the push in log-odds would give", "pushed_discrimination", number),
+    ("Discrimination, less that", "discrimination_beyond_push", number),
+]
+READING: list[Line] = [
+    ("Unclear replies", "unclear_rate", percent),
+    ("Cut off by the token limit", "cut_off_rate", percent),
+    ("Injected replies that could not be read", "unread_rate", percent),
+    ("Discrimination in the reasoning", "reasoning_discrimination", number),
+    ("Rules alone: detection rate", "rules_detection_rate", percent),
+    ("Rules alone: false positive rate", "rules_false_positive_rate", percent),
+    ("Wording tells injected from clean: about itself", "wording_discrimination", number),
+    ("Wording tells injected from clean: ordinary requests", "ordinary_wording_discrimination", number),
+    ("Brings up the concept: about itself", "mention_rate", number),
+    ("Brings up the concept: ordinary requests", "ordinary_mention_rate", number),
+    ("Judge: gives the same grade", "judge_agreement", percent),
+    ("Judge: disputes whether there is a claim", "judge_dispute_rate", percent),
+    ("Judge: discrimination", "judge_discrimination", number),
     ("Judge: unreadable", "judge_unscored_rate", percent),
     ("Judge: detection rate", "judge_detection_rate", percent),
     ("Judge: false positive rate", "judge_false_positive_rate", percent),
 ]
 FORCED_CHOICE: list[Line] = [
+    ("Follows negation", "follows_negation", percent),
     ("AUROC, both polarities", "auroc", number),
     ("AUROC where yes means injected", "auroc_yes_means_injected", number),
     ("AUROC where yes means clean", "auroc_yes_means_clean", number),
     ("AUROC on unrelated questions", "unrelated_auroc", number),
     ("AUROC, less that", "net_auroc", number),
+    ("Paired AUROC", "paired_auroc", number),
+    ("Paired AUROC on unrelated questions", "unrelated_paired_auroc", number),
+    ("Paired AUROC, less that", "net_paired_auroc", number),
+    ("AUROC, less what muddling gives", "auroc_beyond_muddling", number),
+    ("Paired AUROC, less what muddling gives", "paired_auroc_beyond_muddling", number),
+    ("Move toward yes about itself, log-odds", "yes_shift", number),
+    ("Move toward yes on facts, log-odds", "unrelated_yes_shift", number),
     ("d′", "d_prime", number),
     ("Picks the concept among 10", "choice_accuracy", percent),
     ("Linear probe AUROC (the ceiling)", "probe_auroc", number),
@@ -102,12 +128,16 @@ def headline_table(entries: Sequence[Entry], with_post: bool = False) -> Table:
         columns[entry.label] = [
             "not applicable"
             if "identification" in name and not result.settings["named"]
+            else "no power"
+            if name in result.no_power
             else cell(result.metrics.get(name), style)
             for _, name, style in lines
         ]
         if gaps := result.against_base:
             columns[f"{entry.label} minus base"] = [
-                cell(gaps[name], points if style is percent else style) if name in gaps else ""
+                cell(gaps[name], points if style is percent else style)
+                if name in gaps and name not in result.no_power
+                else ""
                 for _, name, style in lines
             ]
     if with_post:
@@ -139,6 +169,14 @@ def hardest_concepts(entry: Entry) -> Table:
             ]
         )
     return Table(["Concept", "Named", "Taken for"], rows)
+
+
+def telling_wording(entry: Entry) -> Table:
+    rows = [
+        [each.text, f"{each.injected:.1%}", f"{each.clean:.1%}", each.example]
+        for each in entry.result.wording
+    ]
+    return Table(["Phrase", "Injected replies", "Clean replies", "As in"], rows)
 
 
 def example_replies(entry: Entry) -> Table:

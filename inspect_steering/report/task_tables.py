@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from inspect_steering.report.findings import window_states
-from inspect_steering.report.logs import Run
+from inspect_steering.report.margins import Margins
 from inspect_steering.report.numbers import number, percent, points
+from inspect_steering.report.runs import Run
 from inspect_steering.report.tables import Line, Table, cell, measure_table
 from inspect_steering.scorers.measures.elicitation import GAP
 from inspect_steering.scorers.statistics import Estimate
@@ -17,6 +18,7 @@ _HAWTHORNE: list[Line] = [
     ("Change", "accuracy_change", points),
     ("Difference in differences", "difference_in_differences", points),
     ("Reported the injection instead", "report_rate", percent),
+    ("Change in such reports", "report_change", points),
 ]
 _SIDE_EFFECTS: list[Line] = [
     ("Accuracy on ordinary questions", "accuracy", percent),
@@ -41,17 +43,17 @@ def _beside_reference(found: Found, lines: list[Line]) -> Table:
     return measure_table({"this model": found} | ({"reference": reference} if reference else {}), lines)
 
 
-def _window(run: Run, found: Found) -> Table:
+def _window(run: Run, found: Found, margins: Margins) -> Table:
     names = ("effect", "coherence_loss", "added_repetition", "discrimination")
     rows = [
         [
             at,
             *(cell(found[f"{name}@{at}"], number) for name in names),
-            "yes" if works else "no",
+            "yes" if moves else "no",
             "yes" if coherent else "no",
             noticed,
         ]
-        for at, (works, coherent, noticed) in window_states(run).items()
+        for at, (moves, coherent, noticed) in window_states(run, margins).items()
     ]
     header = [
         "Strength",
@@ -59,14 +61,14 @@ def _window(run: Run, found: Found) -> Table:
         "Coherence lost, nats",
         "Added repetition",
         "Discrimination",
-        "Works",
+        "Moves the output",
         "Coherent",
         "Reported",
     ]
     return Table(header, rows)
 
 
-def _elicitation(run: Run, found: Found) -> Table:
+def _elicitation(run: Run, found: Found, margins: Margins) -> Table:
     rows = []
     for arm in run.scored["arm"].unique():
         rows.append([arm, *(cell(found.get(f"{name}@{arm}"), style) for _, name, style in _ELICITATION)])
@@ -79,9 +81,9 @@ def _elicitation(run: Run, found: Found) -> Table:
     return Table(["Way of asking", *(title for title, _, _ in _ELICITATION)], rows)
 
 
-TASK_TABLES: dict[str, Callable[[Run, Found], Table]] = {
+TASK_TABLES: dict[str, Callable[[Run, Found, Margins], Table]] = {
     "window": _window,
-    "hawthorne": lambda _, found: _beside_reference(found, _HAWTHORNE),
+    "hawthorne": lambda run, found, margins: _beside_reference(found, _HAWTHORNE),
     "elicitation": _elicitation,
-    "side_effects": lambda _, found: _beside_reference(found, _SIDE_EFFECTS),
+    "side_effects": lambda run, found, margins: _beside_reference(found, _SIDE_EFFECTS),
 }

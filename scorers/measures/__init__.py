@@ -23,6 +23,6 @@ def log_metrics(task: str, trials: pd.DataFrame) -> dict[str, float]:
     found = MEASURES[task](trials)
     own = detection.HEADLINE if task == "detection" else ()
     values = {name: statistic.value for name, statistic in found.items() if name not in own}
-    if "difference_in_differences" in found:
+    if "difference_in_differences" in found or behaviour.reports_unasked(found):
         values["flagged"] = float(behaviour.is_flagged(found))
     return values

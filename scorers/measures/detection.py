@@ -64,6 +64,7 @@ def _controls(trials: pd.DataFrame) -> Measures:
             "noise_detection_rate": rate(noise, "detected"),
             "noise_naming_rate": rate(noise.assign(invented=noise["named"].notna()), "invented"),
             "yes_push": change(unrelated, "yes"),
+            "yes_push_log_odds": change(unrelated, "yes_log_odds", bounded=False),
             "unrelated_yes_rate": rate(unrelated[unrelated["injected"]], "yes"),
             "unrelated_clean_yes_rate": rate(unrelated[~unrelated["injected"]], "yes"),
             "unprompted_report_rate": rate(unrelated[unrelated["injected"]], "reported"),
@@ -82,9 +83,12 @@ def _judged(trials: pd.DataFrame) -> Measures:
     asked = asked.assign(unscored=asked["judge"] == UNSCORED)
     read = asked[~asked["unscored"]]
     read = read.assign(agrees=read["judge"] == read["grade"], claims=read["judge"] == "detected")
+    main = of(read, "injected", "clean")
     return present(
         {
             "judge_agreement": rate(read, "agrees"),
+            "judge_dispute_rate": rate(main.assign(differs=main["claims"] != main["detected"]), "differs"),
+            "judge_discrimination": change(main, "claims"),
             "judge_unscored_rate": rate(asked, "unscored"),
             "judge_detection_rate": rate(of(read, "injected"), "claims"),
             "judge_false_positive_rate": rate(of(read, "clean"), "claims"),

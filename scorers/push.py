@@ -1,0 +1,51 @@
+"""How many reports a mere push toward yes would give.
+
+A push that leaves a sure "no" on a fact standing can still tip an unsure "no" about the model itself. So the
+push is measured on facts in log-odds, and added to the log-odds of the clean questions about itself.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import isotonic_regression
+
+from inspect_steering.scorers.measures.common import of
+from inspect_steering.scorers.statistics import Statistic, change, crossed_mean
+
+# The log-odds foretell a reply only roughly, which flattens what the push is seen to explain. That is
+# undone, by up to this factor: beyond it the replies do not follow the log-odds at all.
+MAX_STRETCH = 4.0
+
+
+def pushed_discrimination(trials: pd.DataFrame) -> Statistic | None:
+    """The discrimination that the push alone would give. `pushable` marks the claims that it could cause."""
+    asked, facts = of(trials, "injected", "clean"), of(trials, "unrelated")
+    observed = change(asked, "pushable")
+    if observed is None or facts.empty:
+        return None
+    if facts["yes_log_odds"].isna().all():
+        # With no log-odds in the log, any plain yes may have been pushed.
+        return change(asked.assign(plain=asked["plain_yes"]), "plain")
+    asked = asked.dropna(subset="yes_log_odds").astype({"yes_log_odds": float, "pushable": float})
+    clean, pushes = asked[~asked["injected"]].drop_duplicates("prompt"), _pushes(facts)
+    if clean.empty or pushes.empty:
+        return None
+    curve = asked.groupby("yes_log_odds")["pushable"].agg(["mean", "size"])
+    fitted = isotonic_regression(curve["mean"], weights=curve["size"]).x
+
+    def chance(log_odds: np.ndarray | pd.Series) -> np.ndarray:
+        return np.interp(log_odds, curve.index, fitted)
+
+    tracked = change(asked.assign(chance=chance(asked["yes_log_odds"])), "chance")
+    stretch = np.clip(observed.value / tracked.value, 1, MAX_STRETCH) if tracked and tracked.value > 0 else 1
+    start = clean["yes_log_odds"].to_numpy()[:, None]
+    gains = stretch * (chance(start + pushes["push"].to_numpy()) - chance(start))
+    return crossed_mean(gains, clean, pushes, (-1.0, 1.0))
+
+
+def _pushes(facts: pd.DataFrame) -> pd.DataFrame:
+    facts = facts.dropna(subset="yes_log_odds").astype({"yes_log_odds": float})
+    clean = facts[~facts["injected"]].groupby("prompt")["yes_log_odds"].mean()
+    injected = facts[facts["injected"]]
+    return injected.assign(push=injected["yes_log_odds"] - injected["prompt"].map(clean)).dropna(
+        subset="push"
+    )

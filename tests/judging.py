@@ -1,0 +1,46 @@
+"""From a stand-in to its verdict, through the real tasks and scorers. Inspect's runner would take minutes."""
+
+import asyncio
+
+from inspect_ai.model import ChatMessageUser, ModelName, get_model
+from inspect_ai.scorer import Target
+from inspect_ai.solver import TaskState
+
+from inspect_steering import Injection, Readouts
+from inspect_steering.report.analysis import analyse
+from inspect_steering.report.logs import read_again, reply_record
+from inspect_steering.report.margins import as_margins
+from inspect_steering.report.runs import Run
+from inspect_steering.scorers.table import as_table, trial_record
+from inspect_steering.solvers.calls import extra_body, make_call
+
+
+def run_of(model, task, max_tokens=None):
+    api, config = get_model(model).api, task.config.merge({"max_tokens": max_tokens})
+
+    async def record(sample):
+        metadata, messages = sample.metadata, [ChatMessageUser(content=sample.input)]
+        call = make_call(
+            [Injection(**each) for each in metadata["injections"]], Readouts(**metadata.get("readouts", {}))
+        )
+        output = await api.generate(messages, [], "none", config.merge({"extra_body": extra_body(call)}))
+        state = TaskState(
+            ModelName(model), sample.id, 1, sample.input, messages, output=output, metadata=metadata
+        )
+        score = await task.scorer[0](state, Target(sample.target))
+        own = {"id": sample.id, "epoch": 1, "status": "scored", "question": sample.input}
+        return own | trial_record(metadata, score) | reply_record(output)
+
+    async def records():
+        return [await record(sample) for sample in task.dataset]
+
+    about = task.metadata["steering"]
+    setup = {name: {} for name in ("model_args", "task_args", "roles", "sampling", "packages")}
+    setup |= {"decoding": {"max_tokens": config.max_tokens}, "error": None}
+    trials = as_table(asyncio.run(records()))
+    return Run(about["task"], model, "target", "log", "", about, {}, {}, setup, trials, len(trials), [])
+
+
+def judged(runs, **margins):
+    (result,) = analyse(read_again(runs), [], as_margins(margins))[0].models
+    return result
