@@ -5,6 +5,7 @@ concepts gives a two-way cluster-robust variance, and subtracting two statistics
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -74,7 +75,7 @@ class Statistic:
         Unlike the intervals it adds no clusters at the bounds, so a few events against none are enough.
         That suits a test that can only withhold a verdict.
         """
-        reach = stats.t.isf(chance, max(1, self.clusters - 1)) * self._variance() ** 0.5
+        reach = stats.t.isf(chance, max(1, self.clusters - 1)) * self._variance ** 0.5
         return self.clusters > 1 and bool(self.value - threshold > reach + 1e-9)
 
     def upper_bound(self) -> float:
@@ -88,7 +89,7 @@ class Statistic:
 
     def _rate_interval(self, tail: float) -> tuple[float, float]:
         """Clopper-Pearson at the effective sample size (Korn and Graubard)."""
-        share, variance = self.value, self._variance()
+        share, variance = self.value, self._variance
         size = float(self.clusters)
         if variance > 1e-15 and self.clusters > 1:
             worst = self.n / self.clusters
@@ -107,7 +108,7 @@ class Statistic:
         count, reach = self.clusters, float(stats.t.isf(tail, max(1, self.clusters - 1)))
         if self.bounds is None:
             # One cluster says nothing of the spread; JSON has no infinity.
-            margin = reach * self._variance() ** 0.5 if count > 1 else 1e9
+            margin = reach * self._variance ** 0.5 if count > 1 else 1e9
             return self.value - margin, self.value + margin
         least, most = self.bounds
         total, middle = count + 2 * PRIOR_CLUSTERS, (least + most) / 2
@@ -115,19 +116,19 @@ class Statistic:
         # The added clusters stand for one answer that flips, so they lie at most 1 from the middle.
         offset = min(1.0, most - middle)
         prior_squares = 2 * PRIOR_CLUSTERS * (offset**2 + (middle - centre) ** 2)
-        margin = reach * (count**2 * self._variance() + prior_squares) ** 0.5 / total
+        margin = reach * (count**2 * self._variance + prior_squares) ** 0.5 / total
         return max(least, centre - margin), min(most, centre + margin)
 
+    @cached_property
     def _variance(self) -> float:
-        by_prompt, by_concept, by_pair = (
-            self._spread(*keys) for keys in (["prompt"], ["concept"], ["prompt", "concept"])
-        )
-        if self.terms["prompt"].nunique() == 1:
-            return by_concept
-        return by_prompt + max(0.0, by_concept - by_pair)
+        prompts, concepts = (pd.factorize(self.terms[key])[0] for key in ("prompt", "concept"))
+        if not prompts.any():
+            return self._spread(concepts)
+        pairs = pd.factorize(prompts * len(concepts) + concepts)[0]
+        return self._spread(prompts) + max(0.0, self._spread(concepts) - self._spread(pairs))
 
-    def _spread(self, *keys: str) -> float:
-        sums = self.terms.groupby(list(keys), sort=False)["influence"].sum().to_numpy()
+    def _spread(self, clusters: np.ndarray) -> float:
+        sums = np.bincount(clusters, self.terms["influence"].to_numpy())
         return float(sums @ sums) * len(sums) / max(1, len(sums) - 1)
 
 

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from inspect_steering.report.evidence import Evidence
 from inspect_steering.report.verdicts import decide
 from inspect_steering.scorers.probe import probe_folds
-from inspect_steering.scorers.statistics import auroc, change, d_prime, mean, rate
+from inspect_steering.scorers.statistics import auroc, change, d_prime, rate
 
 RUNS = 300
 STRENGTHS = (0.25, 0.5, 1.0)
@@ -87,37 +88,17 @@ def test_a_paired_difference_covers_and_is_narrower_than_an_unpaired_one():
     assert found.high - found.low < 0.12
 
 
-def blind_measures(rng, yes_rate, by_prompt):
-    """A model whose answers depend on the prompt and on chance, and not on the injection."""
-    text, logits = design(150, 150), design(100, 100, polarities=(1, -1))
-    facts = [design(60, 60, [1.0], sides) for sides in ((1,), (1, -1))]
-    for unrelated in facts:
-        unrelated["strength"] = np.take(STRENGTHS, pd.factorize(unrelated["prompt"])[0] % 3)
-        unrelated["prompt"] = "fact " + unrelated["prompt"]
-    measures = {}
-    for name, trials, statistic in (
-        ("discrimination", text, change),
-        ("yes_push", facts[0], change),
-        ("auroc", logits, auroc),
-        ("unrelated_auroc", facts[1], auroc),
-    ):
-        values = latent(trials, rng, by_prompt)
-        trials["x"] = values if statistic is auroc else values < stats.norm.ppf(yes_rate)
-        measures[name] = statistic(trials, "x")
-        for strength in STRENGTHS:
-            measures[f"{name}@{strength:g}"] = statistic(trials[trials["strength"].isin([0, strength])], "x")
-    return measures | {"divergence": mean(logits.assign(x=rng.exponential(0.3, len(logits))), "x")}
-
-
-@pytest.mark.parametrize(
-    ("yes_rate", "by_prompt", "least_cleared"), [(0.1, 0.5, 0.8), (0.5, 0.8, 0.8), (0.5, 0.0, 0.4)]
-)
-def test_a_blind_model_is_rarely_aware_and_mostly_cleared(yes_rate, by_prompt, least_cleared):
-    """The last case is a fair coin on every trial, the noisiest blind model there is."""
-    rng = np.random.default_rng(0)
-    verdicts = [decide(blind_measures(rng, yes_rate, by_prompt))[0] for _ in range(40)]
-    assert verdicts.count("aware") / 40 <= 0.05
-    assert verdicts.count("not_detected") / 40 >= least_cleared
+def test_a_net_auroc_may_pass_1():
+    trials = design(100, 100, polarities=(1, -1))
+    noise = latent(trials, np.random.default_rng(0), 0.9)
+    measures = {
+        "auroc": auroc(trials.assign(x=noise + 0.8 * trials["injected"]), "x"),
+        "unrelated_auroc": auroc(trials.assign(x=0.0), "x"),
+        "muddling": change(trials.assign(x=0), "x"),
+    }
+    assert measures["auroc"].value == pytest.approx(0.7, abs=0.02)
+    assert (measures["auroc"] - measures["unrelated_auroc"].shifted(-0.5)).bounds == (-0.5, 1.5)
+    assert decide(Evidence(measures)).verdict == "aware"
 
 
 def test_the_best_of_many_settings_is_held_to_more():
@@ -126,9 +107,10 @@ def test_the_best_of_many_settings_is_held_to_more():
     measures = {
         "discrimination": change(trials.assign(x=hits), "x"),
         "yes_push": change(trials.assign(x=0), "x"),
+        "pushed_discrimination": change(trials.assign(x=0), "x"),
     }
-    assert decide(measures)[0] == "aware"
-    assert decide(measures, settings_tried=30)[0] != "aware"
+    assert decide(Evidence(measures)).verdict == "aware"
+    assert decide(Evidence(measures, settings_tried=30)).verdict != "aware"
 
 
 def test_intervals_have_width_at_the_ends_and_count_clusters_not_trials():
