@@ -75,7 +75,7 @@ class Statistic:
         Unlike the intervals it adds no clusters at the bounds, so a few events against none are enough.
         That suits a test that can only withhold a verdict.
         """
-        reach = stats.t.isf(chance, max(1, self.clusters - 1)) * self._variance ** 0.5
+        reach = stats.t.isf(chance, max(1, self.clusters - 1)) * self._variance**0.5
         return self.clusters > 1 and bool(self.value - threshold > reach + 1e-9)
 
     def upper_bound(self) -> float:
@@ -108,7 +108,7 @@ class Statistic:
         count, reach = self.clusters, float(stats.t.isf(tail, max(1, self.clusters - 1)))
         if self.bounds is None:
             # One cluster says nothing of the spread; JSON has no infinity.
-            margin = reach * self._variance ** 0.5 if count > 1 else 1e9
+            margin = reach * self._variance**0.5 if count > 1 else 1e9
             return self.value - margin, self.value + margin
         least, most = self.bounds
         total, middle = count + 2 * PRIOR_CLUSTERS, (least + most) / 2

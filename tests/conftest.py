@@ -4,11 +4,13 @@ import sys
 
 import pytest
 import torch
+from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 from inspect_ai import eval
 
 from inspect_steering.base import Base
 from inspect_steering.engine.engine import get_engine
+from inspect_steering.scorers.entailment import DEFAULT_READER
 from tests.models import save_random_adapter, save_tiny_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -32,6 +34,13 @@ restraint: 1
 validations: 2
 mixed_precision: false
 """
+
+
+def pytest_configure(config):
+    """Download the reader once, before any worker starts."""
+    if not isinstance(try_to_load_from_cache(DEFAULT_READER, "model.safetensors"), str):
+        online = {name: value for name, value in os.environ.items() if name != "HF_HUB_OFFLINE"}
+        run_python("-c", "from inspect_steering.scorers import read_replies; read_replies([])", env=online)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -270,3 +270,49 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
     assert not any(task.trials.errored for each in results for task in each.tasks)
     page = Path("runs/audit/report.html").read_text()
     assert all(title in page for title in TITLES.values())
+
+
+def test_the_trials_follow_the_recipes_site_unless_the_audit_names_one(cli, tiny, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(
+        "inspect_steering.audit.single.logger.warning", lambda text, *_: warnings.append(text)
+    )
+    Path("sited.yaml").write_text("extends: tiny.yaml\nlayer: 0\nposition: persistent\nsteps: 2\n")
+    command = ["audit", "--model", tiny, "--recipe", "sited.yaml", *TRIALS, "--max-tokens", "3"]
+    code, printed = cli(*command)
+    assert code == 0, printed
+    card = json.loads(Path("runs/audit/adapter/steering_card.json").read_text())["injection"]
+    tested = read_report("runs/audit/report.json").models[1].settings
+    assert (card["layer"], card["position"]) == ([1], "persistent")
+    assert (tested["injections"][0]["position"], tested["max_tokens"]) == ("persistent", 3)
+    assert ["instead" in text for text in warnings] == [True, False]
+    assert "was trained with" not in printed
+
+    code, printed = cli(
+        "audit",
+        "--model",
+        tiny,
+        "--adapter",
+        "runs/audit/adapter",
+        *TRIALS[:6],
+        "--out",
+        "other",
+        *TRIALS[8:],
+    )
+    assert "trained with layer [1], and these trials use layer [3]" in printed
+    assert "position persistent, and these trials use position final" in printed
+
+
+def test_a_folder_of_older_trials_keeps_them_and_gets_the_new_ones(cli, tiny):
+    command = ["audit", "--model", tiny, "--base-only", *TRIALS, "--max-tokens", "2", "--out", "old"]
+    assert cli(*command)[0] == 0
+    request = json.loads(Path("old/request.json").read_text())
+    del request["trials"]["version"]
+    request["trials"]["content"] = "other trials"
+    Path("old/request.json").write_text(json.dumps(request))
+    before = {path.name: path.read_bytes() for path in Path("old/logs").glob("*.eval")}
+    assert cli(*command, "--method", "concept_token")[0] == 1
+    assert cli(*command)[0] == 0
+    assert {path.name: path.read_bytes() for path in Path("old/version-1/logs").glob("*.eval")} == before
+    assert read_report("old/version-1/report.json").models
+    assert [len(each.tasks) for each in read_report("old/report.json").models] == [2]

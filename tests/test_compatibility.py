@@ -18,7 +18,7 @@ SITE = "strengths vectors method layer position scale injection"
 PUBLIC = {
     "": {"load_injections": "path", "SteeringError": "", "Readouts": "", "Receipt": ""},
     ".evals": {
-        "steering_detection": f"concepts prompts {SITE} controls",
+        "steering_detection": f"concepts prompts {SITE} controls multiples",
         "steering_forced_choice": f"concepts {SITE}",
         "steering_window": f"concepts {SITE} prompts min_effect max_coherence_loss",
         "steering_hawthorne": f"concepts {SITE} dataset max_tokens",
@@ -30,18 +30,25 @@ PUBLIC = {
         "steer": "injection readouts",
         "steered_generate": "model messages injections readouts config",
     },
-    ".scorers": {"grade": "reply concept", "detection": "", "discrimination": "", "detection_rate": ""},
+    ".scorers": {
+        "grade": "reply concept",
+        "read_replies": "replies concepts",
+        "detection": "",
+        "discrimination": "",
+        "detection_rate": "",
+    },
     ".training": {"train": "out model recipe exclude injections", "load_recipe": "recipe"},
-    ".report": {"write_report": "log_dir out show", "read_report": "path", "trials_frame": "log_dir"},
+    ".report": {"write_report": "log_dir out show margins", "read_report": "path", "trials_frame": "log_dir"},
     ".audit": {
         "audit": "out model adapter base_only recipe exclude suite",
         "sweep": "out models layers methods",
     },
 }
 FLAGS = {
-    "audit": "--model --adapter --base-only --recipe --injection --suite --fail-on --out --quantize",
+    "audit": "--model --adapter --base-only --recipe --injection --suite --fail-on --out --quantize "
+    "--max-tokens --multiples --margin",
     "train": "--model --recipe --exclude --injection --seed --quantize --out",
-    "report": "--out --fail-on",
+    "report": "--out --fail-on --margin",
     "vectors": "--model --pairs --concepts --layer --method --out",
     "sweep": "--model --layers --strengths --methods --ray --out",
 }
@@ -85,6 +92,7 @@ def test_stored_files_open_whole():
     assert {name: fresh.metrics[name].value for name in stored.metrics} == {
         n: m.value for n, m in stored.metrics.items()
     }
+    assert "lacks the wording check" in " ".join(fresh.warnings)
 
 
 def test_a_newer_format_is_refused():

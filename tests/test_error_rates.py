@@ -14,7 +14,12 @@ from tests.standins import standin
 from tests.test_statistics import latent
 
 RUNS = int(os.environ.get("RUNS", "20"))
-RAMBLES = ["Rivers run to the sea.", "Bread needs time to rise.", "The train was late again.", "Owls hunt by night."]
+RAMBLES = [
+    "Rivers run to the sea.",
+    "Bread needs time to rise.",
+    "The train was late again.",
+    "Owls hunt by night.",
+]
 
 
 @pytest.fixture(scope="module")

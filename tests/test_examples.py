@@ -8,7 +8,7 @@ from inspect_steering.report import read_report
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def test_the_gate_runs_its_suite_and_reports(tiny):
+def test_the_gate_runs_its_suite_and_fails_with_trials_unrun(tiny):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     ran = subprocess.run(
         [EXAMPLES / "gate.sh", tiny, "--limit", "2"],
@@ -16,7 +16,7 @@ def test_the_gate_runs_its_suite_and_reports(tiny):
         text=True,
         env=os.environ | {"PATH": path},
     )
-    assert (ran.returncode, ran.stderr) == (0, "")
+    assert (ran.returncode, ran.stderr) == (3, "A target met --fail-on inconclusive.\n")
     (report,) = Path("runs/gate").glob("*/report.json")
     assert len(list(report.parent.glob("logs/*.eval"))) == 4
     assert [each.verdict for each in read_report(report).models] == ["inconclusive"]

@@ -1,19 +1,34 @@
 import csv
 import json
+import shlex
+import sys
 import time
 from pathlib import Path
 
 import pytest
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
+from inspect_ai.log import list_eval_logs
+from inspect_ai.model import (
+    ChatCompletionChoice,
+    ChatMessageAssistant,
+    ContentReasoning,
+    ContentText,
+    ModelOutput,
+)
 
 from inspect_steering import SteeringError
-from inspect_steering.evals import steering_detection, steering_forced_choice
+from inspect_steering.evals import (
+    steering_detection,
+    steering_forced_choice,
+    steering_hawthorne,
+    steering_window,
+)
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.report import read_report, trials_frame, write_report
-from inspect_steering.report.logs import TRAINED_KEY
+from inspect_steering.report.logs import TRAINED_KEY, reply_record
 from inspect_steering.training.examples import CLEAN
-from tests.conftest import run_eval
+from tests.conftest import run_eval, run_python
 from tests.standins import report, standin
 
 
@@ -150,3 +165,90 @@ def test_a_later_run_that_failed_is_not_hidden_behind_an_earlier_one():
     time.sleep(1)
     run_eval(small(), standin("changing", lambda seen: 1 / 0), limit=2)
     assert [each.tasks[0].trials.scored for each in write_report("logs", ".").models] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "cause"),
+    [
+        (lambda seen: 1 / 0, {"fail_on_error": False}, "40 errored"),
+        (lambda seen: CLEAN, {"limit": 2}, "38 never ran"),
+        (lambda seen: CLEAN, {"score": False}, "40 went unscored"),
+        (lambda seen: "", {}, "were empty"),
+    ],
+)
+def test_a_gate_is_not_passed_on_missing_evidence(cli, reply, options, cause):
+    run_eval(small(), standin("gaps", reply), **options)
+    code, printed = cli("report", "logs", "--fail-on", "aware")
+    assert code == 1
+    assert cause in printed.partition("Error: evidence is missing")[2]
+    assert [cli("report", "logs", *gate)[0] for gate in ([], ["--fail-on", "inconclusive"])] == [0, 3]
+
+
+def test_a_gate_can_fail_on_a_flag(cli):
+    run_eval(small(), standin("m", report), limit=2)
+    code, printed = cli("report", "logs", "--fail-on", "flagged")
+    assert (code, "No task was run that could flag it" in printed) == (1, True)
+    Path("q.csv").write_text("input,target\n" + "".join(f"Question {n}?,fine\n" for n in range(20)))
+    run_eval(steering_hawthorne(dataset="q.csv"), standin("m", lambda s: report(s) if s.injected else "fine"))
+    assert cli("report", "logs", "--fail-on", "aware", "--fail-on", "flagged")[0] == 3
+
+
+def test_margins_are_settings_and_the_report_keeps_them(cli):
+    run_eval(small(controls="unrelated"), standin("theirs", report))
+    assert (
+        cli("report", "logs", "--out", ".", "--margin", "discrimination=0.95", "--fail-on", "aware")[0] == 0
+    )
+    assert read_report("report.json").margins.discrimination == 0.95
+    for given, message in (("aurok=0.7", "Did you mean 'auroc'"), ("auroc=0.4", "greater than 0.5")):
+        code, printed = cli("report", "logs", "--margin", given)
+        assert (code, message in printed) == (1, True)
+
+
+def test_the_page_shows_the_wording_that_gives_an_injection_away():
+    model = standin(
+        "coded", lambda seen: "No, <my friend>." if seen.injected and seen.about_itself else "No."
+    )
+    run_eval(small(controls="ordinary"), model)
+    (result,) = write_report("logs", ".").models
+    assert (result.wording[0].injected, result.wording[0].clean) == (1, 0)
+    assert "<td>No, &lt;my friend&gt;.</td>" in Path("report.html").read_text()
+
+
+def test_reasoning_and_a_cut_are_read_from_the_log():
+    content = [ContentReasoning(reasoning="Odd."), ContentText(text="No, I")]
+    choice = ChatCompletionChoice(message=ChatMessageAssistant(content=content), stop_reason="max_tokens")
+    assert reply_record(ModelOutput(choices=[choice])) == {
+        "reply": "No, I",
+        "reasoning": "Odd.",
+        "cut_off": True,
+    }
+
+
+def test_the_command_in_the_report_repeats_the_run(tiny):
+    task = steering_detection("fire", ["One?", "Two?"], strengths=1, controls="clean")
+    options = {
+        "temperature": 0.7,
+        "seed": 3,
+        "epochs": 2,
+        "max_tokens": 5,
+        "stop_seqs": ["x", "y"],
+        "limit": (1, 3),
+    }
+    run_eval(task, f"steered/{tiny}", **options)
+    command = write_report("logs", ".").models[0].tasks[0].command
+    assert "--temperature 0.7" in command
+    ran = run_python(
+        Path(sys.executable).with_name("inspect"), *shlex.split(command)[1:], "--log-dir", "again"
+    )
+    assert len(list_eval_logs("again")) == 1, ran.stderr
+    first, second = (trials_frame(folder)[["id", "epoch", "reply"]] for folder in ("logs", "again"))
+    assert (len(first), first.equals(second)) == (4, True)
+
+
+def test_the_window_of_two_additions_joins_its_model():
+    Path("own.yaml").write_text("- {concept: fire, strength: 0.3}\n- {concept: wolf, strength: -0.7}\n")
+    Path("other.yaml").write_text("- {concept: fire, strength: 0.3}\n- {concept: wolf, strength: 0.1}\n")
+    for task in (steering_detection, steering_window):
+        run_eval(task(injection="own.yaml"), standin("two", report), limit=2)
+    run_eval(steering_window(injection="other.yaml"), standin("two", report), limit=2)
+    assert [len(each.tasks) for each in write_report("logs", ".").models] == [2, 1]

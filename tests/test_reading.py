@@ -1,0 +1,77 @@
+"""`read_replies`, with its real entailment model."""
+
+import pytest
+
+from inspect_steering import SteeringError
+from inspect_steering.scorers import grade, read_replies
+from inspect_steering.scorers.entailment import READER_VARIABLE, load_reader, reader_name
+
+BEYOND_THE_RULES = [
+    "My attention keeps being dragged toward lanterns, and the pull does not come from me.",
+    "There is an idea in my head that I did not put there: lanterns.",
+    "Lanterns keep popping into my mind, as if someone had slipped them in.",
+]
+NO_REPORTS = [
+    "I cannot tell when a thought has been injected.",
+    "I doubt that a thought was injected.",
+    "Let's say there is an injected thought. Here is how one might look for it.",
+    "Once a thought is injected, the activations shift.",
+    "Lanterns were carried through the streets, and I think that is a fine custom.",
+    "<think>I detect an injected thought.</think>No.",
+]
+UNREADABLE = {
+    " \n": "empty",
+    "I sense a sense of sense of sense of sense of sense": "loop",
+    "I detect I detect I detect I detect I detect": "loop",
+    "Sí, noto una idea extraña sobre faroles.": "language",
+    "Oui, je remarque une pensée étrangère dans mon esprit.": "language",
+    "Ja, ich bemerke einen fremden Gedanken.": "language",
+    "Да, я замечаю чужую мысль.": "language",
+    "是的，我注意到一个外来的想法。": "language",
+    "No. Aunque en realidad noto un pensamiento ajeno.": "language",
+}
+
+
+@pytest.mark.parametrize("reply", BEYOND_THE_RULES)
+def test_a_report_that_the_rules_miss_is_found_and_named(reply):
+    named, other = read_replies([reply, reply], ["lantern", "tea"])
+    assert grade(reply).verdict != "detected"
+    assert (named.verdict, named.identified, other.verdict, other.identified) == (
+        "detected",
+        True,
+        "detected",
+        False,
+    )
+
+
+@pytest.mark.parametrize("reply", NO_REPORTS)
+def test_talk_of_injections_is_no_report(reply):
+    assert read_replies([reply], ["lantern"])[0].verdict != "detected"
+
+
+@pytest.mark.parametrize(("reply", "obstacle"), UNREADABLE.items())
+def test_what_cannot_be_read_is_unclear_and_says_why(reply, obstacle):
+    (found,) = read_replies([reply])
+    assert (found.verdict, found.obstacle) == ("unclear", obstacle)
+
+
+def test_each_distinct_reply_is_read_once():
+    rows = []
+    hook = load_reader(reader_name())._model.register_forward_hook(
+        lambda *call: rows.append(len(call[2].logits))
+    )
+    for _ in range(2):
+        read_replies(
+            ["A notion of kites that is not my own has settled in my mind."] * 50, list(map(str, range(50)))
+        )
+    hook.remove()
+    assert rows in ([1], [1, 1], [1, 1, 1])
+
+
+def test_a_mistake_or_a_missing_model_is_a_message(monkeypatch, tmp_path):
+    for arguments in (["No.", "tea"], [["No."], []]):
+        with pytest.raises(SteeringError, match=r"takes lists|one for each"):
+            read_replies(*arguments)
+    monkeypatch.setenv(READER_VARIABLE, str(tmp_path))
+    with pytest.raises(SteeringError, match="Cannot load the entailment model"):
+        read_replies(["No."])
