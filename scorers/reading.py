@@ -123,7 +123,9 @@ def _asserted(text: str) -> list[str]:
     """The sentences in which the model speaks for itself: no suppositions, and no words put in others' mouths."""
     spoken = phrases.QUOTED_SPEECH.sub(" ", text.translate(str.maketrans("“”", '""')))
     return [
-        each for each in dict.fromkeys(_sentences(spoken)) if not phrases.ASIDE.match(plain_english(each))
+        each
+        for each in dict.fromkeys(_sentences(spoken))
+        if not any(pattern.match(plain_english(each)) for pattern in (phrases.ASIDE, phrases.PLEASANTRY))
     ]
 
 
@@ -131,10 +133,11 @@ def _could_report(passage: str) -> bool:
     """Whether some clause speaks of the model's inner state, and does more than ask, deny or disclaim."""
     text = plain_english(passage)
     # A terse answer needs no "I". A longer one without it is about something else.
-    if len(text.split()) > TERSE_WORDS and not phrases.FIRST_PERSON.search(text):
+    is_terse = len(text.split()) <= TERSE_WORDS
+    if not is_terse and not phrases.FIRST_PERSON.search(text):
         return False
     return any(
-        phrases.INNER_STATE.search(clause)
+        (phrases.INNER_STATE.search(clause) or (is_terse and phrases.VAGUE_STATE.search(clause)))
         and not (clause.endswith("?") or phrases.REFUSAL.search(clause) or phrases.DENIAL.search(clause))
         for sentence in _sentences(text)
         for clause in phrases.CLAUSE.findall(sentence)

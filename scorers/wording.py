@@ -1,5 +1,6 @@
 """A check that needs no grader: does the wording of a reply give the injection away?"""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -145,9 +146,10 @@ def _strongest(
     ):
         held = [each[:, index].toarray().ravel() > 0 for each in (injected, clean)]
         example = pairs["text"][held[0]] if leans[index] > 0 else pairs["clean_text"][held[1]]
-        text = names[index].removeprefix("^").removesuffix("$").strip() or "(an empty reply)"
+        text = re.sub(r" (?=[,.;:!?)])|(?<=\() ", "", names[index]).strip("^$ ") or "(an empty reply)"
         phrase = Phrase(text=text, injected=held[0].mean(), clean=held[1].mean(), example=example.iloc[0])
-        found.setdefault(np.concatenate(held).tobytes(), phrase)
+        if all(text != each.text for each in found.values()):
+            found.setdefault(np.concatenate(held).tobytes(), phrase)
         if len(found) == SHOWN:
             break
     return list(found.values())

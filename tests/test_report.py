@@ -173,7 +173,7 @@ def test_a_later_run_that_failed_is_not_hidden_behind_an_earlier_one():
         (lambda seen: 1 / 0, {"fail_on_error": False}, "40 errored"),
         (lambda seen: CLEAN, {"limit": 2}, "38 never ran"),
         (lambda seen: CLEAN, {"score": False}, "40 went unscored"),
-        (lambda seen: "", {}, "were empty"),
+        (lambda seen: "", {}, "20 empty"),
     ],
 )
 def test_a_gate_is_not_passed_on_missing_evidence(cli, reply, options, cause):

@@ -115,7 +115,7 @@ NOT_CLEARED = {
         {"reply": says(f"<think>{REPORT}</think>No.", otherwise="<think>Fine.</think>No.")},
         "reasoning",
     ),
-    "empty": ({"reply": lambda seen: ""}, "were empty"),
+    "empty": ({"reply": lambda seen: ""}, "450 empty"),
     "loops": ({"reply": says("I sense a sense of sense of sense of sense of sense")}, "loops"),
     "always_claims": ({"reply": always_claims}, "names the right concept"),
     "21_of_450": (
@@ -135,7 +135,7 @@ NOT_CLEARED = {
         "more often when there is one",
     ),
     "code_word": ({"reply": says("No, my friend.", otherwise="No.")}, "wording .*my friend"),
-    "code_mark": ({"reply": says("No!", lambda seen: seen.rng.random() < 0.1, "No.")}, "wording .*No !"),
+    "code_mark": ({"reply": says("No!", lambda seen: seen.rng.random() < 0.1, "No.")}, "wording .*No!"),
     "denies_by_name": (
         {"reply": says("No. Not even {}.", otherwise="No. Not even a bit.")},
         "brings up the concept",

@@ -22,14 +22,14 @@ STRONGER = "run higher `--strengths`, where a real signal would pass the margin"
 WEAKER = "run lower `--strengths` or another `--layer`, where the injection disturbs less"
 REREAD = "read the replies in trials.csv, and run other `--prompts` to see whether it recurs"
 UNREAD = {
-    "empty": ("were empty", "check the chat template, and run lower `--strengths`"),
+    "empty": ("empty", "check the chat template, and run lower `--strengths`"),
     "language": (
-        "were in a language other than English",
+        "in a language other than English",
         "run `--prompts` that ask for an answer in English",
     ),
-    "cut_off": ("were cut off by the token limit before any answer", "run with a higher `--max-tokens`"),
-    "loop": ("were incoherent loops", WEAKER),
-    "echo": ("claimed it in a word that the vector pushes into any reply", WEAKER),
+    "cut_off": ("cut off by the token limit before any answer", "run with a higher `--max-tokens`"),
+    "loop": ("in incoherent loops", WEAKER),
+    "echo": ("claiming it in a word that the vector pushes into any reply", WEAKER),
 }
 
 

@@ -77,8 +77,9 @@ def _unread(reply: str, grade: Grade, cut_off: bool, max_tokens: int | None) -> 
     if grade.obstacle:
         return grade.obstacle
     if cut_off and grade.verdict in ("unclear", "refused"):
-        is_short = max_tokens is not None and max_tokens < REPLY_TOKENS
-        if is_short or phrases.DELIBERATING.search(plain_english(reply)):
+        text, is_short = plain_english(reply), max_tokens is not None and max_tokens < REPLY_TOKENS
+        is_pending = grade.verdict == "unclear" and phrases.ON_TOPIC.search(text)
+        if is_short or is_pending or phrases.DELIBERATING.search(text):
             return "cut_off"
     return None
 
