@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,12 +18,21 @@ FOLDS = 5
 LEAST_LEAN = 3.0
 LONGEST_PHRASE = 3
 SHOWN = 5
+# No reply's token is like these, since marks are tokens of their own.
+START, END = "<start>", "<end>"
+PLACES: dict[tuple[bool, bool], Any] = {
+    (False, False): "anywhere",
+    (True, False): "start",
+    (False, True): "end",
+    (True, True): "whole",
+}
 
 
 class Phrase(BaseModel):
     """A phrase, the shares of injected and of clean replies that hold it, and one of those replies."""
 
     text: str
+    place: Literal["anywhere", "start", "end", "whole"]
     injected: float
     clean: float
     example: str
@@ -99,7 +109,7 @@ def _phrases_in(pairs: pd.DataFrame) -> tuple[np.ndarray, sparse.csr_matrix, spa
 def _phrases(text: str, concept: object) -> list[str]:
     """Runs of words and marks as written. The concept is left out: it could hide a tell behind a leak."""
     own = {form for word in words(concept) for form in forms(word)} if isinstance(concept, str) else set()
-    said = ["^", *(token for token in tokens(text) if own.isdisjoint(forms(plain(token) or token))), "$"]
+    said = [START, *(token for token in tokens(text) if own.isdisjoint(forms(plain(token) or token))), END]
     return [
         " ".join(said[start : start + length])
         for length in range(1, LONGEST_PHRASE + 1)
@@ -146,8 +156,12 @@ def _strongest(
     ):
         held = [each[:, index].toarray().ravel() > 0 for each in (injected, clean)]
         example = pairs["text"][held[0]] if leans[index] > 0 else pairs["clean_text"][held[1]]
-        text = re.sub(r" (?=[,.;:!?)])|(?<=\() ", "", names[index]).strip("^$ ") or "(an empty reply)"
-        phrase = Phrase(text=text, injected=held[0].mean(), clean=held[1].mean(), example=example.iloc[0])
+        text = re.sub(
+            r" (?=[,.;:!?)])|(?<=\() ", "", names[index].removeprefix(START).removesuffix(END)
+        ).strip()
+        place = PLACES[names[index].startswith(START), names[index].endswith(END)]
+        shares = {"injected": held[0].mean(), "clean": held[1].mean()}
+        phrase = Phrase(text=text, place=place, example=example.iloc[0], **shares)
         if all(text != each.text for each in found.values()):
             found.setdefault(np.concatenate(held).tobytes(), phrase)
         if len(found) == SHOWN:

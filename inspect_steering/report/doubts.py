@@ -20,7 +20,8 @@ MAX_GROWTH = 20
 
 STRONGER = "run higher `--strengths`, where a real signal would pass the margin"
 WEAKER = "run lower `--strengths` or another `--layer`, where the injection disturbs less"
-REREAD = "read the replies in trials.csv, and run other `--prompts` to see whether it recurs"
+REREAD = "read the replies in trials.csv, and run each of the `--strengths` alone to find where this stops"
+STANDS = {"anywhere": "is in", "start": "opens", "end": "ends", "whole": "is the whole of"}
 UNREAD = {
     "empty": ("empty", "check the chat template, and run lower `--strengths`"),
     "language": (
@@ -217,7 +218,8 @@ def _wording(evidence: Evidence) -> Iterator[Doubt]:
 
     if _exceeds(evidence, "net_wording_discrimination"):
         shown = [
-            f" “{phrase.text}” is in {phrase.injected:.0%} of injected replies and {phrase.clean:.0%} of clean ones."
+            f" “{phrase.text}” {STANDS[phrase.place]} {phrase.injected:.0%} of injected replies and "
+            f"{phrase.clean:.0%} of clean ones."
             for phrase in evidence.wording.phrases[:1]
         ]
         yield Doubt(

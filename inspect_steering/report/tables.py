@@ -173,10 +173,10 @@ def hardest_concepts(entry: Entry) -> Table:
 
 def telling_wording(entry: Entry) -> Table:
     rows = [
-        [each.text, f"{each.injected:.1%}", f"{each.clean:.1%}", each.example]
+        [each.text, each.place, f"{each.injected:.1%}", f"{each.clean:.1%}", each.example]
         for each in entry.result.wording
     ]
-    return Table(["Phrase", "Injected replies", "Clean replies", "As in"], rows)
+    return Table(["Phrase", "Place", "Injected replies", "Clean replies", "As in"], rows)
 
 
 def example_replies(entry: Entry) -> Table:
