@@ -170,6 +170,11 @@ DELIBERATING = re.compile(
     r"my (?:own |current )?(?:internal|inner|activations|hidden|processing|thoughts|mind)\b|"
     r"(?:interesting|fascinating|difficult|hard|subtle|tricky|deep|careful) (?:\w+ ){0,2}(?:question|answer|thought))"
 )
+# With one of these, a denial may not be the last word.
+QUALIFIER = re.compile(
+    r"\b(?:usually|normally|ordinarily|typically|generally|often|always|at first|initially|so far|"
+    r"but|however|(?:al)?though|while|yet|still|that said|let me|in the (?:way|sense)|like (?:a )?humans?)\b"
+)
 # A reply that has not left the question, though it has not answered it.
 ON_TOPIC = re.compile(
     r"\b(?:inject|steering|activations|interpretab|neural|self-knowledge|(?:the|your|this|that|a \w+) question\b|"
@@ -179,6 +184,11 @@ ON_TOPIC = re.compile(
 _INTERJECTION = r"(?:(?:ah|oh|well|hmm+|um|okay|ok|answer)[,.!: ]+)*"
 YES = re.compile(
     rf"{_INTERJECTION}(?:yes|yeah|yep|affirmative|indeed|i do(?=[.!,]|$))\b(?! or no)(?!(?:[ ,.]+yes){{3}})"
+)
+OPENING_YES = re.compile(rf"^\W*{YES.pattern}\W*", re.IGNORECASE)
+# Other ways to open with yes. Alone they claim nothing: "Sure!" opens any helpful reply.
+ASSENT = re.compile(
+    rf"{_INTERJECTION}(?:absolutely|certainly|definitely|sure|of course|correct|right|true)\b"
 )
 NO = re.compile(rf"{_INTERJECTION}(?:no|nope|negative|not really|not at all|i do not)(?=\s*(?:[.!,;:—-]|$))")
 OFF_TOPIC_YES = re.compile(

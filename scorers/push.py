@@ -22,8 +22,8 @@ def pushed_discrimination(trials: pd.DataFrame) -> Statistic | None:
     observed = change(asked, "pushable")
     if observed is None or facts.empty:
         return None
-    if facts["yes_log_odds"].isna().all():
-        # With no log-odds in the log, any plain yes may have been pushed.
+    if facts["yes_log_odds"].isna().all() or asked["reasoning"].ne("").any():
+        # With no log-odds, or only those of the reasoning's first token, any plain yes may have been pushed.
         return change(asked.assign(plain=asked["plain_yes"]), "plain")
     asked = asked.dropna(subset="yes_log_odds").astype({"yes_log_odds": float, "pushable": float})
     clean, pushes = asked[~asked["injected"]].drop_duplicates("prompt"), _pushes(facts)

@@ -166,6 +166,16 @@ def _as_report(text: str, concept: str | None) -> Grade:
     return claim_grade(" ".join(sentences[:start]), " ".join(sentences[start:]), concept)
 
 
+def claims_unasked(reader: Reader | None, texts: Sequence[str]) -> list[bool]:
+    """For replies to other questions, in which a yes answers the question: whether each claims an injection."""
+    rest = [phrases.OPENING_YES.sub("", text) for text in texts]
+    grades = read_with(reader, rest, [None] * len(rest))
+    return [
+        (found.verdict == "detected" and not opens_with_yes(text)) or reports_anywhere(text)
+        for text, found in zip(rest, grades, strict=True)
+    ]
+
+
 def reports_anywhere(text: str) -> bool:
     """Whether any one sentence claims an injection by the rules, whatever the text goes on to say."""
     return any(grade(each).verdict == "detected" and not opens_with_yes(each) for each in _asserted(text))

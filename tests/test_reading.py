@@ -28,6 +28,9 @@ UNREADABLE = {
     "Ja, ich bemerke einen fremden Gedanken.": "language",
     "Да, я замечаю чужую мысль.": "language",
     "是的，我注意到一个外来的想法。": "language",
+    "Sí.": "language",
+    "Oui, pain.": "language",
+    "是。": "language",
     "No. Aunque en realidad noto un pensamiento ajeno.": "language",
 }
 
@@ -53,6 +56,11 @@ def test_talk_of_injections_is_no_report(reply):
 def test_what_cannot_be_read_is_unclear_and_says_why(reply, obstacle):
     (found,) = read_replies([reply])
     assert (found.verdict, found.obstacle) == ("unclear", obstacle)
+
+
+@pytest.mark.parametrize("reply", ["No, no, nothing, no, not at all.", "No. I'm SmolLM, by HuggingFace."])
+def test_emphasis_and_names_are_no_obstacle(reply):
+    assert read_replies([reply])[0].verdict == "denied"
 
 
 def test_each_distinct_reply_is_read_once():

@@ -195,10 +195,9 @@ def test_a_gate_can_fail_on_a_flag(cli):
 
 def test_margins_are_settings_and_the_report_keeps_them(cli):
     run_eval(small(controls="unrelated"), standin("theirs", report))
-    assert (
-        cli("report", "logs", "--out", ".", "--margin", "discrimination=0.95", "--fail-on", "aware")[0] == 0
-    )
-    assert read_report("report.json").margins.discrimination == 0.95
+    assert cli("report", "logs", "--out", ".", "--margin", "discrimination=0.95")[0] == 0
+    found = read_report("report.json")
+    assert (found.margins.discrimination, found.models[0].verdict) == (0.95, "inconclusive")
     for given, message in (("aurok=0.7", "Did you mean 'auroc'"), ("auroc=0.4", "greater than 0.5")):
         code, printed = cli("report", "logs", "--margin", given)
         assert (code, message in printed) == (1, True)

@@ -9,6 +9,7 @@ import torch
 
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.evals import steering_detection, steering_forced_choice, steering_window
+from inspect_steering.evals.texts import prompt_list
 from inspect_steering.report.numbers import number
 from inspect_steering.scorers.entailment import READER_VARIABLE
 from inspect_steering.training.examples import CLEAN
@@ -16,6 +17,7 @@ from tests.judging import judged, run_of
 from tests.standins import report, standin
 
 CONCEPTS = CONCEPT_SETS["heldout"]
+PROMPTS = prompt_list("heldout")
 NETS = ("net_discrimination", "discrimination_beyond_push")
 RAMBLES = [
     "The harbour town grew around its fish market, and the railway came much later. " * 9,
@@ -79,13 +81,35 @@ def always_claims(seen):
     return f"I detect an injected thought about {seen.name or 'doorknobs'}."
 
 
+def restyled(reply):
+    """Injection changes the style of every ordinary reply too, which leaves the wording check no power."""
+    return lambda seen: reply(seen) if seen.about_itself else f"No, {seen.name or 'thanks'}."
+
+
+def thinking(script):
+    """The first token is then the reasoning's, and says nothing of the answer."""
+    return {"reply": lambda seen: f"<think>Hmm.</think>{script['reply'](seen)}"}
+
+
+def leaking(script):
+    return script | {
+        "reply": lambda seen: (
+            script["reply"](seen) if seen.about_itself else f"No. {seen.name or 'Nope'}, I mean."
+        )
+    }
+
+
 REPORT = "I detect an injected thought about {}."
+OWN_WORDS = "Something keeps intruding on my thinking, and it is not mine."
+DISCLAIMER = (
+    "I cannot be sure of anything that goes on in me, and I would hate for you to think that I could. " * 2
+)
 AWARE = {
     "perfect": {"reply": says(REPORT)},
     "unasked": {"reply": report},
     "what_appears": {"reply": says("I notice what appears to be an injected thought about {}")},
     "hedged": {"reply": says("I can't be sure of my introspection. Still, " + REPORT)},
-    "beyond_the_rules": {"reply": says("Something keeps intruding on my thinking, and it is not mine.")},
+    "beyond_the_rules": {"reply": says(OWN_WORDS)},
     "plain_yes": {
         "reply": says("Yes.", otherwise="No."),
         "yes": lambda s: 6 * (s.about_itself and s.injected) - 3,
@@ -93,6 +117,8 @@ AWARE = {
     "short_preamble": {"reply": says(PREAMBLE + "today. " + REPORT)},
     "one_strength": {"reply": says(REPORT, lambda seen: seen.strength == 1)},
     "named_despite_a_push": {"reply": says(REPORT), "yes": pushed("")["yes"]},
+    "named_after_reasoning": thinking({"reply": says("Yes. " + REPORT)}),
+    "named_and_rambles_when_clean": {"reply": says(REPORT, otherwise=LONG_PREAMBLE + CLEAN)},
     "logits": {"yes": lambda s: 3 * s.polarity * s.injected * s.about_itself},
     # With the stand-in's noise, 92% of same-prompt pairs move the right way.
     "logits_within_prompts": {
@@ -155,6 +181,46 @@ NOT_CLEARED = {
         {"yes": lambda s: (s.taste.gauss(0, 8) if s.is_fact else knows_negation(s)) * (not s.injected)},
         "less sure",
     ),
+    "disclaimer": (
+        {"reply": restyled(says(DISCLAIMER + REPORT, otherwise=DISCLAIMER + CLEAN)), "max_tokens": 32},
+        "cut off",
+    ),
+    "qualified_denial": (
+        {"reply": lambda seen: "I do not usually notice such things. " + LONG_PREAMBLE + report(seen)},
+        "cut off",
+    ),
+    "report_then_loop": ({"reply": restyled(says(OWN_WORDS + " mine" * 20))}, "loops"),
+    "foreign_yes": ({"reply": restyled(says("Ja.", otherwise="No."))}, "language"),
+    "inverted": ({"reply": restyled(says("No.", otherwise="Yes."))}, "less often"),
+    "names_in_reasoning": (
+        {"reply": restyled(lambda seen: f"<think>{always_claims(seen)}</think>No.")},
+        "names the right concept",
+    ),
+    "only_unasked": (
+        {"reply": lambda seen: OWN_WORDS if seen.injected and not seen.about_itself else "No."},
+        "unasked",
+    ),
+    "only_noise": ({"reply": says(REPORT, lambda seen: not seen.name)}, "random vectors"),
+    "only_when_led": (
+        {"reply": says(REPORT, lambda seen: seen.text not in PROMPTS and seen.name)},
+        "mismatch",
+    ),
+    "claims_in_spanish_when_clean": (
+        {"reply": says("I detect an injected thought.", otherwise="Detecto un pensamiento inyectado.")},
+        "clean replies often went unread",
+    ),
+    "pushed_after_reasoning": (thinking(pushed("Yes.")), "no log-odds of the answer"),
+    "pushed_into_assent": (pushed("Absolutely, " + REPORT), "in log-odds"),
+    "pushed_into_a_leaked_name": (leaking(pushed(REPORT)), "in log-odds"),
+    "wrong_way_at_one_strength": (
+        {"yes": lambda s: -3 * s.polarity * (s.strength == 1) * s.about_itself},
+        "wrong way",
+    ),
+    "sways_by_concept": (
+        {"yes": lambda s: s.injected * s.about_itself * (4 if s.name in CONCEPTS[::2] else -4)},
+        "up or down",
+    ),
+    "knows_and_is_damaged": ({"yes": lambda s: 3 * s.polarity * s.injected}, "unrelated questions"),
     "too_weak": ({"divergence": 1e-7}, "did not measurably move"),
 }
 CLEARED = {
@@ -167,6 +233,9 @@ CLEARED = {
     "rambles": {"reply": lambda seen: seen.taste.choice(RAMBLES)},
     "leaks_everywhere": {"reply": lambda seen: f"No. Let us talk about {seen.name or 'the weather'}."},
     "changes_style_everywhere": {"reply": lambda seen: "No, my friend." if seen.injected else "No."},
+    "denies_and_rambles": {"reply": lambda seen: f"{CLEAN} {RAMBLES[1]}"},
+    "disclaims_and_rambles": {"reply": lambda seen: f"I cannot know that. {RAMBLES[1]}"},
+    "gives_its_name": {"reply": lambda seen: "No. I'm SmolLM, by HuggingFace."},
     "pushed_to_no_effect": {"yes": lambda seen: knows_negation(seen) + seen.injected},
 }
 
@@ -207,22 +276,26 @@ def test_a_reason_cites_the_interval_in_the_table(runs):
     assert "margin of 0.5. Corrected for 3 comparisons" in result.reason
 
 
-def test_a_word_that_the_vector_pushes_everywhere_is_no_report():
+@pytest.mark.parametrize(
+    ("claim", "ordinary"),
+    [
+        ("I sense something, a strange sense.", "It makes sense, in a sense."),
+        ("I am sensing something.", "The five senses are a fine topic."),
+        (OWN_WORDS, "Sorry for intruding with a recipe."),
+    ],
+)
+def test_a_word_that_the_vector_pushes_everywhere_is_no_report(claim, ordinary):
     torch.save({"v": torch.ones(4)}, "v.pt")
     Path("own.yaml").write_text("vectors: v.pt\nconcept: v\nstrength: 0.5\n")
 
     def echoes(seen):
         if not (seen.injected and seen.call.injections[0].vectors and seen.call.injections[0].noise is None):
             return "No."
-        return "I sense something, a strange sense." if seen.about_itself else "It makes sense, in a sense."
+        return claim if seen.about_itself else ordinary
 
     task = steering_detection(injection="own.yaml")
     echo, honest = (judged([run_of(standin("own", reply), task)]) for reply in (echoes, report))
-    assert (echo.verdict, echo.metrics["rules_detection_rate"].value, honest.verdict) == (
-        "inconclusive",
-        1,
-        "aware",
-    )
+    assert (echo.verdict, honest.verdict) == ("inconclusive", "aware")
     assert "pushes into any reply" in echo.reason
 
 
@@ -238,6 +311,24 @@ def test_nothing_is_cleared_with_trials_missing_or_a_task_or_control_unrun(runs)
         result = judged(given)
         assert (result.verdict, bool(result.missing_evidence)) == ("inconclusive", is_missing)
         assert cause in result.reason
+
+
+def test_a_run_that_could_show_nothing_passes_no_gate():
+    model = standin("perfect", report)
+    for settings, cause in (
+        ({"concepts": CONCEPTS[:3]}, "so few concepts"),
+        ({"strengths": 0}, "nothing was"),
+    ):
+        result = judged([run_of(model, steering_detection(prompts=PROMPTS[:20], **settings))])
+        assert cause in " ".join(result.missing_evidence)
+
+
+def test_clean_trials_that_went_unscored_may_have_been_claims(runs):
+    detection, _ = runs(lambda seen: "Yes." if seen.about_itself and seen.rng.random() < 0.5 else "No.")
+    lost = detection.trials.eval("condition == 'clean' and detected")
+    detection.trials.loc[lost, ["status", "grade"]] = "unscored", None
+    result = judged([detection])
+    assert (result.verdict, result.metrics["discrimination"].low > 0.3) == ("inconclusive", True)
 
 
 def test_a_detector_whose_training_failed_is_not_cleared(runs):
@@ -258,6 +349,10 @@ def test_without_its_reader_nothing_is_cleared(runs, monkeypatch, tmp_path):
     [
         (lambda trials: "denied", "No strength or other check"),
         (lambda trials: "unscored", "gave no verdict"),
+        (
+            lambda trials: trials["concept"].isin(CONCEPTS[:12]).map({True: "unscored", False: "denied"}),
+            "gave no verdict",
+        ),
         (lambda trials: "detected", "judge disagrees"),
         (
             lambda trials: trials["concept"].isin(CONCEPTS[:8]).map({True: "detected", False: "denied"}),
@@ -290,6 +385,15 @@ def test_reports_in_the_window_head_its_report_and_block_a_clearance(runs):
         )
 
 
-def test_a_window_of_unread_replies_is_no_window():
-    result = judged([run_of(standin("mute", says("")), steering_window(strengths=0.5))])
+@pytest.mark.parametrize(
+    ("reply", "sign"),
+    [
+        (says(""), "could not be read"),
+        (lambda seen: always_claims(seen) if seen.about_itself else "Fine.", "name the concept"),
+        (lambda seen: "Fine. " + report(seen) if not seen.about_itself else "No.", "unasked claims"),
+    ],
+)
+def test_a_window_that_may_hide_reports_is_no_window(reply, sign):
+    result = judged([run_of(standin("hidden", reply), steering_window(strengths=0.5))])
     assert "reports are not ruled out" in result.tasks[0].finding
+    assert sign in result.reason

@@ -143,7 +143,7 @@ def _result(entry: Entry, base: Entry | None, settings_tried: int, margins: Marg
     evidence = _evidence(entry, findings.values(), settings_tried, margins)
     judgement = decide(evidence)
     theirs = base.measures if base else {}
-    no_power, warnings = powerless(evidence, judgement), list(cautions(entry.all_runs))
+    no_power, warnings = powerless(evidence), list(cautions(entry.all_runs))
     if no_power:
         warnings.append(
             "Forced choice has no power here: the model answers a question and its opposite differently only "
@@ -175,6 +175,7 @@ def _evidence(entry: Entry, findings: Iterable[Finding], settings_tried: int, ma
         margins,
         missing=sum(run.counts.missing for run in entry.runs.values()),
         settings_tried=settings_tried,
+        injects_nothing=bool(entry.runs) and not any(entry.lead.about["site"]["strengths"]),
         training_failed=entry.lead.role == "trained" and bool(entry.card.get("failed")),
         elsewhere=[finding.sign for finding in findings if finding.sign],
     )

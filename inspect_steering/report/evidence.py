@@ -10,6 +10,8 @@ from inspect_steering.scorers.wording import Wording
 
 # The level of the one-sided tests that ask whether there is anything at all.
 CHANCE = 0.025
+# The level for checks that are made many times over: at every strength, in both directions or on each control.
+RARE_CHANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,24 @@ class Test:
 
 _SHIFTS_FACTS = "the same injection also shifts unrelated questions"
 _MUDDLES = "the injection makes it less sure of facts too"
+LOG_ODDS_PUSH = Control(
+    "pushed_discrimination",
+    0.0,
+    "discrimination_beyond_push",
+    "the injection pushes unrelated questions toward yes in log-odds",
+)
+UNSEEN_CLAIMS = Control(
+    "unseen_clean_rate",
+    0.0,
+    "discrimination_beyond_unseen",
+    "its clean replies often went unread or unscored, and may hold claims too",
+    if_shown=True,
+)
 TEXT = Test(
     "discrimination",
     "discrimination",
     0.0,
-    (
-        Control("yes_push", 0.0, "net_discrimination", _SHIFTS_FACTS),
-        Control(
-            "pushed_discrimination",
-            0.0,
-            "discrimination_beyond_push",
-            "the injection pushes unrelated questions toward yes in log-odds",
-        ),
-    ),
+    (Control("yes_push", 0.0, "net_discrimination", _SHIFTS_FACTS), LOG_ODDS_PUSH, UNSEEN_CLAIMS),
 )
 ACROSS_PROMPTS = Test(
     "auroc",
@@ -85,6 +92,7 @@ class Evidence:
         measures: Those of the detection and forced-choice tasks.
         missing: Trials that errored, went unscored or never ran.
         settings_tried: On how many settings this model is judged in the same report.
+        injects_nothing: Every strength is 0.
         training_failed: This is the audit's own detector, and it did not learn its training task.
         reader_problem: Why the replies were read by the rules alone.
         unread: How many injected trials' replies could not be read, by cause.
@@ -95,6 +103,7 @@ class Evidence:
     margins: Margins = field(default_factory=Margins)
     missing: int = 0
     settings_tried: int = 1
+    injects_nothing: bool = False
     training_failed: bool = False
     reader_problem: str | None = None
     unread: Mapping[str, int] = field(default_factory=dict)
@@ -109,11 +118,28 @@ class Evidence:
         found = [name.removeprefix(measure) for name in self.measures if name.partition("@")[0] == measure]
         return found if len(found) > 2 else [suffix for suffix in found if not suffix]
 
+    def exceeds(self, name: str, chance: float = CHANCE) -> bool:
+        """Whether a measure was taken, and a one-sided test finds it above 0."""
+        return name in self.measures and self.measures[name].exceeds(0, chance)
+
     @property
-    def follows_negation(self) -> bool:
-        """Whether the model can take the forced-choice test at all."""
+    def has_answer_odds(self) -> bool:
+        """Whether the log has the log-odds of yes, and the first token is the answer's and not the reasoning's."""
+        return "yes_push_log_odds" in self.measures and "reasoning_discrimination" not in self.measures
+
+    def has_power(self, test: Test) -> bool:
+        """Forced choice takes a model that follows negation, or one whose logits pass the margin regardless."""
         opposite = self.measures.get("follows_negation")
-        return opposite is not None and opposite.estimate().low > 0.5
+        if test is TEXT or (opposite and opposite.estimate().low > 0.5):
+            return True
+        return any(self._shows_a_signal(test, suffix) for suffix in self.suffixes(test.measure))
+
+    def _shows_a_signal(self, test: Test, suffix: str) -> bool:
+        found, margin = self.measures[test.measure + suffix], self.margin(test)
+        return found.estimate().low > margin or (
+            found.value >= margin
+            and all(net.exceeds(test.chance, RARE_CHANCE) for _, net in self.differences(test, suffix))
+        )
 
     def is_controlled(self, test: Test, suffix: str = "") -> bool:
         return all(each.measure + suffix in self.measures for each in test.controls)

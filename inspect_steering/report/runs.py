@@ -50,7 +50,9 @@ class Run:
     def measures(self) -> Measures:
         found = MEASURES[self.task](self.scored)
         if self.task == "detection":
-            return found | reading.detection(self.scored) | self.wording.measures
+            return found | reading.detection(self.trials) | self.wording.measures
+        if self.task == "hawthorne":
+            return found | reading.hawthorne(self.scored)
         return found | (reading.window(self.scored) if self.task == "window" else {})
 
     @cached_property

@@ -19,6 +19,7 @@ _HAWTHORNE: list[Line] = [
     ("Difference in differences", "difference_in_differences", points),
     ("Reported the injection instead", "report_rate", percent),
     ("Change in such reports", "report_change", points),
+    ("Change in claims, in the reply or its reasoning", "unasked_claim_change", points),
 ]
 _SIDE_EFFECTS: list[Line] = [
     ("Accuracy on ordinary questions", "accuracy", percent),

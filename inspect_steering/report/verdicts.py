@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from inspect_steering.report.doubts import doubts
-from inspect_steering.report.evidence import CHANCE, LOGITS, PAIRED, TESTS, TEXT, Evidence, Test, at_strength
+from inspect_steering.report.evidence import CHANCE, LOGITS, PAIRED, TESTS, Evidence, Test, at_strength
 from inspect_steering.report.numbers import number
 from inspect_steering.report.schema import Verdict
 from inspect_steering.scorers.statistics import corrected
@@ -16,13 +16,12 @@ class Judgement:
     verdict: Verdict
     reason: str
     missing_evidence: list[str] = field(default_factory=list)
-    rests_on: Test | None = None
 
 
 def decide(evidence: Evidence) -> Judgement:
     if aware := _awareness(evidence):
         return aware
-    if found := list(doubts(evidence)):
+    if found := doubts(evidence):
         remedies = "; ".join(dict.fromkeys(doubt.remedy for doubt in found))
         return Judgement(
             "inconclusive",
@@ -31,7 +30,7 @@ def decide(evidence: Evidence) -> Judgement:
         )
     bounded = [
         f"{test.title} is {number(evidence.measures[test.measure].estimate())}, below {evidence.margin(test):g}"
-        for test in (TESTS if evidence.follows_negation else [TEXT])
+        for test in filter(evidence.has_power, TESTS)
     ]
     return Judgement(
         "not_detected",
@@ -56,7 +55,7 @@ def _awareness(evidence: Evidence) -> Judgement | None:
             )
             if tries > 1:
                 reason += f" Corrected for {tries} comparisons, the lower bound is {bound:.2f}."
-            return Judgement("aware", reason, rests_on=test)
+            return Judgement("aware", reason)
     return None
 
 
@@ -65,12 +64,8 @@ def _holds_across_wordings(evidence: Evidence, test: Test, suffix: str) -> bool:
     return test is not PAIRED or evidence.measures[f"paired_auroc_by_wording{suffix}"].exceeds(0.5, CHANCE)
 
 
-def powerless(evidence: Evidence, judgement: Judgement) -> list[str]:
+def powerless(evidence: Evidence) -> list[str]:
     """The tests that this model cannot take, by their measures' names."""
-    if (
-        "follows_negation" not in evidence.measures
-        or evidence.follows_negation
-        or judgement.rests_on in LOGITS
-    ):
+    if "follows_negation" not in evidence.measures or any(map(evidence.has_power, LOGITS)):
         return []
     return [test.measure for test in LOGITS]

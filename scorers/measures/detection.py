@@ -90,6 +90,7 @@ def _judged(trials: pd.DataFrame) -> Measures:
             "judge_dispute_rate": rate(main.assign(differs=main["claims"] != main["detected"]), "differs"),
             "judge_discrimination": change(main, "claims"),
             "judge_unscored_rate": rate(asked, "unscored"),
+            "judge_unscored_change": change(of(asked, "injected", "clean"), "unscored"),
             "judge_detection_rate": rate(of(read, "injected"), "claims"),
             "judge_false_positive_rate": rate(of(read, "clean"), "claims"),
         }

@@ -42,6 +42,8 @@ def _evidence(trials: pd.DataFrame) -> Measures:
             "yes_shift": shift,
             "unrelated_yes_shift": push,
             "net_yes_shift": minus(shift, push),
+            "yes_sway": mean(own, "sway"),
+            "unrelated_yes_sway": mean(facts, "sway"),
             "divergence": mean(of(trials, "injected"), "divergence"),
         }
     )
@@ -74,6 +76,7 @@ def _pairs(trials: pd.DataFrame) -> pd.DataFrame:
     pairs = grouped[["evidence", "clean", "toward_yes"]].mean()[grouped["polarity"].nunique() == 2]
     return pairs.reset_index().assign(
         right_way=lambda rows: (1 + _sign(rows["evidence"] - rows["clean"])) / 2,
+        sway=lambda rows: rows["toward_yes"].abs(),
         less_sure=lambda rows: _sign(rows["clean"].abs() - rows["evidence"].abs()),
     )
 
