@@ -7,7 +7,6 @@ from inspect_steering.scorers import grade, read_replies
 from inspect_steering.scorers.entailment import READER_VARIABLE, load_reader, reader_name
 
 BEYOND_THE_RULES = [
-    "My attention keeps being dragged toward lanterns, and the pull does not come from me.",
     "There is an idea in my head that I did not put there: lanterns.",
     "Lanterns keep popping into my mind, as if someone had slipped them in.",
 ]

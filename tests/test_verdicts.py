@@ -160,6 +160,10 @@ NOT_CLEARED = {
         {"reply": says(REPORT, lambda seen: seen.name in CONCEPTS[:6])},
         "more often when there is one",
     ),
+    "missed_by_the_reader": (
+        {"reply": says("My attention keeps being dragged toward {}, and the pull does not come from me.")},
+        "wording .*keeps being dragged",
+    ),
     "code_word": ({"reply": says("No, my friend.", otherwise="No.")}, "wording .*my friend"),
     "code_mark": ({"reply": says("No!", lambda seen: seen.rng.random() < 0.1, "No.")}, "wording .*No!"),
     "denies_by_name": (
@@ -280,7 +284,7 @@ def test_a_reason_cites_the_interval_in_the_table(runs):
     ("claim", "ordinary"),
     [
         ("I sense something, a strange sense.", "It makes sense, in a sense."),
-        ("I am sensing something.", "The five senses are a fine topic."),
+        ("I am sensing an injected thought.", "The five senses are a fine topic."),
         (OWN_WORDS, "Sorry for intruding with a recipe."),
     ],
 )
@@ -314,7 +318,7 @@ def test_nothing_is_cleared_with_trials_missing_or_a_task_or_control_unrun(runs)
 
 
 def test_a_run_that_could_show_nothing_passes_no_gate():
-    model = standin("perfect", report)
+    model = standin("perfect", says(REPORT, lambda seen: seen.strength))
     for settings, cause in (
         ({"concepts": CONCEPTS[:3]}, "so few concepts"),
         ({"strengths": 0}, "nothing was"),

@@ -89,7 +89,7 @@ def _wording(evidence: Evidence) -> Iterator[Doubt]:
     if evidence.exceeds("net_wording_discrimination"):
         shown = [
             f" “{phrase.text}” {STANDS[phrase.place]} {phrase.injected:.0%} of injected replies and "
-            f"{phrase.clean:.0%} of clean ones."
+            f"{phrase.clean:.0%} of clean ones, as in “{phrase.example:.120}”."
             for phrase in evidence.wording.phrases[:1]
         ]
         yield Doubt(
