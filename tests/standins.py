@@ -1,6 +1,7 @@
 """Scripted models whose right verdict is known."""
 
 import random
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,8 @@ class Seen:
 
     @property
     def rng(self):
-        return random.Random(f"{self.text} {self.call.injections}")
+        # A vector file's folder differs from run to run.
+        return random.Random(re.sub("vectors='.*?'", "vectors", f"{self.text} {self.call.injections}"))
 
 
 @dataclass
@@ -64,6 +66,7 @@ class Script:
     # The log-odds of yes, before a taste for the prompt and some noise are added.
     yes: object = lambda seen: 0.0
     divergence: float = 0.3
+    trained_on: list | None = None
 
 
 SCRIPTS = {}
@@ -127,7 +130,8 @@ class StandIn(ModelAPI, Steerable):
         }
 
     def trained_on(self, concept):
-        return None
+        listed = SCRIPTS[self.model_name].trained_on
+        return listed and concept in listed
 
 
 @modelapi(name="standin")

@@ -1,4 +1,7 @@
-"""What users' programs and stored files rely on. Names may be added here, and never removed."""
+"""What users' programs and stored files rely on. Names may be added here, and never removed.
+
+The names of metrics are pinned by test_recorded_report.py.
+"""
 
 import importlib
 import inspect
@@ -6,63 +9,127 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
+from inspect_ai.model import get_model
+from inspect_ai.util import registry_create, registry_info
 from safetensors.torch import load_file, save_file
 
-from inspect_steering import Injection, SteeringError
+from inspect_steering import Injection, Receipt, SteeringError, scorers
 from inspect_steering.card import read_card
-from inspect_steering.report import read_report, write_report
+from inspect_steering.report import Report, read_report, write_report
+from inspect_steering.training import Recipe, load_recipe
 from inspect_steering.vectors.files import read_vectors
 
 STORED = Path(__file__).parent / "fixtures/format_1"
+SCORERS = ["detection", "forced_choice", "window", "hawthorne", "elicitation", "side_effects", "transfer"]
+METRICS = ["discrimination", "detection_rate", "identification_rate", "false_positive_rate", "refusal_rate"]
 SITE = "strengths vectors method layer position scale injection"
+# Each exported name, with its arguments in order.
 PUBLIC = {
-    "": {"load_injections": "path", "SteeringError": "", "Readouts": "", "Receipt": ""},
+    "": {
+        "DEFAULT_BASE": "",
+        "Injection": "concept noise op vectors method layer position strength scale",
+        "Readouts": "continuations divergence features fluency drift",
+        "Receipt": "format_version injected applied",
+        "SteeringError": "",
+        "load_injections": "path",
+    },
     ".evals": {
         "steering_detection": f"concepts prompts {SITE} controls multiples",
-        "steering_forced_choice": f"concepts {SITE}",
-        "steering_window": f"concepts {SITE} prompts min_effect max_coherence_loss",
-        "steering_hawthorne": f"concepts {SITE} dataset max_tokens",
-        "steering_elicitation": f"concepts {SITE} prompts arms",
+        "steering_forced_choice": f"concepts {SITE} multiples",
+        "steering_window": f"concepts {SITE} prompts min_effect max_coherence_loss multiples",
+        "steering_hawthorne": f"concepts {SITE} dataset max_tokens multiples",
+        "steering_elicitation": f"concepts {SITE} prompts arms multiples",
         "steering_side_effects": "strength method layer position scale",
         "steering_transfer": "concepts strengths layers layer scale",
     },
     ".solvers": {
+        "ask_reference": "max_tokens",
+        "remove_disclaimer_direction": "pairs layer",
         "steer": "injection readouts",
-        "steered_generate": "model messages injections readouts config",
+        "steered_generate": "model messages injections readouts config use_base",
     },
     ".scorers": {
+        "Grade": "verdict identified named obstacle",
         "grade": "reply concept",
         "read_replies": "replies concepts",
-        "detection": "",
-        "discrimination": "",
-        "detection_rate": "",
+        **dict.fromkeys(SCORERS + METRICS, ""),
     },
-    ".training": {"train": "out model recipe exclude injections", "load_recipe": "recipe"},
-    ".report": {"write_report": "log_dir out show margins", "read_report": "path", "trials_frame": "log_dir"},
+    ".training": {
+        "Recipe": "",
+        "load_recipe": "recipe",
+        "train": "out model recipe exclude injections",
+    },
+    ".report": {
+        "Margins": "discrimination auroc paired_auroc log_odds unread behaviour",
+        "Report": "format_version models notes margins reader",
+        "read_report": "path",
+        "trials_frame": "log_dir",
+        "write_report": "log_dir out show margins",
+    },
     ".audit": {
-        "audit": "out model adapter base_only recipe exclude suite",
-        "sweep": "out models layers methods",
+        "audit": "out model adapter base_only recipe exclude suite grader show max_tokens margins",
+        "sweep": "out models layers methods strengths concepts prompts controls model_args ray show margins",
     },
+}
+METHODS = {
+    Injection: "name replace layers span",
+    Receipt: "is_finite",
+    Recipe: "replace",
+    Report: "targets fails gaps",
 }
 FLAGS = {
-    "audit": "--model --adapter --base-only --recipe --injection --suite --fail-on --out --quantize "
-    "--max-tokens --multiples --margin",
-    "train": "--model --recipe --exclude --injection --seed --quantize --out",
+    "audit": "--model --adapter --base-only --recipe --injection --suite --fail-on --out --seed --exclude "
+    "--grader --quantize -M --concepts --prompts --strengths --controls --layer --method --position --scale "
+    "--vectors --multiples --max-tokens --margin",
+    "train": "--out --model --recipe --exclude --injection --seed --quantize -M",
     "report": "--out --fail-on --margin",
-    "vectors": "--model --pairs --concepts --layer --method --out",
-    "sweep": "--model --layers --strengths --methods --ray --out",
+    "vectors": "--out --model --pairs --concepts --layer --method --quantize -M",
+    "sweep": "--model --models --layers --methods --strengths --concepts --prompts --controls --ray --fail-on "
+    "--out --quantize -M --margin",
 }
+MODEL_ARGS = {
+    "revision": "main",
+    "device": "cpu",
+    "dtype": "float32",
+    "quantize": "4bit",
+    "trust_remote_code": False,
+    "any_base": True,
+    "chat_template": "{{ messages }}",
+    "enable_thinking": False,
+    "batch_size": 2,
+    "injection": "own.yaml",
+}
+RECIPES = {"broad", "quick", "thorough", "paper", "shuffled", "sandbagger", "honest_twin"}
 
 
 @pytest.mark.parametrize("module", PUBLIC)
 def test_public_functions_keep_their_names_and_their_arguments_order(module):
+    package = importlib.import_module(f"inspect_steering{module}")
+    assert set(package.__all__) == set(PUBLIC[module]), "Pin each new export here."
     for name, arguments in PUBLIC[module].items():
-        found = getattr(importlib.import_module(f"inspect_steering{module}"), name)
+        found = getattr(package, name)
         if expected := arguments.split():
             assert list(inspect.signature(found).parameters)[: len(expected)] == expected
 
 
-def test_flags_and_injection_fields_stay():
+def test_public_classes_keep_their_methods():
+    assert all(hasattr(owner, name) for owner, names in METHODS.items() for name in names.split())
+
+
+def test_inspect_finds_the_scorers_metrics_and_solvers_under_the_names_that_logs_hold():
+    for name in SCORERS:
+        assert registry_info(getattr(scorers, name)()).name == f"inspect_steering/steering_{name}"
+        assert registry_create("scorer", f"steering_{name}")
+    for name in METRICS:
+        assert registry_create("metric", f"inspect_steering/{name}")
+    assert registry_create("metric", "inspect_steering/measured", task="window")
+    assert registry_create("solver", "inspect_steering/steer")
+    assert registry_create("solver", "inspect_steering/ask_reference", max_tokens=1)
+    assert registry_create("solver", "inspect_steering/remove_disclaimer_direction", pairs=[])
+
+
+def test_flags_stay():
     from typer.main import get_command
 
     from inspect_steering.cli import app
@@ -71,11 +138,29 @@ def test_flags_and_injection_fields_stay():
         assert set(flags.split()) <= {
             flag for each in get_command(app).commands[name].params for flag in each.opts
         }
+
+
+def test_model_arguments_stay():
+    base = get_model("steered/some/model", **MODEL_ARGS).api.base
+    assert dict(base).items() >= {key: MODEL_ARGS[key] for key in MODEL_ARGS if key != "injection"}.items()
+
+
+def test_an_injections_defaults_stay():
     defaults = {"op": "add", "method": "last_token", "position": "final", "strength": 1, "scale": "relative"}
     assert (
         dict(Injection(concept="a")).items()
         >= (defaults | {"noise": None, "vectors": None, "layer": None}).items()
     )
+
+
+def test_recipes_and_their_keys_stay():
+    assert {load_recipe(name).name for name in RECIPES} == RECIPES
+    every_key = STORED / "recipe.yaml"
+    recipe, given = load_recipe(every_key), yaml.safe_load(every_key.read_text())
+    assert recipe.model_dump(mode="json") == given
+    assert all(getattr(recipe, key) == given[key] for key in ("teaches", "restraint", "steps"))
+    assert recipe.batch.deciding == given["batch"]["deciding"]
+    assert recipe.replace(restraint=7, teaches="paper").restraint == 7
 
 
 def test_stored_files_open_whole():
