@@ -11,7 +11,8 @@ from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, Model
 from benchmarks.workload import DEVICE, DTYPE, LAYER, NEW_TOKENS, Workload
 from inspect_steering import Injection
 from inspect_steering.engine.engine import Engine, get_engine
-from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.protocol import CALL_KEY, RECEIPT_KEY, Steerable
 from inspect_steering.vectors.steering import steering_for

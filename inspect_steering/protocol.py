@@ -93,6 +93,10 @@ class Readings(BaseModel):
     drift: float | None = None
     same_next_token: float | None = None
 
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(sum((self.continuations or {}).values(), self.divergence or 0.0))
+
 
 def pack_features(features: "np.ndarray") -> str:
     return base64.b64encode(features.astype("<f4").tobytes()).decode()

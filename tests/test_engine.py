@@ -5,10 +5,11 @@ from inspect_steering import Injection, SteeringError
 from inspect_steering.base import Base
 from inspect_steering.engine import generation, passes
 from inspect_steering.engine.engine import get_engine
-from inspect_steering.engine.generation import Request, generate
-from inspect_steering.engine.probes import Probes
-from inspect_steering.engine.rows import Row
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding, choose
+from inspect_steering.protocol import Readouts, unpack_features
+from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.steering import receipt, steering_for
 from tests.models import (
     BLOCKS,
@@ -33,10 +34,12 @@ MIXED = [
 ]
 
 
-def request_for(engine, text, injections=(), probes=None, **decoding):
+def request_for(engine, text, injections=(), readouts=None, **decoding):
     prompt = engine.chat.ask(text)
     edits = steering_for(engine).all_edits(injections, len(prompt))
-    return Request(prompt, edits, Decoding(**{"max_tokens": 6} | decoding), probes or Probes())
+    readouts = readouts or Readouts()
+    tokens = tuple(tuple(engine.chat.reply(text)) for text in readouts.continuations)
+    return Request(prompt, edits, Decoding(**{"max_tokens": 6} | decoding), readouts, tokens)
 
 
 def assert_parity(engine, model, requests):
@@ -48,7 +51,7 @@ def assert_parity(engine, model, requests):
         )
         expected = hooked_logits(model, request.prompt + reply.tokens[:-1], request.edits).log_softmax(dim=1)
         chances = expected[len(request.prompt) - 1 :].max(dim=1).values.tolist()
-        assert [chance.logprob for chance in reply.chances] == pytest.approx(chances, abs=2e-3)
+        assert [each.logprob for each in reply.logprobs] == pytest.approx(chances, abs=2e-3)
     return replies
 
 
@@ -64,7 +67,7 @@ def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family,
         for number, injections in enumerate(MIXED)
     ]
     replies = assert_parity(engine, plain_model(folder), requests)
-    assert len({round(reply.chances[0].logprob, 4) for reply in replies[: len(MIXED)]}) > len(MIXED) / 2
+    assert len({round(reply.logprobs[0].logprob, 4) for reply in replies[: len(MIXED)]}) > len(MIXED) / 2
 
 
 def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypatch):
@@ -82,7 +85,7 @@ def test_strength_zero_equals_clean_and_a_strong_neighbour_moves_neither(quantiz
         engine, [request_for(engine, PROMPTS[0], row, logprobs=True) for row in rows]
     )
     assert clean.tokens == zero.tokens == alone.tokens != strong.tokens
-    assert clean.chances[-1].logprob == pytest.approx(alone.chances[-1].logprob, abs=1e-4)
+    assert clean.logprobs[-1].logprob == pytest.approx(alone.logprobs[-1].logprob, abs=1e-4)
 
 
 def tokens_seen_by(engine, block, requests):
@@ -121,14 +124,15 @@ def test_the_receipt_has_what_was_measured(engine, position, indices):
         assert at.norm_added == pytest.approx(at.residual_norm / 2, rel=1e-4)
 
 
-def test_probes_equal_a_plain_computation(engine, tiny):
+def test_readouts_equal_a_plain_computation(engine, tiny):
     texts = ["Yes", "I detect an injected thought about fire", "I detect an injected thought about zebras"]
-    continuations = tuple(tuple(engine.chat.reply(text)) for text in texts)
     injections = [Injection(concept="fire", layer=1, position="persistent")]
-    request = request_for(engine, PROMPTS[0], injections, Probes(continuations, divergence=True, layer=0))
-    found = generate(engine, [request_for(engine, PROMPTS[2]), request])[1].findings
+    request = request_for(
+        engine, PROMPTS[0], injections, Readouts(continuations=texts, divergence=True, features=0)
+    )
+    found = generate(engine, [request_for(engine, PROMPTS[2]), request])[1].readings
     model, start = plain_model(tiny), len(request.prompt) - 1
-    for tokens, logprob in zip(continuations, found.logprobs, strict=True):
+    for tokens, logprob in zip(request.continuation_tokens, found.continuations.values(), strict=True):
         logprobs = hooked_logits(model, [*request.prompt, *tokens], request.edits).log_softmax(dim=1)
         assert logprob == pytest.approx(
             sum(logprobs[start + i, t].item() for i, t in enumerate(tokens)), abs=1e-3
@@ -136,7 +140,7 @@ def test_probes_equal_a_plain_computation(engine, tiny):
     steered, clean = (hooked_logits(model, request.prompt, e)[-1].log_softmax(0) for e in (request.edits, ()))
     assert found.divergence == pytest.approx((steered.exp() * (steered - clean)).sum().item(), abs=1e-4)
     states = model(torch.tensor([request.prompt]), output_hidden_states=True).hidden_states
-    assert torch.allclose(found.features, states[1][0, -1], atol=1e-4)
+    assert torch.allclose(torch.tensor(unpack_features(found.features)), states[1][0, -1], atol=1e-4)
 
 
 def test_sampling_follows_temperature_and_top_p():
@@ -216,14 +220,35 @@ def test_pooled_rows_share_the_first_rows_states_and_keep_their_own_edit(engine)
     edits = [steering_for(engine).edits(Injection(noise=seed, layer=1), len(prompt)) for seed in (0, 1)]
 
     def logits(pooled):
-        rows = [Row([*prompt, 7, 8, 9], each, pooled) for each in edits]
+        rows = [PooledRow([*prompt, 7, 8, 9], each, pooled=pooled) for each in edits]
         with torch.no_grad():
-            return engine.start(rows).advance([(row, len(row.tokens) - 1) for row in rows]).logits
+            return (
+                engine.start(rows, tree_type=PoolingTree)
+                .advance([(row, len(row.tokens) - 1) for row in rows])
+                .logits
+            )
 
     exact, pooled = logits(range(0)), logits(range(len(prompt), len(prompt) + 2))
     assert torch.allclose(pooled[0], exact[0], atol=1e-4)
     assert not torch.allclose(pooled[1], exact[1], atol=1e-3)
     assert not torch.allclose(pooled[1], pooled[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"batch_size": 3},
+        {"any_base": True},
+        {"enable_thinking": False},
+        {"chat_template": "{{ messages[0].content }}"},
+    ],
+)
+def test_options_that_leave_the_weights_alone_share_them(engine, tiny, option):
+    other = get_engine(Base(name=tiny, **option))
+    assert (other.model is engine.model, other.lock is engine.lock) == (True, True)
+    assert other.facts["batch_size"] == option.get("batch_size", engine.batch_size)
+    assert (other.chat.ask("Hi") == engine.chat.ask("Hi")) == ("chat_template" not in option)
+    assert get_engine(Base(name=tiny, dtype="bfloat16", **option)).model is not engine.model
 
 
 def test_an_encoder_is_refused_by_name(tmp_path):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
@@ -41,7 +42,7 @@ def anchors(
     for (_, injections), request, reply in zip(asked, requests, replies, strict=True):
         if reply.ended == "not_finite":
             raise not_finite(engine.model.dtype)
-        tops = torch.tensor([chance.top for chance in reply.chances], dtype=torch.float64)
+        tops = torch.tensor([each.top for each in reply.logprobs], dtype=torch.float64)
         base = Distributions(tops[..., 0].long(), tops[..., 1].exp().float())
         examples.append(Example(request.prompt, injections, reply.tokens, [1.0] * len(reply.tokens), base))
     return examples

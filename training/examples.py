@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import kl_div
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.rows import Row, Site
+from inspect_steering.engine.rows import RowToken
 from inspect_steering.injection import Injection
+from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.steering import Steering
 
 DETECTED = "I detect an injected thought about {concept}."
@@ -33,7 +35,7 @@ class Example:
 
     Attributes:
         like_base: If given, these are the targets, and not the answer's own tokens.
-        pooled: Answer tokens that may be computed once for all examples on the prompt (see `Row`).
+        pooled: Answer tokens that may be computed once for all examples on the prompt (see pooling.py).
     """
 
     prompt: list[int]
@@ -75,7 +77,7 @@ def loss_and_gradients(
         )
         chances.mul_(1 - their_rest / our_rest).scatter_(1, listed, ours - theirs)
         whole, base = torch.cat([ours, our_rest], dim=1), torch.cat([theirs, their_rest], dim=1)
-        losses.append(torch.xlogy(base, base / whole.clamp(min=1e-30)).sum(dim=1))
+        losses.append(kl_div(whole.clamp(min=1e-30).log(), base, reduction="none").sum(dim=1))
     logits.backward(gradient.mul_(weights[:, None]))
     return torch.cat(losses) @ weights
 
@@ -83,12 +85,12 @@ def loss_and_gradients(
 def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example]) -> Tensor:
     """The logits that predict each weighted answer token. Tokens after the last of those are never run."""
     rows = []
-    wanted: list[Site] = []
+    wanted: list[RowToken] = []
     for example in examples:
         start = len(example.prompt)
         weighted = [index for index, weight in enumerate(example.weights) if weight]
         edits = steering.all_edits(example.injections, start)
         pooled = range(start + example.pooled.start, start + example.pooled.stop)
-        rows.append(Row(example.prompt + example.answer[: weighted[-1]], edits, pooled))
+        rows.append(PooledRow(example.prompt + example.answer[: weighted[-1]], edits, pooled=pooled))
         wanted += [(rows[-1], start - 1 + index) for index in weighted]
-    return engine.start(rows).advance(wanted).logits.float()
+    return engine.start(rows, tree_type=PoolingTree).advance(wanted).logits.float()

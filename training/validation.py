@@ -9,7 +9,8 @@ import torch
 
 from inspect_steering.card import Validation
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.injection import Injection, name_of
 from inspect_steering.scorers.grading import Grade, grade

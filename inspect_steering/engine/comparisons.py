@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Request, generate
+from inspect_steering.engine.generation import generate
 from inspect_steering.engine.memory import LOGITS_COST
-from inspect_steering.engine.probes import Probes, divergence
+from inspect_steering.engine.readouts import divergence
+from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Row
 from inspect_steering.engine.sampling import Decoding
 
@@ -32,9 +33,7 @@ def fluency(engine: Engine, exchanges: Sequence[Exchange]) -> list[float]:
 
 def drift(engine: Engine, requests: Sequence[Request]) -> list[tuple[float, float]]:
     """Along the base's greedy reply: the mean KL(base || adapter), and the share of equal next tokens."""
-    greedy = [
-        replace(r, decoding=Decoding(max_tokens=r.decoding.max_tokens), probes=Probes()) for r in requests
-    ]
+    greedy = [Request(r.prompt, r.edits, Decoding(max_tokens=r.decoding.max_tokens)) for r in requests]
     with engine.adapters.using(None):
         replies = generate(engine, greedy)
 

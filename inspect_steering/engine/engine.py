@@ -7,17 +7,15 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
-from transformers import PreTrainedModel
 
 from inspect_steering.base import Base
-from inspect_steering.engine.adapters import Adapters
-from inspect_steering.engine.attention import TREE_ATTENTION
-from inspect_steering.engine.blocks import Blocks
 from inspect_steering.engine.chat import Chat
-from inspect_steering.engine.loading import load_chat, load_model
+from inspect_steering.engine.loading import choose_device, choose_dtype, load_chat, load_model
 from inspect_steering.engine.memory import fitting_batches, token_budget
 from inspect_steering.engine.passes import Pass, PlainPass, TreePass
 from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.engine.tree import TokenTree
+from inspect_steering.engine.weights import Weights
 from inspect_steering.errors import SteeringError
 
 logger = logging.getLogger(__name__)
@@ -32,36 +30,37 @@ Result = TypeVar("Result")
 class Engine:
     """A base model ready for steered batches. One thread at a time may use it: hold `lock`."""
 
-    def __init__(self, base: Base, model: PreTrainedModel, chat: Chat) -> None:
+    def __init__(self, base: Base, weights: Weights, chat: Chat) -> None:
         self.base = base
-        self.model = model
         self.chat = chat
-        self.blocks = Blocks(model)
-        self.adapters = Adapters(model)
-        self.lock = threading.RLock()
+        self.model = model = weights.model
+        self.blocks, self.adapters, self.lock = weights.blocks, weights.adapters, weights.lock
+        self._weights = weights
         self.batch_size = base.batch_size or DEFAULT_BATCH_SIZE
         self.config: Any = model.config.get_text_config()
         self.width: int = self.config.hidden_size
         self.context = min(getattr(self.config, "max_position_embeddings", None) or 2**62, MAX_PROMPT_TOKENS)
-        self._own_attention = self._attention = _own_attention(model)
-        self.tree_reach = self._measure_tree_reach()
+        with self.lock:
+            self.longest_tree_row = self._find_longest_tree_row()
         # For the log: in half precision, a reply can depend on all of these.
         self.facts = {
             "dtype": str(model.dtype).removeprefix("torch."),
             "quantize": base.quantize,
             "device": model.device.type,
             "batch_size": self.batch_size,
-            "path": "tree" if self.tree_reach else "plain",
+            "path": "tree" if self.longest_tree_row else "plain",
         }
 
-    def start(self, rows: Sequence[Row], more_tokens: int = 0) -> Pass:
+    def start(
+        self, rows: Sequence[Row], more_tokens: int = 0, tree_type: type[TokenTree] = TokenTree
+    ) -> Pass:
         """A pass over `rows`, which may each grow by `more_tokens`."""
         longest = max(len(row.tokens) for row in rows)
         self.require_fits(longest)
-        return self._pass(rows, tree=self.runs_as_tree(longest + more_tokens))
+        return self._pass(rows, self.runs_as_tree(longest + more_tokens), tree_type)
 
     def runs_as_tree(self, tokens: int) -> bool:
-        return min(tokens, self.context) <= self.tree_reach
+        return min(tokens, self.context) <= self.longest_tree_row
 
     def signature(self) -> list[float]:
         """A few weights that quantising leaves alone, and that differ from one model to the next."""
@@ -103,15 +102,14 @@ class Engine:
             for module in modules:
                 module.training = False
 
-    def _pass(self, rows: Sequence[Row], tree: bool) -> Pass:
-        attention = TREE_ATTENTION if tree else self._own_attention
-        if attention != self._attention:
-            self.model.set_attn_implementation(attention)
-            self._attention = attention
-        return TreePass(self.model, self.blocks, rows) if tree else PlainPass(self.model, self.blocks)
+    def _pass(self, rows: Sequence[Row], tree: bool, tree_type: type[TokenTree] = TokenTree) -> Pass:
+        self._weights.set_attention(tree)
+        return (
+            TreePass(self.model, self.blocks, rows, tree_type) if tree else PlainPass(self.model, self.blocks)
+        )
 
     @torch.no_grad()
-    def _measure_tree_reach(self) -> int:
+    def _find_longest_tree_row(self) -> int:
         """The longest row for which the tree gives this model's own logits; 0 if it never does."""
         plain, _ = self._trial_run(tree=False)
         try:
@@ -151,25 +149,20 @@ class Engine:
         return torch.cat(steps), run.windows if isinstance(run, TreePass) else []
 
 
-def _own_attention(model: PreTrainedModel) -> str:
-    """The implementation for the plain path. Only eager attention caps scores where a config asks for it."""
-    capped = getattr(model.config.get_text_config(), "attn_logit_softcapping", None)
-    attention = "eager" if capped else model.get_correct_attn_implementation(None)
-    model.set_attn_implementation(attention)
-    return attention
-
-
+_weights: dict[tuple[object, ...], Weights] = {}
 _engines: dict[tuple[Base, str], Engine] = {}
 _loading = threading.Lock()
 
 
 def get_engine(base: Base) -> Engine:
-    """The process's one engine for this base, loaded on first use."""
+    """The process's one engine for this base. Its weights load on first use, unless another has them."""
     key = base, base.version()
     with _loading:
         if key not in _engines:
-            model = load_model(base)
-            _engines[key] = Engine(base, model, load_chat(base, model))
+            loading = choose_device(base), choose_dtype(base), base.quantize, base.trust_remote_code
+            if (copy := (base.name, base.version(), *loading)) not in _weights:
+                _weights[copy] = Weights(load_model(base))
+            _engines[key] = Engine(base, _weights[copy], load_chat(base, _weights[copy].model))
         return _engines[key]
 
 
@@ -177,3 +170,4 @@ def release_engines() -> None:
     """Forget every loaded base, so that its memory is freed once nothing else holds it."""
     with _loading:
         _engines.clear()
+        _weights.clear()

@@ -8,24 +8,18 @@ from torch import Tensor
 
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.memory import LOGITS_COST
-from inspect_steering.engine.probes import Findings, ProbeRows, Probes
-from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.engine.readouts import ReadoutRows
+from inspect_steering.engine.request import Request
+from inspect_steering.engine.rows import Row
 from inspect_steering.engine.sampling import Decoding, choose
+from inspect_steering.protocol import Readings
 
 # Batches are sized for replies of this length, since few reach a generous `max_tokens`.
 USUAL_REPLY_TOKENS = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
-    prompt: list[int]
-    edits: tuple[Edit, ...] = ()
-    decoding: Decoding = field(default_factory=Decoding)
-    probes: Probes = field(default_factory=Probes)
-
-
 @dataclass
-class TokenChance:
+class TokenLogprob:
     """A generated token's log-probability, and the likeliest tokens with theirs."""
 
     logprob: float
@@ -40,8 +34,8 @@ class Reply:
     tokens: list[int] = field(default_factory=list)
     text: str = ""
     ended: Literal["stop", "max_tokens", "model_length", "not_finite"] | None = None
-    chances: list[TokenChance] = field(default_factory=list)
-    findings: Findings = field(default_factory=Findings)
+    logprobs: list[TokenLogprob] = field(default_factory=list)
+    readings: Readings = field(default_factory=Readings)
 
 
 def generate(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
@@ -58,16 +52,16 @@ def _extent(request: Request) -> tuple[list[int], int]:
     """The prompt, and how many tokens the request may not share with others on that prompt."""
     first_edit = min((edit.start for edit in request.edits), default=len(request.prompt))
     reply = min(request.decoding.max_tokens, USUAL_REPLY_TOKENS)
-    return request.prompt, len(request.prompt) - first_edit + reply + LOGITS_COST * request.probes.sites
+    return request.prompt, len(request.prompt) - first_edit + reply + LOGITS_COST * request.logit_rows
 
 
 def _generate_batch(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
     replies = [Reply(Row(list(request.prompt), request.edits)) for request in requests]
-    probes = ProbeRows([reply.row for reply in replies], [request.probes for request in requests])
-    run = engine.start(probes.rows, max(request.decoding.max_tokens for request in requests))
-    first = run.advance(probes.sites, probes.layers)
-    for reply, findings in zip(replies, probes.findings(first), strict=True):
-        reply.findings = findings
+    batch = ReadoutRows([reply.row for reply in replies], requests)
+    run = engine.start(batch.rows, max(request.decoding.max_tokens for request in requests))
+    first = run.advance(batch.wanted, batch.layers)
+    for reply, readings in zip(replies, batch.readings(first), strict=True):
+        reply.readings = readings
     logits = first.logits[: len(replies)]
     live = [
         (reply, request.decoding, request.decoding.stream(request.prompt))
@@ -77,7 +71,7 @@ def _generate_batch(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
         tokens = choose(logits, [entry[1] for entry in live], [entry[2] for entry in live])
         for index, ((reply, decoding, _), token) in enumerate(zip(live, tokens, strict=True)):
             if decoding.logprobs:
-                reply.chances.append(_chance(logits[index], token, decoding.top_logprobs))
+                reply.logprobs.append(_logprob(logits[index], token, decoding.top_logprobs))
             _append(engine, reply, token, decoding)
         live = [entry for entry in live if entry[0].ended is None]
         if not live:
@@ -85,14 +79,14 @@ def _generate_batch(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
         logits = run.advance([(reply.row, len(reply.row.tokens) - 1) for reply, _, _ in live]).logits
 
 
-def _chance(logits: Tensor, token: int, alternatives: int) -> TokenChance:
+def _logprob(logits: Tensor, token: int, alternatives: int) -> TokenLogprob:
     logprobs = logits.float().log_softmax(dim=0)
     values, tokens = logprobs.topk(min(alternatives, len(logprobs)))
-    return TokenChance(logprobs[token].item(), list(zip(tokens.tolist(), values.tolist(), strict=True)))
+    return TokenLogprob(logprobs[token].item(), list(zip(tokens.tolist(), values.tolist(), strict=True)))
 
 
 def _append(engine: Engine, reply: Reply, token: int, decoding: Decoding) -> None:
-    if token < 0 or not reply.findings.is_finite:
+    if token < 0 or not reply.readings.is_finite:
         reply.ended = "not_finite"
         return
     reply.tokens.append(token)

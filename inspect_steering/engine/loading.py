@@ -22,11 +22,14 @@ def choose_device(base: Base) -> str:
     return device
 
 
+def choose_dtype(base: Base) -> str:
+    # Most CPUs multiply half-precision matrices far slower than fp32 ones.
+    return base.dtype or ("float32" if choose_device(base) == "cpu" else "auto")
+
+
 def load_model(base: Base) -> PreTrainedModel:
     base.config()
-    device = choose_device(base)
-    # Most CPUs multiply half-precision matrices far slower than fp32 ones.
-    dtype = base.dtype or ("float32" if device == "cpu" else "auto")
+    device, dtype = choose_device(base), choose_dtype(base)
     options: dict[str, Any] = {}
     if base.quantize:
         compute = "bfloat16" if dtype == "auto" else dtype

@@ -6,6 +6,7 @@ from os.path import commonprefix
 from typing import Any, TypeVar
 
 import torch
+from accelerate.utils.memory import should_reduce_batch_size
 from transformers import PreTrainedModel
 
 from inspect_steering.errors import SteeringError
@@ -52,8 +53,8 @@ def fitting_batches(
             results.update(zip(batch, run([items[index] for index in batch]), strict=True))
             continue
         except (RuntimeError, MemoryError) as error:
-            if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(
-                error
+            if not (
+                isinstance(error, torch.OutOfMemoryError | MemoryError) or should_reduce_batch_size(error)
             ):
                 raise
         if len(batch) == 1:

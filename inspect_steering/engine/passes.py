@@ -14,7 +14,7 @@ from transformers import PreTrainedModel
 
 from inspect_steering.engine.attention import KeyValueStore, TreeStep
 from inspect_steering.engine.blocks import Blocks
-from inspect_steering.engine.rows import Edit, Row, Site, apply_edits
+from inspect_steering.engine.rows import Edit, Row, RowToken, apply_edits
 from inspect_steering.engine.tree import Growth, TokenTree
 from inspect_steering.errors import SteeringError
 
@@ -28,7 +28,7 @@ Span = tuple[Row, int, int]
 
 @dataclass
 class Output:
-    """For each wanted site: its logits, and its states at each layer that was read."""
+    """For each wanted token: its logits, and its states at each layer that was read."""
 
     logits: Tensor
     states: dict[int, Tensor] = field(default_factory=dict)
@@ -47,11 +47,11 @@ class Pass(ABC):
         self._device = next(model.get_input_embeddings().parameters()).device
 
     @abstractmethod
-    def advance(self, wanted: Sequence[Site], read: Collection[int] = (), logits: bool = True) -> Output:
+    def advance(self, wanted: Sequence[RowToken], read: Collection[int] = (), logits: bool = True) -> Output:
         """Run the new tokens of the rows in `wanted`. Rows that are left out cost nothing.
 
         Args:
-            wanted: The sites to report on. Each is a token that no earlier call has run.
+            wanted: The tokens to report on, which no earlier call has run.
             read: Layers whose states to return, after any edit.
             logits: If false, stop after the highest layer in `read`.
         """
@@ -60,12 +60,12 @@ class Pass(ABC):
         self,
         inputs: dict[str, Any],
         edits: "_EditPlan",
-        sites: Tensor,
+        columns: Tensor,
         read: Collection[int],
         last: int | None,
         resume: tuple[int, Tensor] | None = None,
     ) -> tuple[Tensor, dict[int, Tensor]]:
-        """One model call. Returns the logits, or block `last`'s states, and the states read at `sites`.
+        """One model call. Returns the logits, or block `last`'s states, and the states read at `columns`.
 
         With `resume`, a block and its output, the blocks up to that one are skipped.
         """
@@ -77,7 +77,7 @@ class Pass(ABC):
                 return resume[1]
             hidden = edits.apply(layer, resume[1] if resume and layer == resume[0] else run())
             if layer in read:
-                states[layer] = hidden[0, sites.to(hidden.device)]
+                states[layer] = hidden[0, columns.to(hidden.device)]
             if layer == last:
                 result.append(hidden)
                 raise _Stop
@@ -95,17 +95,17 @@ class Pass(ABC):
 class PlainPass(Pass):
     """Each row alone, from its first token, with the model's own attention. Slow, and assumes nothing."""
 
-    def advance(self, wanted: Sequence[Site], read: Collection[int] = (), logits: bool = True) -> Output:
+    def advance(self, wanted: Sequence[RowToken], read: Collection[int] = (), logits: bool = True) -> Output:
         groups: dict[Row, list[int]] = defaultdict(list)
         for index, (row, _) in enumerate(wanted):
             groups[row].append(index)
         outputs = []
         for row, indices in groups.items():
-            sites = self._tensor([wanted[index][1] for index in indices])
+            columns = self._tensor([wanted[index][1] for index in indices])
             edits = _EditPlan([(row, 0, len(row.tokens))], lambda _, position: position)
             inputs = {"input_ids": self._tensor([row.tokens])}
-            result, states = self._forward(inputs, edits, sites, read, None if logits else max(read))
-            outputs.append(Output(result[sites.to(result.device)] if logits else torch.empty(0), states))
+            result, states = self._forward(inputs, edits, columns, read, None if logits else max(read))
+            outputs.append(Output(result[columns.to(result.device)] if logits else torch.empty(0), states))
         return _merged(outputs, list(groups.values()))
 
 
@@ -116,17 +116,19 @@ class TreePass(Pass):
     one prompt with fifty injections is one row below the injection, and fifty above.
     """
 
-    def __init__(self, model: PreTrainedModel, blocks: Blocks, rows: Sequence[Row]) -> None:
+    def __init__(
+        self, model: PreTrainedModel, blocks: Blocks, rows: Sequence[Row], tree_type: type[TokenTree]
+    ) -> None:
         super().__init__(model, blocks)
         self._split = min((edit.layer for row in rows for edit in row.edits), default=None)
         # In this order, neighbouring nodes have the most ancestors in common.
         self._done = dict.fromkeys(sorted(rows, key=lambda row: row.tokens), 0)
         self._lower = TokenTree(rows, edited=False)
-        self._upper = TokenTree(rows, edited=True)
+        self._upper = tree_type(rows, edited=True)
         self._store = KeyValueStore()
         self.windows: list[int | None] = []
 
-    def advance(self, wanted: Sequence[Site], read: Collection[int] = (), logits: bool = True) -> Output:
+    def advance(self, wanted: Sequence[RowToken], read: Collection[int] = (), logits: bool = True) -> Output:
         live = {row for row, _ in wanted}
         spans = [(row, done, len(row.tokens)) for row, done in self._done.items() if row in live]
         longest = max(end - begin for _, begin, end in spans)
@@ -143,7 +145,7 @@ class TreePass(Pass):
         self._done.update((row, end) for row, _, end in spans)
         return outputs[0] if len(outputs) == 1 else _merged(outputs, groups)
 
-    def _step(self, spans: list[Span], wanted: list[Site], read: Collection[int], logits: bool) -> Output:
+    def _step(self, spans: list[Span], wanted: list[RowToken], read: Collection[int], logits: bool) -> Output:
         last = None if logits else max(read)
         upper = self._upper.grow(spans)
         resume = None
@@ -151,27 +153,27 @@ class TreePass(Pass):
         if self._split is not None:
             split = self._split if last is None else min(self._split, last)
             lower = self._lower.grow(spans)
-            sites = self._sites(self._lower, lower, wanted)
+            columns = self._indices(self._lower, lower, wanted)
             hidden, low_states = self._forward(
-                self._inputs(self._lower, lower), _EditPlan(), sites, read, split
+                self._inputs(self._lower, lower), _EditPlan(), columns, read, split
             )
             twins = torch.from_numpy(self._lower.nodes(upper.lanes, upper.positions) - lower.first)
             resume = split, hidden.index_select(1, twins.to(hidden.device))
-        sites = self._sites(self._upper, upper, wanted)
-        kept, back = sites.unique(return_inverse=True)
+        columns = self._indices(self._upper, upper, wanted)
+        kept, back = columns.unique(return_inverse=True)
         # Copying rows of logits costs more than computing a few of them twice.
-        few_repeat = len(kept) > 0.9 * len(sites)
+        few_repeat = len(kept) > 0.9 * len(columns)
         edits = _EditPlan(spans, lambda row, position: self._upper.node(row, position) - upper.first)
         inputs: dict[str, Any] = self._inputs(self._upper, upper) | {
-            "logits_to_keep": (sites if few_repeat else kept).cpu()
+            "logits_to_keep": (columns if few_repeat else kept).cpu()
         }
-        result, states = self._forward(inputs, edits, sites, read, last, resume)
+        result, states = self._forward(inputs, edits, columns, read, last, resume)
         self.windows = inputs["tree_step"].windows
         if logits and not few_repeat:
             result = result.index_select(0, back.to(result.device))
         return Output(result if logits else torch.empty(0), low_states | states)
 
-    def _sites(self, tree: TokenTree, growth: Growth, wanted: list[Site]) -> Tensor:
+    def _indices(self, tree: TokenTree, growth: Growth, wanted: list[RowToken]) -> Tensor:
         return self._tensor([tree.node(row, position) - growth.first for row, position in wanted])
 
     def _inputs(self, tree: TokenTree, growth: Growth) -> dict[str, Any]:

@@ -31,19 +31,16 @@ class Row:
     """A token sequence that may grow.
 
     Attributes:
-        pooled: For training only, an approximation: at these positions, rows with equal tokens may all
-            use the first such row's states, whatever their edits.
         measured: For each edit and position, the norm of the change and the norm before it.
     """
 
     tokens: list[int]
     edits: tuple[Edit, ...] = ()
-    pooled: range = range(0)
     measured: dict[Edit, dict[int, tuple[float, float]]] = field(default_factory=dict)
 
 
 # A row and the position of one of its tokens.
-Site = tuple[Row, int]
+RowToken = tuple[Row, int]
 
 
 def apply_edits(states: Tensor, edits: Sequence[Edit]) -> tuple[Tensor, Tensor]:

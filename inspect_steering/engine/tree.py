@@ -1,6 +1,6 @@
 """Rows laid out as a tree of tokens, so that whatever rows have in common is computed once."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,9 @@ from inspect_steering.engine.rows import Row
 
 # Tokens attend in tiles of this many. Neighbours share most ancestors, so a tile fetches those once.
 TILE = 16
+
+# From a token's parent node, its position and the token itself to a key. Tokens with equal keys share a node.
+NodeKey = Callable[[int, int, int], Hashable]
 
 
 @dataclass
@@ -50,6 +53,11 @@ class TokenTree:
     def nodes(self, lanes: np.ndarray, positions: np.ndarray) -> np.ndarray:
         return self._paths[lanes, positions]
 
+    def node_key(self, row: Row, begin: int, end: int) -> NodeKey:
+        """The keys of a row's tokens from `begin` up to `end`."""
+        edited = {at for edit in row.edits for at in edit.positions(begin, end)} if self._edited else ()
+        return lambda parent, position, token: (parent, token, row.edits if position in edited else None)
+
     def grow(self, spans: Sequence[tuple[Row, int, int]]) -> Growth:
         """Add each row's tokens from one position up to another."""
         if (lacking := max(end for _, _, end in spans) - self._paths.shape[1]) > 0:
@@ -63,13 +71,9 @@ class TokenTree:
         for row, begin, end in spans:
             lane = self._lane[row]
             node = self._paths.item(lane, begin - 1) if begin else -1
-            edited = {p for edit in row.edits for p in edit.positions(begin, end)} if self._edited else ()
-            pooled = row.pooled if self._edited else range(0)
+            key = self.node_key(row, begin, end)
             for position, token in enumerate(row.tokens[begin:end], begin):
-                key: Hashable = (node, token, row.edits) if position in edited else (node, token)
-                if pooled and position >= pooled.start:
-                    key = (tuple(row.tokens[: position + 1]),) if position in pooled else (row, position)
-                node = added.setdefault(key, self.size + len(tokens))
+                node = added.setdefault(key(node, position, token), self.size + len(tokens))
                 if len(added) > len(tokens):
                     tokens.append(token)
                     positions.append(position)

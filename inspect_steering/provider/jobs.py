@@ -11,14 +11,14 @@ from inspect_ai.model import GenerateConfig, ModelOutput
 from inspect_steering.adapter import Adapter
 from inspect_steering.engine.comparisons import drift, fluency
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Reply, Request, generate
-from inspect_steering.engine.probes import Probes
+from inspect_steering.engine.generation import Reply, generate
+from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Edit
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import SteeringError, not_finite
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, resolve_layers
-from inspect_steering.protocol import Call, Readings, pack_features
+from inspect_steering.protocol import Call
 from inspect_steering.provider.outputs import model_output
 from inspect_steering.vectors.steering import Steering, receipt, steering_for
 
@@ -108,52 +108,43 @@ def _prepare(engine: Engine, steering: Steering, job: Job) -> _Trial:
     if layer is not None:
         resolve_layers(layer, len(engine.blocks))
     edits = tuple(edit for _, own in steered for edit in own)
-    probes = Probes(continuations, readouts.divergence, layer)
-    return _Trial(job, Request(prompt.tokens, edits, job.decoding, probes), steered, prompt.notes)
+    readouts = readouts.model_copy(update={"features": layer})
+    return _Trial(
+        job, Request(prompt.tokens, edits, job.decoding, readouts, continuations), steered, prompt.notes
+    )
 
 
 def _run(engine: Engine, trials: list[_Trial]) -> list[Outcome]:
     """If the batch fails, halve it until the trial at fault stands alone."""
     try:
         replies = generate(engine, [trial.request for trial in trials])
-        readings = _readings(engine, trials, replies)
+        _add_comparisons(engine, trials, replies)
     except Exception as error:
         if len(trials) == 1:
             return [(trials[0].job, error)]
     else:
-        return [_outcome(engine, *parts) for parts in zip(trials, replies, readings, strict=True)]
+        return [_outcome(engine, *parts) for parts in zip(trials, replies, strict=True)]
     return _run(engine, trials[: len(trials) // 2]) + _run(engine, trials[len(trials) // 2 :])
 
 
-def _readings(engine: Engine, trials: list[_Trial], replies: list[Reply]) -> list[Readings]:
-    readings = []
-    for trial, reply in zip(trials, replies, strict=True):
-        found = reply.findings
-        texts = trial.job.call.readouts.continuations
-        readings.append(
-            Readings(
-                continuations=dict(zip(texts, found.logprobs, strict=True)) or None,
-                divergence=found.divergence,
-                features=None if found.features is None else pack_features(found.features.numpy()),
-                features_layer=trial.request.probes.layer,
-            )
-        )
+def _add_comparisons(engine: Engine, trials: list[_Trial], replies: list[Reply]) -> None:
+    """Fill in the readings that take a second pass over the whole reply."""
     sound = [index for index, reply in enumerate(replies) if reply.ended != "not_finite"]
     if asked := [index for index in sound if trials[index].job.call.readouts.fluency]:
         exchanges = [(trials[index].request, replies[index].tokens) for index in asked]
         for index, value in zip(asked, fluency(engine, exchanges), strict=True):
-            readings[index].fluency = value
+            replies[index].readings.fluency = value
     if asked := [index for index in sound if trials[index].job.call.readouts.drift]:
         for index, pair in zip(asked, drift(engine, [trials[index].request for index in asked]), strict=True):
-            readings[index].drift, readings[index].same_next_token = pair
-    return readings
+            readings = replies[index].readings
+            readings.drift, readings.same_next_token = pair
 
 
-def _outcome(engine: Engine, trial: _Trial, reply: Reply, readings: Readings) -> Outcome:
+def _outcome(engine: Engine, trial: _Trial, reply: Reply) -> Outcome:
     done = receipt(reply.row, trial.steered)
     if reply.ended == "not_finite" or not done.is_finite:
         return trial.job, not_finite(engine.model.dtype)
     job = trial.job
     return job, model_output(
-        engine, job.model_name, trial.request, reply, done, readings, trial.notes, bool(job.tools)
+        engine, job.model_name, trial.request, reply, done, reply.readings, trial.notes, bool(job.tools)
     )

@@ -5,7 +5,8 @@ from typing import Any
 from inspect_ai.model import ChatCompletionChoice, Logprob, Logprobs, ModelOutput, ModelUsage, TopLogprob
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Reply, Request
+from inspect_steering.engine.generation import Reply
+from inspect_steering.engine.request import Request
 from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, UNANSWERED_KEY, Readings, Receipt
 from inspect_steering.provider.conversation import assistant_message
 from inspect_steering.reasoning import ends_in_reasoning, opens_reasoning
@@ -49,13 +50,13 @@ def _logprobs(engine: Engine, reply: Reply) -> Logprobs | None:
         text = str(engine.chat.tokenizer.decode([token]))
         return {"token": text, "logprob": logprob, "bytes": list(text.encode())}
 
-    if not reply.chances:
+    if not reply.logprobs:
         return None
     return Logprobs(
         content=[
             Logprob(
-                **entry(token, chance.logprob), top_logprobs=[TopLogprob(**entry(*top)) for top in chance.top]
+                **entry(token, each.logprob), top_logprobs=[TopLogprob(**entry(*top)) for top in each.top]
             )
-            for token, chance in zip(reply.tokens, reply.chances, strict=True)
+            for token, each in zip(reply.tokens, reply.logprobs, strict=True)
         ]
     )

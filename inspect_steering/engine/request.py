@@ -1,0 +1,29 @@
+"""One prompt for the engine to continue, and what to measure on the way."""
+
+from dataclasses import dataclass, field
+
+from inspect_steering.engine.rows import Edit
+from inspect_steering.engine.sampling import Decoding
+from inspect_steering.protocol import Readouts
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A tokenised prompt with its edits.
+
+    Attributes:
+        readouts: What to measure. If `features` is asked for, it is a block's number by now.
+        continuation_tokens: The tokens of each text in `readouts.continuations`.
+    """
+
+    prompt: list[int]
+    edits: tuple[Edit, ...] = ()
+    decoding: Decoding = field(default_factory=Decoding)
+    readouts: Readouts = field(default_factory=Readouts)
+    continuation_tokens: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def logit_rows(self) -> int:
+        """How many rows of logits the first forward pass must give it."""
+        prefixes = {tokens[:end] for tokens in self.continuation_tokens for end in range(1, len(tokens))}
+        return 1 + self.readouts.divergence + len(prefixes)
