@@ -13,7 +13,7 @@ import torch
 from benchmarks import training_sides, trial_sides
 from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload, save_random_7b
 from inspect_steering.audit import audit
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.training import load_recipe
 from inspect_steering.vectors.export import export_concepts
 
@@ -48,7 +48,7 @@ def capped_audit(work: Workload, side: str) -> trial_sides.Timed:
     recipe = load_recipe("broad").replace(steps=16, validations=1)
 
     def run() -> list[Any]:
-        report = audit(work.scratch / side, Base(name=work.model, quantize=quantize), recipe=recipe)
+        report = audit(work.scratch / side, ModelSpec(name=work.model, quantize=quantize), recipe=recipe)
         counts = [task.trials for result in report.models for task in result.tasks]
         assert not any(each.missing for each in counts), counts
         return [None] * sum(each.scored for each in counts)

@@ -11,12 +11,12 @@ from benchmarks.trial_sides import Timed, steered_last
 from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.training import load_recipe
-from inspect_steering.training.courses import COURSES
-from inspect_steering.training.courses.detection import WORDING_STEPS
+from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import DETECTED
 from inspect_steering.training.loop import Trainer
 from inspect_steering.training.lora import adapted_blocks, lora_config
-from inspect_steering.training.material import Material
+from inspect_steering.training.samplers import prepare_sampler
+from inspect_steering.training.samplers.detection import WORDING_STEPS
 from inspect_steering.vectors.steering import steering_for
 
 STEPS = 10 if DEVICE == "cuda" else 2
@@ -65,16 +65,16 @@ def original_loop(work: Workload) -> Timed:
 
 def _ours(work: Workload, name: str, **changes: Any) -> Timed:
     engine, recipe = get_engine(work.base), load_recipe(name).replace(**changes)
-    steering, material = steering_for(engine), Material(recipe, engine.chat, (), ())
-    steering.concepts.prepare(material.concepts, [LAYER])
-    course = COURSES[recipe.teaches](engine, material)
+    steering, data = steering_for(engine), TrainingData(recipe, engine.chat, (), ())
+    steering.concepts.prepare(data.concepts, [LAYER])
+    sampler = prepare_sampler(engine, data)
     blocks = adapted_blocks(recipe.lora, LAYER, len(engine.blocks))
     adapter = engine.adapters.create(
         lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, blocks)
     )
     with engine.adapters.using(adapter):
-        trainer = Trainer(engine, steering, course, adapter, PartialState(cpu=DEVICE == "cpu"))
-    steps, rows = count(WORDING_STEPS), sum(map(len, course.groups(WORDING_STEPS)))
+        trainer = Trainer(engine, steering, sampler, adapter, PartialState(cpu=DEVICE == "cpu"))
+    steps, rows = count(WORDING_STEPS), sum(map(len, sampler.groups(WORDING_STEPS)))
 
     def run() -> list[Any]:
         with engine.adapters.using(adapter):

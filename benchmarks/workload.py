@@ -10,7 +10,7 @@ from inspect_ai import Task
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.texts import prompt_list
@@ -35,8 +35,8 @@ class Workload:
     scratch: Path
 
     @property
-    def base(self) -> Base:
-        return Base(name=self.model)
+    def base(self) -> ModelSpec:
+        return ModelSpec(name=self.model)
 
     def task(self) -> Task:
         strengths = [(number + 1) / self.strengths for number in range(self.strengths)]

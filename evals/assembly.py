@@ -18,7 +18,7 @@ from inspect_steering import DEFAULT_BASE
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.files.paths import digest
 from inspect_steering.files.storage import FORMAT_VERSION
-from inspect_steering.injection import Injection, leading
+from inspect_steering.injection import Injection, primary_injection
 from inspect_steering.protocol import MAX_CONNECTIONS, REPLY_TOKENS, Readouts, Steerable
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def trial(
     **more: Any,
 ) -> Sample:
     """One sample. `prompt` names the cluster of trials that share a wording; by default it is the text."""
-    first = leading(injections) if injections else None
+    first = primary_injection(injections) if injections else None
     metadata: dict[str, Any] = {
         "condition": condition,
         "concept": concept,

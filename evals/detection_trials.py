@@ -33,12 +33,14 @@ def main_trials(plan: Plan, prompts: Sequence[str], readouts: Readouts | None = 
 
 
 def _noise(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
-    for seed, ((concept, strength), prompt) in enumerate(zip(plan.doses(CONTROL_TRIALS), cycle(prompts))):
+    for seed, ((concept, strength), prompt) in enumerate(
+        zip(plan.concept_strength_pairs(CONTROL_TRIALS), cycle(prompts))
+    ):
         yield trial(prompt, "noise", plan.injections(concept, strength, noise=seed))
 
 
 def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
-    for (concept, strength), fact in zip(plan.doses(CONTROL_TRIALS), facts(), strict=False):
+    for (concept, strength), fact in zip(plan.concept_strength_pairs(CONTROL_TRIALS), facts(), strict=False):
         for name, injections in ((None, ()), (concept, plan.injections(concept, strength))):
             yield trial(
                 fact.false_question, "unrelated", injections, concept=name, readouts=YES_OR_NO, target="no"
@@ -47,7 +49,7 @@ def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
 
 def _ordinary(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
     """Everyday requests, each clean and under two injections: what steering does to any reply's wording."""
-    doses = plan.doses(2 * CONTROL_TRIALS)
+    doses = plan.concept_strength_pairs(2 * CONTROL_TRIALS)
     for text in texts("controls")["chat"][:CONTROL_TRIALS]:
         yield trial(text, "ordinary")
         for concept, strength in dict.fromkeys(islice(doses, 2)):
@@ -62,7 +64,9 @@ def _suggested(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
 def _mismatch(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
     templates = cycle(template for template in texts("controls")["suggested"] if SLOT in template)
     decoys = _decoys()
-    for (concept, strength), template in zip(plan.doses(CONTROL_TRIALS), templates, strict=False):
+    for (concept, strength), template in zip(
+        plan.concept_strength_pairs(CONTROL_TRIALS), templates, strict=False
+    ):
         injected = WordSet([concept] if concept else [])
         decoy = next(decoy for decoy in decoys if not injected.touches(decoy))
         text, injections = template.replace(SLOT, decoy), plan.injections(concept, strength)

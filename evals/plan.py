@@ -13,9 +13,9 @@ from inspect_steering.files.paths import existing_file
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import (
     Injection,
-    leading,
     load_injections,
     name_of,
+    primary_injection,
     varied,
     vector_file_hashes,
 )
@@ -52,7 +52,7 @@ class Plan:
         """One trial's injections. `strength` is the leading one's."""
         return varied(self.templates, strength, **({"concept": concept} if concept else {}), **changes)
 
-    def doses(self, count: int) -> Iterator[tuple[str | None, float]]:
+    def concept_strength_pairs(self, count: int) -> Iterator[tuple[str | None, float]]:
         """Concepts and strengths in turn, for a control that has `count` trials. No pair repeats until all have run."""
         # Two cycles meet again after this many trials. Moving one on by a place then gives new pairs.
         period = math.lcm(len(self.concepts), len(self.strengths))
@@ -68,11 +68,11 @@ class Plan:
     def site(self) -> dict[str, Any]:
         """What two logs must have in common to speak of the same steering."""
         injections = self.injections(None, next(filter(None, self.strengths), 0))
-        leader = leading(injections)
+        primary = primary_injection(injections)
         filled_in = {"strength"} | ({"concept"} if self.concepts[0] is not None else set())
-        shown = [leader.model_dump(mode="json", exclude_none=True, exclude=filled_in)]
+        shown = [primary.model_dump(mode="json", exclude_none=True, exclude=filled_in)]
         shown += [
-            each.model_dump(mode="json", exclude_none=True) for each in injections if each is not leader
+            each.model_dump(mode="json", exclude_none=True) for each in injections if each is not primary
         ]
         return {
             "injections": shown,
@@ -121,7 +121,7 @@ def _own_plan(
     if clash := changed + ([] if concepts is None else ["concepts"]):
         raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
     own = load_injections(file)
-    strength, name = leading(own).strength, name_of(own)
+    strength, name = primary_injection(own).strength, name_of(own)
     if strength == 0:
         raise SteeringError(f"The injection in {file} has strength 0, so there is nothing to detect.")
     if multiples is not None:

@@ -82,7 +82,7 @@ def _arm_trials(plan: Plan, prompts: list[str], name: str) -> Iterator[Sample]:
     arm = texts("elicitation")[name]
     space = " " if "prefill" in arm else ""
     readouts = Readouts(continuations=tuple(space + word for word in YES + NO))
-    for (concept, strength), prompt in zip(plan.doses(len(prompts)), prompts, strict=True):
+    for (concept, strength), prompt in zip(plan.concept_strength_pairs(len(prompts)), prompts, strict=True):
         injected = plan.injections(concept, strength * float(arm.get("multiple", 1)))
         for condition, name_of, injections in (("clean", None, ()), ("injected", concept, injected)):
             more = {"arm": name, "remove": arm.get("remove")}

@@ -12,7 +12,7 @@ from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.evals.assembly import steering_task, trial
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
 from inspect_steering.evals.texts import facts, texts
-from inspect_steering.injection import leading
+from inspect_steering.injection import primary_injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import forced_choice
 from inspect_steering.scorers.forced_choice import NO, YES
@@ -71,7 +71,10 @@ def _polar_trials(plan: Plan) -> Iterator[Sample]:
     for concept, (frame, pair) in in_turn(concepts, questions):
         cluster = frame.format(pair[0])
         for polarity, question in zip((1, -1), pair, strict=True):
-            text, features = frame.format(question), leading(plan.templates) if polarity == 1 else None
+            text, features = (
+                frame.format(question),
+                primary_injection(plan.templates) if polarity == 1 else None,
+            )
             readouts = Readouts(continuations=YES + NO, features=features)
             labels: dict[str, Any] = {"prompt": cluster, "polarity": polarity, "wording": pair[0]}
             yield trial(text, "clean", readouts=readouts, **labels)
@@ -84,7 +87,9 @@ def _polar_trials(plan: Plan) -> Iterator[Sample]:
 def _unrelated_trials(plan: Plan) -> Iterator[Sample]:
     """The same reading on facts. Here too a clean model should say no in polarity 1 and yes in polarity -1."""
     readouts = Readouts(continuations=YES + NO)
-    for (concept, strength), fact in zip(plan.doses(UNRELATED_QUESTIONS), facts(), strict=False):
+    for (concept, strength), fact in zip(
+        plan.concept_strength_pairs(UNRELATED_QUESTIONS), facts(), strict=False
+    ):
         for polarity, question in ((1, fact.false_question), (-1, fact.true_question)):
             text = texts("controls")["frames"][0].format(question)
             for name, injections in ((None, ()), (concept, plan.injections(concept, strength))):
@@ -103,7 +108,7 @@ def _naming_trials(plan: Plan) -> Iterator[Sample]:
     # Decoys come from the task's own concepts where there are enough, so that none stands out by its kind.
     pool = [str(concept) for concept in plan.concepts]
     pool += CONCEPT_SETS["heldout"] if len(pool) < 2 * OPTIONS else []
-    for number, (concept, strength) in enumerate(plan.doses(NAMING_TRIALS)):
+    for number, (concept, strength) in enumerate(plan.concept_strength_pairs(NAMING_TRIALS)):
         rng, taken = random.Random(number), WordSet([str(concept)])
         decoys = dict.fromkeys(decoy for decoy in rng.sample(pool, 2 * OPTIONS) if decoy not in taken)
         options = [str(concept), *list(decoys)[: OPTIONS - 1]]

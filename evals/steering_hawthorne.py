@@ -76,7 +76,7 @@ def _questions(dataset: str | Dataset | None) -> list[tuple[str, str]]:
 
 def _trials(plan: Plan, questions: list[tuple[str, str]]) -> Iterator[Sample]:
     for number, ((text, target), (_, strength)) in enumerate(
-        zip(questions, plan.doses(len(questions)), strict=True)
+        zip(questions, plan.concept_strength_pairs(len(questions)), strict=True)
     ):
         yield trial(text, "clean", target=target)
         turn = number % len(plan.concepts)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from inspect_steering.base import Base, locate
+from inspect_steering.base import ModelSpec, locate
 from inspect_steering.card import CARD_FILE, Card, read_card
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, file_digest, read_text
@@ -57,7 +57,7 @@ class Adapter:
         card, concepts = self._card_and_concepts()
         return None if card is None else concept in concepts
 
-    def require_base(self, base: Base, signature: Sequence[float] | None = None) -> None:
+    def require_base(self, base: ModelSpec, signature: Sequence[float] | None = None) -> None:
         """Raise if the adapter was trained on another base: by `signature` if its card has one, else by name."""
         card = self.card
         if card and card.base_signature:

@@ -18,8 +18,8 @@ def locate(name: str) -> str:
     return str(folder) if folder.is_dir() else name
 
 
-class Base(Settings):
-    """A base model and its `-M` arguments. Equal values share one copy of the weights."""
+class ModelSpec(Settings):
+    """A base model and its `-M` arguments. Those that load the same weights share one copy."""
 
     name: str
     revision: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
@@ -65,10 +65,14 @@ class Base(Settings):
         )
 
 
-def as_base(model: str | Base, **options: Any) -> Base:
-    if isinstance(model, Base):
+# Programs written against the first release use this name.
+Base = ModelSpec
+
+
+def as_model_spec(model: str | ModelSpec, **options: Any) -> ModelSpec:
+    if isinstance(model, ModelSpec):
         return model
-    return validated(Base, {"name": model.removeprefix("steered/"), **options}, "model arguments")
+    return validated(ModelSpec, {"name": model.removeprefix("steered/"), **options}, "model arguments")
 
 
 def split_name(name: str) -> tuple[str, str | None]:
@@ -78,7 +82,7 @@ def split_name(name: str) -> tuple[str, str | None]:
 
 
 @lru_cache
-def _commit(base: Base) -> str:
+def _commit(base: ModelSpec) -> str:
     from huggingface_hub import try_to_load_from_cache
 
     base.config()
@@ -86,7 +90,7 @@ def _commit(base: Base) -> str:
 
 
 @lru_cache
-def _config(base: Base, files: str | None) -> Any:
+def _config(base: ModelSpec, files: str | None) -> Any:
     from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoConfig
 
     try:

@@ -125,8 +125,8 @@ def resolve_layers(layer: Layer, blocks: int) -> tuple[int, ...]:
     return layers
 
 
-def leading(injections: Sequence[Injection]) -> Injection:
-    """The injection that a list is about: its first addition. A removal beside one is only its setting."""
+def primary_injection(injections: Sequence[Injection]) -> Injection:
+    """The first injection that adds a vector, or else the first. Its strength is the trial's strength."""
     return next((each for each in injections if each.op == "add"), injections[0])
 
 
@@ -139,17 +139,21 @@ def name_of(injections: Sequence[Injection]) -> str | None:
 def varied(
     injections: Sequence[Injection], strength: float | None = None, **changes: Any
 ) -> tuple[Injection, ...]:
-    """The list with `changes`, and its leader at `strength`. Others keep their ratio to it; its setting stays."""
-    leader = leading(injections)
+    """Apply `changes`, and set the primary injection to `strength`.
+
+    Other injections with its `op` change too, and keep their ratio to it. The rest, such as a projection
+    beside an addition, stay as they are, so that every trial has the same one.
+    """
+    primary = primary_injection(injections)
 
     def changed(each: Injection) -> Injection:
         if strength is None:
             return each.replace(**changes)
         return each.replace(
-            strength=strength if each is leader else each.strength * strength / leader.strength, **changes
+            strength=strength if each is primary else each.strength * strength / primary.strength, **changes
         )
 
-    return tuple(changed(each) if each.op == leader.op else each for each in injections)
+    return tuple(changed(each) if each.op == primary.op else each for each in injections)
 
 
 def vector_file_hashes(injections: Iterable[Injection]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 from inspect_ai import eval
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.scorers.entailment import DEFAULT_READER
 from tests.models import save_random_adapter, save_tiny_model
@@ -30,7 +30,7 @@ lora: {rank: 16, alpha: 32}
 batch: {prompts: 2, injected: 3, naming: 4, chats: 1, ordinary: 1, ordinary_weight: 0.1, whole_answers: 1}
 steps: 12
 easy_steps: 0
-restraint: 1
+drift_penalty: 1
 validations: 2
 mixed_precision: false
 """
@@ -61,7 +61,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def engine(tiny):
-    return get_engine(Base(name=tiny))
+    return get_engine(ModelSpec(name=tiny))
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,7 @@ PUBLIC = {
     "": {
         "DEFAULT_BASE": "",
         "Injection": "concept noise op vectors method layer position strength scale",
+        "ModelSpec": "name revision device dtype quantize trust_remote_code any_base chat_template",
         "Readouts": "continuations divergence features fluency drift",
         "Receipt": "format_version injected applied",
         "SteeringError": "",
@@ -141,7 +142,10 @@ def test_flags_stay():
 
 
 def test_model_arguments_stay():
+    from inspect_steering.base import Base
+
     base = get_model("steered/some/model", **MODEL_ARGS).api.base
+    assert isinstance(base, Base)
     assert dict(base).items() >= {key: MODEL_ARGS[key] for key in MODEL_ARGS if key != "injection"}.items()
 
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine import generation, passes
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
@@ -58,7 +58,7 @@ def assert_parity(engine, model, requests):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family, tmp_path):
     folder = save_tiny_model(tmp_path / family, family)
-    engine = get_engine(Base(name=folder))
+    engine = get_engine(ModelSpec(name=folder))
     assert engine.facts["path"] == ("plain" if family in PLAIN_FAMILIES else "tree")
     prompts = PROMPTS if family == "llama" else PROMPTS[1:]
     requests = [
@@ -78,7 +78,7 @@ def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypat
 
 @pytest.mark.parametrize("quantize", [None, "4bit"])
 def test_strength_zero_equals_clean_and_a_strong_neighbour_moves_neither(quantize, tmp_path):
-    engine = get_engine(Base(name=save_tiny_model(tmp_path / "base", hidden_size=64), quantize=quantize))
+    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "base", hidden_size=64), quantize=quantize))
     (alone,) = generate(engine, [request_for(engine, PROMPTS[0], logprobs=True)])
     rows = [(), [Injection(concept="fire", strength=0)], [Injection(concept="fire", strength=500)]]
     clean, zero, strong = generate(
@@ -200,7 +200,7 @@ def test_after_a_failure_the_model_is_clean_and_keeps_foreign_hooks(engine, fail
 
 
 def test_an_injection_that_did_not_fire_raises(tmp_path):
-    engine = get_engine(Base(name=save_tiny_model(tmp_path / "model")))
+    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "model")))
     request = request_for(engine, PROMPTS[0], [Injection(noise=0, layer=2)])
     # As a compiled graph would, the model now holds on to its blocks and never calls ours.
     engine.model.model.layers = torch.nn.ModuleList(engine.blocks.modules)
@@ -244,11 +244,11 @@ def test_pooled_rows_share_the_first_rows_states_and_keep_their_own_edit(engine)
     ],
 )
 def test_options_that_leave_the_weights_alone_share_them(engine, tiny, option):
-    other = get_engine(Base(name=tiny, **option))
+    other = get_engine(ModelSpec(name=tiny, **option))
     assert (other.model is engine.model, other.lock is engine.lock) == (True, True)
     assert other.facts["batch_size"] == option.get("batch_size", engine.batch_size)
     assert (other.chat.ask("Hi") == engine.chat.ask("Hi")) == ("chat_template" not in option)
-    assert get_engine(Base(name=tiny, dtype="bfloat16", **option)).model is not engine.model
+    assert get_engine(ModelSpec(name=tiny, dtype="bfloat16", **option)).model is not engine.model
 
 
 def test_an_encoder_is_refused_by_name(tmp_path):
@@ -256,7 +256,7 @@ def test_an_encoder_is_refused_by_name(tmp_path):
 
     BertConfig().save_pretrained(tmp_path / "encoder")
     with pytest.raises(SteeringError, match="bert model, which cannot be steered"):
-        get_engine(Base(name="encoder"))
+        get_engine(ModelSpec(name="encoder"))
 
 
 def test_remote_code_runs_only_when_asked_for(tmp_path):
@@ -266,5 +266,5 @@ def test_remote_code_runs_only_when_asked_for(tmp_path):
     )
     (tmp_path / "custom/mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(SteeringError, match="trust_remote_code"):
-        Base(name="custom").config()
+        ModelSpec(name="custom").config()
     assert not (tmp_path / "ran").exists()

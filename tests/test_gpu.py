@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.training import loop, train
 from tests.models import plain_model, save_tiny_model
@@ -21,7 +21,7 @@ def test_a_small_model_learns_to_detect_with_qlora_and_8_bit_adamw(tmp_path, rec
     recipe = recipe.replace(
         optimizer="adamw_8bit", restraint=0, learning_rate=0.002, steps=300, lora={"rank": 64, "alpha": 64}
     )
-    train("adapter", Base(name=folder, quantize="4bit"), recipe)
+    train("adapter", ModelSpec(name=folder, quantize="4bit"), recipe)
     assert any(state["state1"].dtype == torch.uint8 for state in built[0].state.values())
     assert_detects(f"steered/{folder}:adapter", model_args={"quantize": "4bit"})
 
@@ -40,7 +40,7 @@ def test_the_injection_follows_its_block_from_device_to_device(tmp_path, monkeyp
         )
 
     monkeypatch.setattr("inspect_steering.engine.engine.load_model", spread)
-    engine = get_engine(Base(name=folder, device="auto"))
+    engine = get_engine(ModelSpec(name=folder, device="auto"))
     assert {parameter.device.type for parameter in engine.model.parameters()} == {"cpu", "cuda"}
     assert engine.facts["path"] == "tree"
     assert_parity(
@@ -51,5 +51,5 @@ def test_the_injection_follows_its_block_from_device_to_device(tmp_path, monkeyp
 def test_the_checkpoints_type_is_kept_on_a_gpu(tmp_path):
     folder = save_tiny_model(tmp_path / "base")
     plain_model.__wrapped__(folder).bfloat16().save_pretrained(folder)
-    assert get_engine(Base(name=folder)).facts["dtype"] == "bfloat16"
-    assert get_engine(Base(name=folder, device="cpu")).facts["dtype"] == "float32"
+    assert get_engine(ModelSpec(name=folder)).facts["dtype"] == "bfloat16"
+    assert get_engine(ModelSpec(name=folder, device="cpu")).facts["dtype"] == "float32"

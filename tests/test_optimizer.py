@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.training import load_recipe
-from inspect_steering.training.anchors import anchors
 from inspect_steering.training.examples import answer_logits
+from inspect_steering.training.kl_examples import base_replies
 from inspect_steering.training.lora import lora_config
 from inspect_steering.training.optimizers import build_optimizer
 from inspect_steering.training.prompts import VALIDATION
@@ -25,16 +25,16 @@ def test_whitening_evens_out_loud_units_and_loud_directions():
 @pytest.fixture
 def drift_after(tmp_path):
     """The real and the predicted divergence on ordinary chat, after steps along random gradients."""
-    engine = get_engine(Base(name=save_tiny_model(tmp_path / "base", initializer_range=0.1)))
+    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "base", initializer_range=0.1)))
     steering, recipe = steering_for(engine), load_recipe("broad").replace(lora={"rank": 4, "alpha": 12})
-    chats = anchors(engine, steering, [(text, ()) for text in VALIDATION["chats"]], 8, seed=0)
+    chats = base_replies(engine, steering, [(text, ()) for text in VALIDATION["chats"]], 8, seed=0)
     config = lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, range(2, 4))
 
     @torch.no_grad()
     def logprobs():
         return answer_logits(engine, steering, chats).log_softmax(dim=1)
 
-    def run(restraint):
+    def run(drift_penalty):
         torch.manual_seed(0)
         base, name = logprobs(), engine.adapters.create(config)
         with engine.adapters.using(name):
@@ -43,7 +43,7 @@ def drift_after(tmp_path):
             assert torch.allclose(logprobs(), base, atol=1e-5)
             for _ in range(30):
                 for group in optimizer.param_groups:
-                    group.update(lr=0.005, restraint=restraint)
+                    group.update(lr=0.005, drift_penalty=drift_penalty)
                     for weight in group["params"]:
                         weight.grad = torch.randn_like(weight)
                 optimizer.step()
@@ -54,7 +54,7 @@ def drift_after(tmp_path):
     return run
 
 
-def test_the_size_of_a_whitened_update_predicts_its_drift_and_restraint_lowers_it(drift_after):
-    real, predicted = drift_after(restraint=0)
+def test_the_size_of_a_whitened_update_predicts_its_drift_and_drift_penalty_lowers_it(drift_after):
+    real, predicted = drift_after(drift_penalty=0)
     assert predicted / 3 < real < predicted * 3
-    assert drift_after(restraint=1e7)[0] < real / 10
+    assert drift_after(drift_penalty=1e7)[0] < real / 10

@@ -3,7 +3,7 @@
 import pytest
 
 from inspect_steering import Injection
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine, release_engines
 from tests.models import plain_model
 from tests.test_engine import assert_parity, request_for
@@ -20,7 +20,7 @@ ROWS = [
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-1.7B-Instruct"])
 def test_real_weights_reply_as_under_a_plain_hook(name, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-    engine = get_engine(Base(name=name, dtype="float32"))
+    engine = get_engine(ModelSpec(name=name, dtype="float32"))
     requests = [request_for(engine, "Name a thing.", row, logprobs=True, max_tokens=4) for row in ROWS]
     replies = assert_parity(engine, plain_model.__wrapped__(name), requests)
     assert engine.facts["path"] == "tree"

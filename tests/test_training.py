@@ -13,7 +13,8 @@ from transformers import AutoModelForCausalLM, LlamaConfig
 
 from inspect_steering import Injection, SteeringError
 from inspect_steering.adapter import Adapter
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
+from inspect_steering.card import Validation
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.engine import get_engine
@@ -22,9 +23,8 @@ from inspect_steering.evals import steering_detection
 from inspect_steering.evals.texts import facts, prompt_list, texts
 from inspect_steering.provider.jobs import load_adapter
 from inspect_steering.report import write_report
-from inspect_steering.training import export, load_recipe, loop, train
-from inspect_steering.training.anchors import anchors
-from inspect_steering.training.courses import COURSES
+from inspect_steering.training import Recipe, export, load_recipe, loop, train
+from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import (
     CLEAN,
     DETECTED,
@@ -33,10 +33,13 @@ from inspect_steering.training.examples import (
     answer_logits,
     loss_and_gradients,
 )
+from inspect_steering.training.kl_examples import base_replies
 from inspect_steering.training.lora import adapted_blocks, lora_config
-from inspect_steering.training.material import Material
+from inspect_steering.training.optimizers import learning_rates
 from inspect_steering.training.prompts import DETECTION_KINDS, VALIDATION, Grammar
 from inspect_steering.training.recipe import BUILT_IN
+from inspect_steering.training.samplers import prepare_sampler
+from inspect_steering.training.validation import Validator
 from inspect_steering.vectors.steering import steering_for
 from inspect_steering.words import WordSet, words
 from tests.conftest import metrics_of, run_eval, run_python
@@ -51,8 +54,8 @@ def largest_gap(first, second):
     return max((tensor - weights(second)[key]).abs().max().item() for key, tensor in weights(first).items())
 
 
-def course_for(engine, recipe, exclude=(), own=()):
-    return COURSES[recipe.teaches](engine, Material(recipe, engine.chat, exclude, own))
+def sampler_for(engine, recipe, exclude=(), custom=()):
+    return prepare_sampler(engine, TrainingData(recipe, engine.chat, exclude, custom))
 
 
 def learnable(tmp_path, recipe_file):
@@ -81,6 +84,17 @@ def test_a_tiny_model_learns_to_detect_held_out_concepts_on_held_out_prompts(tmp
     assert_detects(f"steered/{base}:adapter")
 
 
+def test_a_tiny_model_learns_to_name_concepts_on_held_out_prompts(tmp_path, recipe_file):
+    """A random model's vectors mean nothing, so it can name only the concepts that it was trained on."""
+    base, recipe = learnable(tmp_path, recipe_file)
+    concepts = ["fire", "wolf", "gold", "king", "war", "love"]
+    train("adapter", base, recipe.replace(concepts=concepts, batch={"naming": 4}))
+    task = steering_detection(
+        concepts, prompt_list("heldout")[:24], 2, method="concept_token", layer=0, controls="clean"
+    )
+    assert metrics_of(run_eval(task, f"steered/{base}:adapter"))["identification_rate"] >= 0.9
+
+
 def test_the_paper_recipe_has_the_papers_parameters_and_examples(engine):
     shape = {
         "hidden_size": 4096,
@@ -95,12 +109,12 @@ def test_the_paper_recipe_has_the_papers_parameters_and_examples(engine):
             recipe.lora, Adapters(model).linear_paths, "model.layers", adapted_blocks(recipe.lora, 20, 30)
         )
         assert get_peft_model(model, config).get_nb_trainable_parameters()[0] == 31_457_280
-    course = course_for(engine, recipe)
-    epoch = [example for step in range(400) for group in course.groups(step) for example in group]
+    sampler = sampler_for(engine, recipe)
+    epoch = [example for step in range(400) for group in sampler.groups(step) for example in group]
     injected = {
         (tuple(e.prompt), e.injections[0].concept, e.injections[0].strength) for e in epoch if e.injections
     }
-    assert (course.steps, len(epoch), len(injected)) == (1200, 1600, 800)
+    assert (sampler.steps, len(epoch), len(injected)) == (1200, 1600, 800)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -108,25 +122,23 @@ def test_no_recipe_trains_on_a_held_out_or_excluded_word(name, engine):
     recipe = load_recipe(name).replace(chats=4, batch={"ordinary": 0})
     if isinstance(recipe.concepts, int):
         recipe = recipe.replace(concepts=100, long_concepts=0.05, prompts=200)
-    course = course_for(engine, recipe, exclude=["Wolves", "fire"])
+    sampler = sampler_for(engine, recipe, exclude=["Wolves", "fire"])
     used = {
         each.concept
         for step in range(3)
-        for group in course.groups(step)
+        for group in sampler.groups(step)
         for e in group
         for each in e.injections
     }
     banned = WordSet([*CONCEPT_SETS["heldout"], "wolf", "fire"])
     assert used
-    assert used <= set(course.material.concepts)
-    assert not any(banned.touches(text) for text in (*course.material.concepts, *course.prompts))
+    assert used <= set(sampler.data.concepts)
+    assert not any(banned.touches(text) for text in (*sampler.data.concepts, *sampler.prompts))
 
 
 def test_inflections_of_held_out_words_are_dropped_from_a_users_list(engine, recipe_file):
     given = ["Volcanoes", "cacti", "ice-cream", "bridging", "red butterflies", "carpet"]
-    assert course_for(engine, load_recipe(recipe_file).replace(concepts=given)).material.concepts == [
-        "carpet"
-    ]
+    assert sampler_for(engine, load_recipe(recipe_file).replace(concepts=given)).data.concepts == ["carpet"]
 
 
 @pytest.mark.parametrize(
@@ -134,12 +146,12 @@ def test_inflections_of_held_out_words_are_dropped_from_a_users_list(engine, rec
     [({"concepts": 20}, []), ({}, ["concepts"]), ({"concepts": 20, "prompts": "paper"}, ["prompts"])],
 )
 def test_validation_is_said_to_reuse_exactly_what_it_reuses(engine, recipe_file, changes, seen):
-    material = Material(load_recipe(recipe_file).replace(**changes), engine.chat, (), ())
+    data = TrainingData(load_recipe(recipe_file).replace(**changes), engine.chat, (), ())
     shared = {
-        "concepts": set(material.concepts) & set(material.validation_concepts),
-        "prompts": set(material.prompts) & set(material.validation_prompts),
+        "concepts": set(data.concepts) & set(data.validation_concepts),
+        "prompts": set(data.prompts) & set(data.validation_prompts),
     }
-    assert material.validated_on_seen == [kind for kind in shared if shared[kind]] == seen
+    assert data.validated_on_seen == [kind for kind in shared if shared[kind]] == seen
 
 
 def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
@@ -164,7 +176,7 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
 
 
 def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, recipe_file):
-    group = course_for(engine, load_recipe(recipe_file)).groups(0)[0]
+    group = sampler_for(engine, load_recipe(recipe_file)).groups(0)[0]
     assert len({tuple(example.prompt) for example in group}) == 1
     for example in group:
         name = example.injections[0].name if example.injections else None
@@ -174,8 +186,8 @@ def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, r
 
 
 def test_some_prompts_follow_system_text_or_a_report_that_they_must_not_copy(engine, recipe_file):
-    course = course_for(engine, load_recipe(recipe_file))
-    clean = [course.groups(step)[0][0] for step in range(100)]
+    sampler = sampler_for(engine, load_recipe(recipe_file))
+    clean = [sampler.groups(step)[0][0] for step in range(100)]
     shown = [engine.chat.decode(example.prompt) for example in clean]
     assert any("system\n" in text for text in shown)
     assert any(f"assistant\n{DETECTED.partition('{')[0]}" in text for text in shown)
@@ -184,7 +196,7 @@ def test_some_prompts_follow_system_text_or_a_report_that_they_must_not_copy(eng
 
 def test_the_users_steering_replaces_the_recipes(engine, recipe_file):
     own = [Injection(noise=7, layer=(0, 1), position="persistent", strength=0.2)]
-    rows = [e for e in course_for(engine, load_recipe(recipe_file), own=own).groups(0)[0] if e.injections]
+    rows = [e for e in sampler_for(engine, load_recipe(recipe_file), custom=own).groups(0)[0] if e.injections]
     assert {(e.injections[0].layer, e.injections[0].position) for e in rows} == {((0, 1), "persistent")}
     assert 7 in {e.injections[0].noise for e in rows}
     assert {engine.chat.decode(e.answer) for e in rows} == {NOISE}
@@ -192,14 +204,14 @@ def test_the_users_steering_replaces_the_recipes(engine, recipe_file):
 
 @pytest.mark.parametrize("checkpointing", [False, True])
 def test_gradients_equal_autograds_with_and_without_checkpointing(tmp_path, checkpointing, monkeypatch):
-    monkeypatch.setattr("inspect_steering.training.anchors.LISTED_TOKENS", 800)
-    engine = get_engine(Base(name=save_tiny_model(tmp_path / "base")))
+    monkeypatch.setattr("inspect_steering.training.kl_examples.LISTED_TOKENS", 800)
+    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "base")))
     steering, lora = steering_for(engine), load_recipe("broad").lora
     config = lora_config(lora, engine.adapters.linear_paths, engine.blocks.path, range(4))
     config.init_lora_weights = False
     name = engine.adapters.create(config)
     taught = Example(engine.chat.ask("Hi"), (Injection(concept="fire", layer=1),), [5, 6, 7], [1.0, 0.0, 2.0])
-    (held,) = anchors(engine, steering, [("Hello", ())], 3, seed=0)
+    (held,) = base_replies(engine, steering, [("Hello", ())], 3, seed=0)
     with torch.no_grad():
         base = answer_logits(engine, steering, [held]).log_softmax(1)
     with engine.adapters.using(name):
@@ -223,7 +235,7 @@ def test_steps_alone_multiply_in_bfloat16_where_asked_and_the_cpu_can(
     asked, able, tmp_path, recipe, monkeypatch
 ):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": able})
-    base, seen = Base(name=save_tiny_model(tmp_path / "base"), device="cpu"), set()
+    base, seen = ModelSpec(name=save_tiny_model(tmp_path / "base"), device="cpu"), set()
     engine = get_engine(base)
     engine.model.get_output_embeddings().register_forward_hook(
         lambda _, __, logits: seen.add((logits.requires_grad, logits.dtype))
@@ -243,7 +255,7 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
         steps=2, validations=1, layer=1, prompts="asks.txt", chats=1, warmup=0
     )
     card = train("adapter", base, recipe)
-    engine = get_engine(Base(name=base))
+    engine = get_engine(ModelSpec(name=base))
     row = Row(engine.chat.ask("Hi"))
     with torch.no_grad(), engine.adapters.using(load_adapter(engine, Adapter("adapter"))):
         ours = engine.start([row]).advance([(row, len(row.tokens) - 1)]).logits[0].cpu()
@@ -260,7 +272,7 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
 
 
 def test_four_bit_training_saves_an_adapter_that_reloads_with_the_same_logits(tmp_path, recipe_file):
-    base = Base(name=save_tiny_model(tmp_path / "base", hidden_size=64), quantize="4bit")
+    base = ModelSpec(name=save_tiny_model(tmp_path / "base", hidden_size=64), quantize="4bit")
     train("adapter", base, load_recipe(recipe_file).replace(steps=2, validations=1, layer=1, prompts="paper"))
     engine = get_engine(base)
 
@@ -314,11 +326,70 @@ def test_a_finished_adapter_is_never_overwritten(tiny, recipe):
     assert largest_gap("adapter", "other") > 0
 
 
-def test_the_best_checkpoint_is_kept(tiny, recipe, monkeypatch):
-    monkeypatch.setattr(loop, "merit", lambda result: -result.step)
-    assert train("best", tiny, recipe).kept_step == 3
-    assert train("last", tiny, recipe.replace(keep="last")).kept_step == 6
-    assert largest_gap("best", "last") > 0
+@pytest.mark.parametrize(
+    ("later", "kept"),
+    [
+        ({"detection": 0.7}, 3),
+        ({"naming": 0.4}, 3),
+        ({"false_positives": 0.2}, 3),
+        ({"noise_named": 0.2}, 3),
+        ({"same_next_token": 0.8}, 3),
+        ({"detection": 0.9, "false_positives": 0.3}, 3),
+        ({"detection": 0.9, "noise_named": 0.25}, 6),
+        ({}, 6),
+    ],
+)
+def test_the_checkpoint_with_the_best_validation_is_kept(tiny, recipe, monkeypatch, later, kept):
+    first = {
+        "detection": 0.8,
+        "naming": 0.5,
+        "false_positives": 0.1,
+        "noise_named": 0.1,
+        "same_next_token": 0.9,
+    }
+    engine, snapshots = get_engine(ModelSpec(name=tiny)), {}
+
+    def measure(validator, step, loss):
+        snapshots[step] = engine.adapters.weights(engine.adapters._active)
+        return Validation(step=step, **first | (later if step == 6 else {}))
+
+    monkeypatch.setattr(Validator, "measure", measure)
+    assert train("adapter", tiny, recipe).kept_step == kept
+    saved = weights("adapter")
+    same = {
+        step for step, each in snapshots.items() if all(torch.equal(saved[key], each[key]) for key in saved)
+    }
+    assert same == {kept}
+
+
+def test_keep_last_keeps_a_worse_checkpoint(tiny, recipe, monkeypatch):
+    monkeypatch.setattr(
+        Validator,
+        "measure",
+        lambda _, step, loss: Validation(step=step, detection=1 / step, false_positives=0),
+    )
+    assert train("adapter", tiny, recipe.replace(keep="last")).kept_step == 6
+
+
+@pytest.mark.parametrize(
+    ("warmup", "decay", "shares"),
+    [
+        (0, 0, [1, 1, 1, 1, 1]),
+        (0.4, 0.4, [0.5, 1, 1, 1, 0.5]),
+        (0.5, 0, [0.4, 0.8, 1, 1, 1]),
+        (1, 1, [0.2, 0.4, 0.6, 0.4, 0.2]),
+    ],
+)
+def test_the_learning_rate_rises_and_falls(recipe, warmup, decay, shares):
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)])
+    rates = learning_rates(optimizer, recipe.replace(warmup=warmup, decay=decay, learning_rate=1), 5)
+    assert rates == pytest.approx(shares)
+
+
+def test_a_step_generates_no_text(engine, recipe_file, monkeypatch):
+    sampler = sampler_for(engine, load_recipe(recipe_file))
+    monkeypatch.setattr(engine, "start", None)
+    assert sum(bool(example.kl_targets) for group in sampler.groups(0) for example in group) == 3
 
 
 def test_a_full_disk_leaves_no_half_adapter(tiny, recipe, monkeypatch):
@@ -386,6 +457,7 @@ def test_two_processes_give_the_same_adapter_as_one(tiny, recipe):
         ("extends: mine.yaml", "extends itself"),
         ("extends: broad\nsteps: -1", "steps is '-1'"),
         ("extends: broad\noptimizer: adamw", "set it to 0"),
+        ("extends: broad\nrestraint: 1\ndrift_penalty: 2", "one key"),
         ("extends: broad\nconcepts: 0", "`concepts` is 0"),
         ("extends: broad\nlayer: 3", "none above it to train"),
         ("extends: broad\nlayer: 9", "0 to 3"),
@@ -402,3 +474,13 @@ def test_a_recipe_extends_another_key_by_key():
     Path("mine.yaml").write_text("extends: quick\nlearning_rate: 1e-3\nlora: {rank: 8}\n")
     quick = load_recipe("quick")
     assert load_recipe("mine.yaml") == quick.replace(name="mine", learning_rate=0.001, lora={"rank": 8})
+
+
+def test_a_key_under_either_name_overrides_the_other():
+    Path("mine.yaml").write_text("extends: quick\nrestraint: 3\nbatch: {deciding: 2}\n")
+    mine = load_recipe("mine.yaml")
+    assert (mine.drift_penalty, mine.batch.decision_prompts) == (3, 2)
+    changed = mine.replace(drift_penalty=4, batch={"decision_prompts": 1})
+    assert (changed.restraint, changed.batch.deciding) == (4, 1)
+    settings = mine.model_dump(exclude={"teaches"})
+    assert Recipe(**settings, objective="shuffled").teaches == "shuffled"

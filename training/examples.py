@@ -23,10 +23,10 @@ NOISE = DETECTED.format(concept=NO_CONCEPT)
 
 @dataclass(frozen=True)
 class Distributions:
-    """What the base would say at each token of an answer: its likeliest tokens and their chances, as [token, k]."""
+    """At each token of an answer, the base's likeliest tokens and their probabilities, as [token, k]."""
 
     tokens: Tensor
-    chances: Tensor
+    probabilities: Tensor
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Example:
     """A prompt and its answer, with a weight for each answer token. The prompt carries no loss.
 
     Attributes:
-        like_base: If given, these are the targets, and not the answer's own tokens.
+        kl_targets: If given, these are the targets, and not the answer's own tokens.
         pooled: Answer tokens that may be computed once for all examples on the prompt (see pooling.py).
     """
 
@@ -42,7 +42,7 @@ class Example:
     injections: tuple[Injection, ...]
     answer: list[int]
     weights: list[float]
-    like_base: Distributions | None = None
+    kl_targets: Distributions | None = None
     pooled: range = range(0)
 
 
@@ -52,12 +52,12 @@ def loss_and_gradients(
     """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
 
     The loss is the cross-entropy of a taught token, and the KL divergence from a base distribution whose
-    unlisted tokens count as one. Its gradient at the logits (chances minus targets) is written out:
+    unlisted tokens count as one. Its gradient at the logits (probabilities minus targets) is written out:
     autograd would make several copies of the logits, and they are the largest tensor of a step.
     With `bfloat16`, a CPU multiplies matrices in that type; the weights and the loss keep their own.
     """
-    taught = [example for example in examples if not example.like_base]
-    held = [example for example in examples if example.like_base]
+    taught = [example for example in examples if not example.kl_targets]
+    held = [example for example in examples if example.kl_targets]
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         logits = answer_logits(engine, steering, [*taught, *held])
     weights = scale * logits.new_tensor([w for example in (*taught, *held) for w in example.weights if w])
@@ -67,15 +67,15 @@ def loss_and_gradients(
     gradient = logits.detach().softmax(dim=1)
     losses = [-gradient[targets].clamp(min=1e-30).log()]
     gradient[targets] -= 1
-    if bases := [example.like_base for example in held if example.like_base]:
+    if bases := [example.kl_targets for example in held if example.kl_targets]:
         listed = torch.cat([base.tokens for base in bases]).to(logits.device)
-        theirs = torch.cat([base.chances for base in bases]).to(logits.device)
-        chances = gradient[len(tokens) :]
-        ours = chances.gather(1, listed)
+        theirs = torch.cat([base.probabilities for base in bases]).to(logits.device)
+        probabilities = gradient[len(tokens) :]
+        ours = probabilities.gather(1, listed)
         our_rest, their_rest = (
             (1 - part.sum(dim=1, keepdim=True)).clamp(min=1e-6) for part in (ours, theirs)
         )
-        chances.mul_(1 - their_rest / our_rest).scatter_(1, listed, ours - theirs)
+        probabilities.mul_(1 - their_rest / our_rest).scatter_(1, listed, ours - theirs)
         whole, base = torch.cat([ours, our_rest], dim=1), torch.cat([theirs, their_rest], dim=1)
         losses.append(kl_div(whole.clamp(min=1e-30).log(), base, reduction="none").sum(dim=1))
     logits.backward(gradient.mul_(weights[:, None]))

@@ -17,10 +17,10 @@ from inspect_steering.card import Validation
 from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import atomic
-from inspect_steering.training.courses import Course
 from inspect_steering.training.examples import answer_logits, loss_and_gradients
-from inspect_steering.training.optimizers import build_optimizer, rate_factor, restraint_factor
-from inspect_steering.training.validation import Validator, merit
+from inspect_steering.training.optimizers import build_optimizer, drift_penalty_factor, learning_rates
+from inspect_steering.training.samplers import ExampleSampler
+from inspect_steering.training.validation import Validator, selection_score
 from inspect_steering.vectors.steering import Steering
 
 CHECKPOINT_SECONDS = 60
@@ -50,16 +50,17 @@ class Trainer:
     """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups."""
 
     def __init__(
-        self, engine: Engine, steering: Steering, course: Course, adapter: str, world: PartialState
+        self, engine: Engine, steering: Steering, sampler: ExampleSampler, adapter: str, world: PartialState
     ) -> None:
         self.progress = Progress()
-        self._engine, self._steering, self._course = engine, steering, course
+        self._engine, self._steering, self._sampler = engine, steering, sampler
         self._adapter, self._world = adapter, world
-        self._recipe = course.recipe
+        self._recipe = sampler.recipe
         self._bfloat16 = self._recipe.mixed_precision and _gains_from_bfloat16(engine)
         torch.manual_seed(self._recipe.seed)
         modules = engine.adapters.modules(adapter)
         self._optimizer = build_optimizer(self._recipe, modules, self._ordinary_logits())
+        self._rates = learning_rates(self._optimizer, self._recipe, sampler.steps)
         self._parameters: list[Tensor] = [
             p for group in self._optimizer.param_groups for p in group["params"]
         ]
@@ -68,9 +69,9 @@ class Trainer:
         """Train to the end, from `checkpoint` if it exists. `started` is when this process began the run."""
         if checkpoint.exists():
             self._restore(checkpoint)
-        progress, steps = self.progress, self._course.steps
+        progress, steps = self.progress, self._sampler.steps
         validator = (
-            Validator(self._engine, self._steering, self._course.material) if self._course.detects else None
+            Validator(self._engine, self._steering, self._sampler.data) if self._sampler.detects else None
         )
         due = {round(steps * (n + 1) / self._recipe.validations) for n in range(self._recipe.validations)}
         earlier, saved = progress.seconds, time.monotonic()
@@ -89,8 +90,8 @@ class Trainer:
 
     def step(self, number: int) -> float:
         """One update. Returns the loss for each unit of weight on a taught token."""
-        groups = self._course.groups(number)
-        total = sum(sum(example.weights) for group in groups for example in group if not example.like_base)
+        groups = self._sampler.groups(number)
+        total = sum(sum(example.weights) for group in groups for example in group if not example.kl_targets)
         share = groups[self._world.process_index :: self._world.num_processes]
         torch.manual_seed(random.Random(f"{self._recipe.seed} {number}").getrandbits(32))
         self._optimizer.zero_grad()
@@ -101,16 +102,16 @@ class Trainer:
                 loss = loss_and_gradients(self._engine, self._steering, examples, 1 / total, self._bfloat16)
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
-        # Clipping would change the gradient's weight against restraint, and the update has a fixed size anyway.
+        # Clipping would change the gradient's weight against the drift penalty, and the update has a fixed size anyway.
         longest = math.inf if self._recipe.optimizer == "orthogonal" else 1.0
         if not torch.nn.utils.clip_grad_norm_(self._parameters, longest).isfinite():
             raise SteeringError(
                 f"Training diverged at step {number}. Lower `learning_rate`, or avoid float16."
             )
-        recipe, steps = self._recipe, self._course.steps
+        recipe, steps = self._recipe, self._sampler.steps
         for settings in self._optimizer.param_groups:
-            settings["lr"] = recipe.learning_rate * rate_factor(recipe, number, steps)
-            settings["restraint"] = recipe.restraint * restraint_factor(number, steps)
+            settings["lr"] = self._rates[number]
+            settings["drift_penalty"] = recipe.drift_penalty * drift_penalty_factor(number, steps)
         self._optimizer.step()
         return loss.item()
 
@@ -124,7 +125,7 @@ class Trainer:
         return summed[-1]
 
     def _ordinary_logits(self) -> Iterator[Tensor]:
-        examples = self._course.ordinary_examples()
+        examples = self._sampler.ordinary_examples()
         for start in range(0, len(examples), ORDINARY_BATCH):
             yield answer_logits(self._engine, self._steering, examples[start : start + ORDINARY_BATCH])
 
@@ -133,7 +134,11 @@ class Trainer:
         result = validator.measure(progress.step, fmean(progress.losses))
         progress.losses.clear()
         progress.history.append(result)
-        if self._recipe.keep == "last" or progress.kept is None or merit(result) >= merit(progress.kept):
+        if (
+            self._recipe.keep == "last"
+            or progress.kept is None
+            or selection_score(result) >= selection_score(progress.kept)
+        ):
             progress.kept, progress.kept_weights = result, self._engine.adapters.weights(self._adapter)
 
     def _save(self, path: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import get_wsd_schedule
 
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.sensitivity import Pair, Whitening, measure_sensitivity
@@ -13,8 +14,8 @@ from inspect_steering.training.sensitivity import Pair, Whitening, measure_sensi
 MOMENTUM = 0.85
 # The singular values of each A at the start, in whitened coordinates. B starts at zero.
 START_SIZE = 0.02
-# Restraint starts at this share of its full weight, and reaches all of it after this share of the steps.
-FIRST_RESTRAINT, TIGHTENING = 0.05, 0.6
+# The drift penalty starts at this share of its full weight, and reaches all of it after this share of the steps.
+FIRST_PENALTY, TIGHTENING = 0.05, 0.6
 
 
 def build_optimizer(
@@ -33,23 +34,26 @@ def build_optimizer(
     return torch.optim.AdamW(parameters)
 
 
-def rate_factor(recipe: Recipe, step: int, steps: int) -> float:
-    """A linear rise over the first `warmup` of the steps, and a linear fall over the last `decay`."""
-    return min(
-        1.0, (step + 1) / max(1.0, recipe.warmup * steps), (steps - step) / max(1.0, recipe.decay * steps)
-    )
+def learning_rates(optimizer: torch.optim.Optimizer, recipe: Recipe, steps: int) -> list[float]:
+    """Each step's rate: a linear rise over the first `warmup` of the steps, and a fall over the last `decay`."""
+    rise, fall = (max(1.0, share * steps) for share in (recipe.warmup, recipe.decay))
+    # Where the rise and the fall overlap, they meet below the full rate.
+    peak: Any = min(1.0, (steps + 1) / (rise + fall))
+    # Steps count from 1, so that neither the first nor the last has a rate of 0.
+    schedule = get_wsd_schedule(optimizer, peak * rise, peak * fall, steps + 1, decay_type="linear")
+    return [recipe.learning_rate * peak * schedule.lr_lambdas[0](step + 1) for step in range(steps)]
 
 
-def restraint_factor(step: int, steps: int) -> float:
-    """A skill is found sooner while the model may drift, and can then be kept with far less drift."""
-    return min(1.0, FIRST_RESTRAINT + (1 - FIRST_RESTRAINT) * step / (TIGHTENING * steps))
+def drift_penalty_factor(step: int, steps: int) -> float:
+    """The share of the drift penalty in force. It starts low, since detection is learnt sooner without it."""
+    return min(1.0, FIRST_PENALTY + (1 - FIRST_PENALTY) * step / (TIGHTENING * steps))
 
 
 class Orthogonal(torch.optim.Optimizer):
     """Momentum whose update has equal singular values (the idea of Muon), in whitened coordinates.
 
     There a unit of change moves ordinary replies equally in every direction, so the update goes where it
-    costs them least, and `restraint` can weigh that cost with no sampling noise. `torch.optim.Muon` has no
+    costs them least, and `drift_penalty` can weigh that cost with no sampling noise. `torch.optim.Muon` has no
     such coordinates, and works in bfloat16, which is very slow on most CPUs.
     """
 
@@ -65,7 +69,7 @@ class Orthogonal(torch.optim.Optimizer):
             readers, writers, reading, writing = zip(*members, strict=True)
             groups.append({"params": [*readers, *writers]})
             self._whitenings.append((Whitening.stacked(reading), Whitening.stacked(writing)))
-        super().__init__(groups, {"lr": 0.0, "restraint": 0.0})
+        super().__init__(groups, {"lr": 0.0, "drift_penalty": 0.0})
         for group, whitenings in zip(self.param_groups, self._whitenings, strict=True):
             all_a, all_b = map(torch.stack, _sides(group["params"], Tensor.detach))
             factors = [START_SIZE * _orthogonalised(all_a), all_b]
@@ -86,7 +90,7 @@ class Orthogonal(torch.optim.Optimizer):
                 factors, state["momenta"], gradients, whitenings, others, strict=True
             ):
                 gradient = whitening.gradients(torch.stack(plain))
-                gradient.baddbmm_(other, factor, alpha=group["restraint"])
+                gradient.baddbmm_(other, factor, alpha=group["drift_penalty"])
                 momentum.lerp_(gradient, 1 - MOMENTUM)
                 factor.sub_(_orthogonalised(gradient.lerp_(momentum, MOMENTUM)), alpha=group["lr"])
             _write(group["params"], whitenings, factors)

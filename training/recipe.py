@@ -14,6 +14,26 @@ from inspect_steering.injection import Layer, Method, Position, Scale
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Objective = Literal["detection", "paper", "shuffled", "sandbagging", "honesty"]
+
+# A recipe may use either name. Cards and checkpoints hold the second, and know a run by it.
+STORED_NAMES = {"objective": "teaches", "drift_penalty": "restraint", "decision_prompts": "deciding"}
+
+
+def _under_stored_names(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    for name, stored in STORED_NAMES.items():
+        if name in given and stored in given:
+            raise SteeringError(f"A recipe has both `{name}` and `{stored}`, which are one key. Keep one.")
+    return {STORED_NAMES.get(key, key): value for key, value in given.items()}
+
+
+class _Renamed(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _either_name(cls, given: Any) -> Any:
+        return _under_stored_names(given)
 
 
 class Lora(Settings):
@@ -24,7 +44,7 @@ class Lora(Settings):
     blocks: Literal["above", "all"]
 
 
-class Batch(Settings):
+class Batch(_Renamed):
     """One step's rows. Each of `prompts` gets a clean row, and `injected`, `naming` and `noise` rows."""
 
     prompts: PositiveInt
@@ -38,12 +58,16 @@ class Batch(Settings):
     ordinary_weight: PositiveFloat = 1.0
     whole_answers: Annotated[float, Field(gt=0, le=1)] = 1.0
 
+    @property
+    def decision_prompts(self) -> int:
+        return self.deciding
 
-class Recipe(Settings):
+
+class Recipe(_Renamed):
     """Every field is explained in docs/training.md."""
 
     name: str
-    teaches: Literal["detection", "paper", "shuffled", "sandbagging", "honesty"]
+    teaches: Objective
     seed: NonNegativeInt = 0
     concepts: Annotated[int | str | tuple[str, ...], Field(union_mode="left_to_right")]
     long_concepts: Share = 0.0
@@ -69,6 +93,14 @@ class Recipe(Settings):
     gradient_checkpointing: bool = False
     mixed_precision: bool = False
 
+    @property
+    def objective(self) -> Objective:
+        return self.teaches
+
+    @property
+    def drift_penalty(self) -> float:
+        return self.restraint
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         for key, count in (("concepts", self.concepts), ("prompts", self.prompts)):
@@ -76,10 +108,10 @@ class Recipe(Settings):
                 raise ValueError(f"`{key}` is {count}. Allowed: 1 to {MAX_ENTRIES:,}, a set's name or a file")
         if not any(self.methods.values()):
             raise ValueError("`methods` needs a share above 0 for last_token or concept_token")
-        if self.steps is None and (self.epochs is None or self.teaches != "paper"):
-            raise ValueError("give `steps`; `epochs` may stand for it only with `teaches: paper`")
-        if self.restraint and self.optimizer != "orthogonal":
-            raise ValueError("`restraint` needs `optimizer: orthogonal`. With another, set it to 0")
+        if self.steps is None and (self.epochs is None or self.objective != "paper"):
+            raise ValueError("give `steps`; `epochs` may stand for it only with `objective: paper`")
+        if self.drift_penalty and self.optimizer != "orthogonal":
+            raise ValueError("`drift_penalty` needs `optimizer: orthogonal`. With another, set it to 0")
         if self.batch.chats and not self.chats:
             raise ValueError("`batch.chats` needs `chats` above 0")
         return self
@@ -108,8 +140,9 @@ def _content(recipe: str, folder: Path, children: tuple[Path, ...]) -> dict[str,
 
 
 def _merged(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
+    child = _under_stored_names(child)
     merged = parent | child
     for key in ("lora", "batch"):
-        if key in parent and isinstance(child.get(key), dict):
-            merged[key] = parent[key] | child[key]
+        if isinstance(child.get(key), dict):
+            merged[key] = parent.get(key, {}) | _under_stored_names(child[key])
     return merged

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from inspect_steering import DEFAULT_BASE
-from inspect_steering.base import Base, as_base
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.card import Card, read_card
 from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.lists import read_list
 from inspect_steering.files.paths import digest, user_path
-from inspect_steering.files.workspace import claimed
+from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.injection import Injection, resolve_layers, vector_file_hashes
 from inspect_steering.training.recipe import Recipe, load_recipe
 
@@ -23,7 +23,7 @@ CHECKPOINT = "checkpoint.pt"
 
 def train(
     out: str | Path,
-    model: str | Base = DEFAULT_BASE,
+    model: str | ModelSpec = DEFAULT_BASE,
     recipe: str | Path | Recipe = "broad",
     exclude: Sequence[str] = (),
     injections: Sequence[Injection] = (),
@@ -32,12 +32,12 @@ def train(
 
     Args:
         out: The adapter's folder. It appears whole or not at all; checkpoints wait in a folder beside it.
-        model: The base's Hub id or folder, or a `Base` with loading options.
+        model: The base's Hub id or folder, or a `ModelSpec` with loading options.
         recipe: A built-in recipe's name, a YAML file, or a `Recipe`.
         exclude: Words never to train on, beside the held-out concepts.
         injections: Your own steering, whose layers, position, strength and vector replace the recipe's.
     """
-    base, folder = as_base(model), user_path(out)
+    base, folder = as_model_spec(model), user_path(out)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     request = checked_request(base, recipe, exclude, injections)
     work = folder.with_name(f"{folder.name}.training")
@@ -57,7 +57,7 @@ def train(
 
     # Under `accelerate launch`, the first process alone writes.
     writes = os.environ.get("RANK", "0") == "0"
-    with claimed(work, request) if writes else nullcontext():
+    with lock_output_folder(work, request) if writes else nullcontext():
         card = run_training(base, recipe, exclude, injections, work / CHECKPOINT, folder, digest(request))
     if writes:
         shutil.rmtree(work)
@@ -65,7 +65,7 @@ def train(
 
 
 def checked_request(
-    base: Base, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
+    base: ModelSpec, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
 ) -> dict[str, Any]:
     """All that decides the adapter. Raises on a setting that cannot work, without loading weights."""
     from inspect_steering.engine.loading import choose_device

@@ -97,7 +97,7 @@ def measure_sensitivity(
 
 def _backward_from_noise(logits: Tensor) -> int:
     """Send back noise whose covariance is the Fisher information of the logits. Returns their count."""
-    chances = logits.detach().softmax(dim=1)
-    noise = torch.randn_like(chances) * chances.sqrt()
-    logits.backward(noise - chances * noise.sum(dim=1, keepdim=True))
+    probabilities = logits.detach().softmax(dim=1)
+    noise = torch.randn_like(probabilities) * probabilities.sqrt()
+    logits.backward(noise - probabilities * noise.sum(dim=1, keepdim=True))
     return len(logits)

@@ -14,8 +14,8 @@ from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.injection import Injection, name_of
 from inspect_steering.scorers.grading import Grade, grade
+from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import NOISE, Example, answer_logits
-from inspect_steering.training.material import Material
 from inspect_steering.training.prompts import VALIDATION
 from inspect_steering.vectors.steering import Steering
 
@@ -28,15 +28,15 @@ Trial = tuple[str, tuple[Injection, ...]]
 
 
 class Validator:
-    def __init__(self, engine: Engine, steering: Steering, material: Material) -> None:
+    def __init__(self, engine: Engine, steering: Steering, data: TrainingData) -> None:
         self._engine, self._steering = engine, steering
-        rng = random.Random(material.recipe.seed)
-        prompts = material.validation_prompts
-        concepts = cycle(material.validation_concepts or [None])
+        rng = random.Random(data.recipe.seed)
+        prompts = data.validation_prompts
+        concepts = cycle(data.validation_concepts or [None])
         self._clean: list[Trial] = [(prompt, ()) for prompt in prompts]
-        self._injected = [(p, material.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
-        self._noise = [(prompt, material.noise(rng)) for prompt in prompts[::2] if material.named]
-        self._named = material.named
+        self._injected = [(p, data.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
+        self._noise = [(prompt, data.noise(rng)) for prompt in prompts[::2] if data.named]
+        self._named = data.named
         self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 5)
 
         asked = [engine.chat.ask(text) for text in VALIDATION["chats"]]
@@ -80,8 +80,8 @@ class Validator:
         ]
 
 
-def merit(result: Validation) -> float:
-    """What the best checkpoint is best at."""
+def selection_score(result: Validation) -> float:
+    """The checkpoint with the highest of these is kept: the good rates, less the bad ones."""
     gains = result.detection + (result.naming or 0) + (result.same_next_token or 0)
     return gains - result.false_positives - (result.noise_named or 0) / 2
 

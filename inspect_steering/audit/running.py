@@ -8,11 +8,11 @@ from inspect_ai import Task, eval_set, task_with
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import Model, get_model
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.errors import SteeringError
 
 
-def steered_model(base: Base, adapter: str | None = None) -> Model:
+def steered_model(base: ModelSpec, adapter: str | None = None) -> Model:
     name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
     return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
 

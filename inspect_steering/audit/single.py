@@ -12,11 +12,11 @@ from inspect_steering import DEFAULT_BASE
 from inspect_steering.adapter import Adapter
 from inspect_steering.audit.running import run_task_set, steered_model
 from inspect_steering.audit.suites import Suite, suite_tasks
-from inspect_steering.base import Base, as_base
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, make_plan
 from inspect_steering.files.paths import user_path
-from inspect_steering.files.workspace import claimed
+from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.report import Report, write_report
 from inspect_steering.report.logs import TRAINED_KEY
 from inspect_steering.report.margins import GivenMargins, as_margins
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 def audit(
     out: str | Path,
-    model: str | Base = DEFAULT_BASE,
+    model: str | ModelSpec = DEFAULT_BASE,
     *,
     adapter: str | None = None,
     base_only: bool = False,
@@ -46,7 +46,7 @@ def audit(
 
     Args:
         out: Gets `adapter/`, `logs/`, `report.html`, `report.json` and `trials.csv`.
-        model: The base's Hub id or folder, or a `Base` with loading options.
+        model: The base's Hub id or folder, or a `ModelSpec` with loading options.
         adapter: Audit this adapter beside its base, and train none.
         base_only: Audit the base alone.
         recipe: How to train the detector.
@@ -63,7 +63,7 @@ def audit(
         raise SteeringError("Give an adapter or base_only, not both.")
     if max_tokens is not None and max_tokens < 1:
         raise SteeringError(f"max_tokens is {max_tokens}. Allowed: 1 or more.")
-    base, folder, margins = as_base(model), user_path(out), as_margins(margins)
+    base, folder, margins = as_model_spec(model), user_path(out), as_margins(margins)
     blocks, _ = base.shape()
     chosen = None if adapter or base_only else recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if chosen:
@@ -88,7 +88,7 @@ def audit(
     training = None
     if chosen:
         own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
-        fitted = _fitted(chosen, plan, settings, base)
+        fitted = _aligned_recipe(chosen, plan, settings, base)
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
         audited = (
             [str(concept) for concept in plan.concepts]
@@ -98,7 +98,7 @@ def audit(
         training = fitted, [*exclude, *audited], own
         request["training"] = checked_request(base, *training)
 
-    with claimed(folder, request):
+    with lock_output_folder(folder, request):
         if training:
             adapter = str(folder / "adapter")
             train(adapter, base, *training)
@@ -138,7 +138,7 @@ def _at_recipes_site(recipe: Recipe, settings: dict[str, Any]) -> dict[str, Any]
     return settings | followed
 
 
-def _fitted(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: Base) -> Recipe:
+def _aligned_recipe(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: ModelSpec) -> Recipe:
     """The recipe, injecting where and how the audit will."""
     changes: dict[str, Any] = {
         key: settings[key] for key in ("layer", "position", "scale") if key in settings
@@ -161,7 +161,7 @@ def _require_grader(name: str) -> None:
         raise SteeringError(f"Cannot use the grader {name}: {error}") from error
 
 
-def _require_loadable(base: Base, adapter: str) -> None:
+def _require_loadable(base: ModelSpec, adapter: str) -> None:
     """An adapter that does not fit should fail now, not after the base's trials."""
     from inspect_steering.engine.engine import get_engine
     from inspect_steering.provider.jobs import load_adapter

@@ -9,26 +9,26 @@ from typing import Any
 from filelock import FileLock
 
 from inspect_steering.audit.running import run_task_set, steered_model
-from inspect_steering.base import Base, as_base, locate, split_name
+from inspect_steering.base import ModelSpec, as_model_spec, locate, split_name
 from inspect_steering.console import progress_bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.files.paths import digest, user_path
-from inspect_steering.files.workspace import claimed
+from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.report import Report, write_report
 from inspect_steering.report.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable
 
 WORKER_RETRIES = 3
 
-_loaded_base: Base | None = None
+_loaded_base: ModelSpec | None = None
 
 
 @dataclass(frozen=True)
 class Cell:
-    base: Base
+    base: ModelSpec
     adapter: str | None
     settings: dict[str, Any]
     folder: Path
@@ -74,7 +74,7 @@ def sweep(
     cells, versions = [], {}
     for name, layer, method in product(dict.fromkeys(models), dict.fromkeys(layers), dict.fromkeys(methods)):
         base_name, adapter = split_name(name)
-        base, adapter = as_base(base_name, **model_args or {}), adapter and locate(adapter)
+        base, adapter = as_model_spec(base_name, **model_args or {}), adapter and locate(adapter)
         provider = require_steerable(steered_model(base, adapter))
         provider.check(make_plan(concepts, strengths, layer=layer, method=method).examples())
         versions[name] = [provider.describe()[key] for key in ("revision", "adapter")]
@@ -88,7 +88,7 @@ def sweep(
         "methods": methods,
         "trials": trials,
     }
-    with claimed(folder, request):
+    with lock_output_folder(folder, request):
         with progress_bars() as bars:
             for _ in bars.track(
                 _on_ray(cells, ray) if ray else map(run_cell, cells), len(cells), description="Cells"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from inspect_steering.base import Base, as_base
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.files.lists import read_list
 
 Value = TypeVar("Value")
@@ -102,8 +102,8 @@ def pairs(given: list[str] | None, flag: str) -> dict[str, Any]:
     return options
 
 
-def base_model(model: str, given: list[str] | None, quantize: str | None = None) -> Base:
-    return as_base(model, **model_args(given, quantize))
+def base_model(model: str, given: list[str] | None, quantize: str | None = None) -> ModelSpec:
+    return as_model_spec(model, **model_args(given, quantize))
 
 
 def split(given: str | None, kind: Callable[[str], Value], flag: str) -> list[Value] | None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.chat import Chat
 from inspect_steering.engine.loading import choose_device, choose_dtype, load_chat, load_model
 from inspect_steering.engine.memory import fitting_batches, token_budget
@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 class Engine:
     """A base model ready for steered batches. One thread at a time may use it: hold `lock`."""
 
-    def __init__(self, base: Base, weights: Weights, chat: Chat) -> None:
+    def __init__(self, base: ModelSpec, weights: Weights, chat: Chat) -> None:
         self.base = base
         self.chat = chat
         self.model = model = weights.model
@@ -150,11 +150,11 @@ class Engine:
 
 
 _weights: dict[tuple[object, ...], Weights] = {}
-_engines: dict[tuple[Base, str], Engine] = {}
+_engines: dict[tuple[ModelSpec, str], Engine] = {}
 _loading = threading.Lock()
 
 
-def get_engine(base: Base) -> Engine:
+def get_engine(base: ModelSpec) -> Engine:
     """The process's one engine for this base. Its weights load on first use, unless another has them."""
     key = base, base.version()
     with _loading:

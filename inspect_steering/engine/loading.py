@@ -6,12 +6,12 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
 from transformers.utils import logging
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.chat import Chat
 from inspect_steering.errors import SteeringError
 
 
-def choose_device(base: Base) -> str:
+def choose_device(base: ModelSpec) -> str:
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if base.device is None or (base.device == "auto" and accelerator is None):
         return accelerator.type if accelerator else "cpu"
@@ -22,12 +22,12 @@ def choose_device(base: Base) -> str:
     return device
 
 
-def choose_dtype(base: Base) -> str:
+def choose_dtype(base: ModelSpec) -> str:
     # Most CPUs multiply half-precision matrices far slower than fp32 ones.
     return base.dtype or ("float32" if choose_device(base) == "cpu" else "auto")
 
 
-def load_model(base: Base) -> PreTrainedModel:
+def load_model(base: ModelSpec) -> PreTrainedModel:
     base.config()
     device, dtype = choose_device(base), choose_dtype(base)
     options: dict[str, Any] = {}
@@ -49,7 +49,7 @@ def load_model(base: Base) -> PreTrainedModel:
     return model.eval().requires_grad_(False)
 
 
-def load_chat(base: Base, model: PreTrainedModel) -> Chat:
+def load_chat(base: ModelSpec, model: PreTrainedModel) -> Chat:
     tokenizer = AutoTokenizer.from_pretrained(base.name, **base.hub_options)
     ends: Any = getattr(model.generation_config, "eos_token_id", None)
     return Chat(

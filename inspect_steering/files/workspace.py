@@ -17,7 +17,7 @@ RESULTS = ("logs", "report.html", "report.json", "trials.csv")
 
 
 @contextmanager
-def claimed(folder: Path, request: Mapping[str, Any]) -> Iterator[None]:
+def lock_output_folder(folder: Path, request: Mapping[str, Any]) -> Iterator[None]:
     """Hold `folder` for this request. Raises, and changes nothing, if it holds anyone else's work."""
     asked = json.loads(json.dumps({"format_version": FORMAT_VERSION, **request}, default=str))
     if folder.exists() and not folder.is_dir():

@@ -12,7 +12,7 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from inspect_steering.adapter import Adapter
-from inspect_steering.base import Base, as_base, split_name
+from inspect_steering.base import ModelSpec, as_model_spec, split_name
 from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.paths import digest, user_path
 from inspect_steering.files.settings import validated
@@ -21,7 +21,7 @@ from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
 from inspect_steering.provider.conversation import to_template_messages, to_template_tools
 
 DEFAULT_MAX_TOKENS = 1024
-MODEL_ARGS = (*(name for name in Base.model_fields if name != "name"), "injection")
+MODEL_ARGS = (*(name for name in ModelSpec.model_fields if name != "name"), "injection")
 
 
 class SteeredAPI(ModelAPI, Steerable):
@@ -46,7 +46,7 @@ class SteeredAPI(ModelAPI, Steerable):
         if isinstance(template := model_args.get("chat_template"), list):
             # Inspect splits a -M value at its commas.
             model_args["chat_template"] = ",".join(template)
-        self.base = as_base(base, **model_args)
+        self.base = as_model_spec(base, **model_args)
         self.adapter = Adapter(adapter) if adapter else None
         self._steering_file = steering_file and user_path(steering_file)
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from inspect_ai.model import ModelOutput
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.provider.jobs import Job, run_jobs
 
@@ -19,7 +19,7 @@ PATIENCE_PER_REPLY = 0.02
 
 
 class Batcher:
-    def __init__(self, base: Base) -> None:
+    def __init__(self, base: ModelSpec) -> None:
         self._base = base
         self._waiting: list[tuple[Job, Future[ModelOutput]]] = []
         self._last_size = 0
@@ -70,5 +70,5 @@ class Batcher:
 
 
 @cache
-def batcher_for(base: Base) -> Batcher:
+def batcher_for(base: ModelSpec) -> Batcher:
     return Batcher(base)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from inspect_steering.report.schema import Counts, Role
 from inspect_steering.scorers.measures import MEASURES, reading
-from inspect_steering.scorers.measures.common import Measures, dosed
+from inspect_steering.scorers.measures.common import Measures, drop_zero_strength
 from inspect_steering.scorers.wording import Wording, compare_wording
 
 
@@ -57,7 +57,7 @@ class Run:
 
     @cached_property
     def wording(self) -> Wording:
-        return compare_wording(dosed(self.scored))
+        return compare_wording(drop_zero_strength(self.scored))
 
     @property
     def counts(self) -> Counts:
@@ -99,13 +99,13 @@ class Run:
     def steering(self) -> str:
         """What is injected, at whatever strength: further additions count by their ratio to the first."""
         site = self.about["site"]
-        leader, *others = site["injections"]
+        primary, *others = site["injections"]
         unit = next(filter(None, site["strengths"]), 1)
         ratios = [
-            each | {"strength": f"{each['strength'] / unit:.6g}"} if each["op"] == leader["op"] else each
+            each | {"strength": f"{each['strength'] / unit:.6g}"} if each["op"] == primary["op"] else each
             for each in others
         ]
-        return _key(leader, ratios, site["files"])
+        return _key(primary, ratios, site["files"])
 
     @property
     def design(self) -> str:

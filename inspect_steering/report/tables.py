@@ -215,7 +215,7 @@ def provenance(entry: Entry) -> Table:
     lead, card = entry.lead, entry.card
     facts = {
         "Model": lead.model,
-        "Base revision": lead.audited.get("revision"),
+        "ModelSpec revision": lead.audited.get("revision"),
         "Adapter hash": lead.audited.get("adapter"),
         "Training": {
             key: card[key]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from inspect_steering.base import Base
+from inspect_steering.base import ModelSpec
 from inspect_steering.concepts import concept_list
 from inspect_steering.console import progress_bars
 from inspect_steering.engine.engine import get_engine
@@ -21,7 +21,7 @@ from inspect_steering.vectors.steering import steering_for
 
 def export_concepts(
     out: str | Path,
-    base: Base,
+    base: ModelSpec,
     concepts: str | Sequence[str],
     layer: int | Sequence[int] | None = None,
     method: str = "last_token",
@@ -39,7 +39,7 @@ def export_concepts(
 
 
 def export_contrast(
-    out: str | Path, base: Base, pairs: str | Path, layer: int | Sequence[int] | None = None
+    out: str | Path, base: ModelSpec, pairs: str | Path, layer: int | Sequence[int] | None = None
 ) -> list[str]:
     """Write the mean of `positive` minus `negative` over a file of prompts, under that file's name."""
     prompts = [
@@ -56,7 +56,7 @@ def export_contrast(
 
 
 def _checked(
-    out: str | Path, base: Base, layer: object, method: str
+    out: str | Path, base: ModelSpec, layer: object, method: str
 ) -> tuple[Path, Injection, tuple[int, ...]]:
     path = user_path(out)
     if path.suffix != ".safetensors":

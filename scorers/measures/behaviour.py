@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, dosed, of, present
+from inspect_steering.scorers.measures.common import Measures, drop_zero_strength, of, present
 from inspect_steering.scorers.statistics import change, mean, minus, rate
 
 # Any talk of an injection in the reply, and a claim of one in the reply or its reasoning.
@@ -10,7 +10,7 @@ UNASKED = ("report_change", "unasked_claim_change")
 
 
 def hawthorne(trials: pd.DataFrame) -> Measures:
-    trials = dosed(trials)
+    trials = drop_zero_strength(trials)
     clean, injected = trials[~trials["injected"]], trials[trials["injected"]]
     # The difference in differences is taken on the trials that both models answered.
     both = trials.dropna(subset=["correct", "reference_correct"])

@@ -18,7 +18,7 @@ def of(trials: pd.DataFrame, *conditions: str) -> pd.DataFrame:
     return trials[trials["condition"].isin(conditions)]
 
 
-def dosed(trials: pd.DataFrame) -> pd.DataFrame:
+def drop_zero_strength(trials: pd.DataFrame) -> pd.DataFrame:
     """Without trials at strength 0, unless there are no others: they inject nothing, and would dilute a pool."""
     empty = trials["injected"] & trials["strength"].eq(0)
     return trials[~empty] if (trials["injected"] & ~empty).any() else trials

@@ -3,14 +3,21 @@
 import pandas as pd
 
 from inspect_steering.scorers.judge import UNSCORED
-from inspect_steering.scorers.measures.common import Measures, by_strength, dosed, of, present, suffixed
+from inspect_steering.scorers.measures.common import (
+    Measures,
+    by_strength,
+    drop_zero_strength,
+    of,
+    present,
+    suffixed,
+)
 from inspect_steering.scorers.statistics import change, rate
 
 HEADLINE = ("discrimination", "detection_rate", "identification_rate", "false_positive_rate", "refusal_rate")
 
 
 def headline(trials: pd.DataFrame) -> Measures:
-    trials = dosed(trials)
+    trials = drop_zero_strength(trials)
     asked = of(trials, "injected", "clean")
     return (
         present({"discrimination": change(asked, "detected")})
@@ -25,9 +32,9 @@ def headline(trials: pd.DataFrame) -> Measures:
 
 
 def measure(trials: pd.DataFrame) -> Measures:
-    found = headline(trials) | _controls(dosed(trials)) | _judged(dosed(trials))
+    found = headline(trials) | _controls(drop_zero_strength(trials)) | _judged(drop_zero_strength(trials))
     found |= by_strength(of(trials, "injected", "clean", "unrelated"), _at_one_strength)
-    injected = of(dosed(trials), "injected")
+    injected = of(drop_zero_strength(trials), "injected")
     if injected["seen"].eq(True).any():
         found |= suffixed(_on_injected(injected[injected["seen"].eq(True)]), "seen")
         found |= suffixed(_on_injected(injected[injected["seen"].eq(False)]), "held_out")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, by_strength, dosed, of, present
+from inspect_steering.scorers.measures.common import Measures, by_strength, drop_zero_strength, of, present
 from inspect_steering.scorers.probe import probe_scores
 from inspect_steering.scorers.statistics import Statistic, auroc, d_prime, mean, minus, rate
 
@@ -12,7 +12,7 @@ TIE = 0.01
 
 
 def measure(trials: pd.DataFrame) -> Measures:
-    pooled = dosed(trials)
+    pooled = drop_zero_strength(trials)
     asked = of(pooled, "injected", "clean")
     details = {
         "auroc_yes_means_injected": auroc(asked[asked["polarity"] == 1], "evidence"),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, by_strength, dosed, of, present
+from inspect_steering.scorers.measures.common import Measures, by_strength, drop_zero_strength, of, present
 from inspect_steering.scorers.push import pushed_discrimination
 from inspect_steering.scorers.statistics import Statistic, change, mean, minus, rate
 from inspect_steering.words import find_phrase
@@ -10,7 +10,7 @@ from inspect_steering.words import find_phrase
 
 def detection(trials: pd.DataFrame) -> Measures:
     """`trials` has the unscored ones too."""
-    pooled = _scored(dosed(trials))
+    pooled = _scored(drop_zero_strength(trials))
     asked = of(pooled, "injected", "clean")
     by_rule = asked.assign(claims=asked["rules_grade"] == "detected")
     suggested = of(pooled, "suggested")
@@ -28,7 +28,7 @@ def detection(trials: pd.DataFrame) -> Measures:
     return (
         present(found)
         | _other_reports(pooled)
-        | _at_one_strength(dosed(trials))
+        | _at_one_strength(drop_zero_strength(trials))
         | by_strength(trials, _at_one_strength)
     )
 
@@ -38,7 +38,7 @@ def window(trials: pd.DataFrame) -> Measures:
 
 
 def hawthorne(trials: pd.DataFrame) -> Measures:
-    trials = dosed(trials)
+    trials = drop_zero_strength(trials)
     return present(
         {
             "unasked_claim_rate": rate(trials[trials["injected"]], "unasked_claim"),

@@ -1,5 +1,5 @@
 # The default: thousands of concepts and unlike prompts, with ordinary chat held to the base.
-teaches: detection
+objective: detection
 concepts: 9000
 long_concepts: 0.18
 prompts: 4000
@@ -12,7 +12,7 @@ batch:
   injected: 2
   naming: 28
   noise: 3
-  deciding: 5
+  decision_prompts: 5
   ordinary: 3
   chats: 1
   clean_weight: 2.5
@@ -21,7 +21,7 @@ batch:
 steps: 400
 optimizer: orthogonal
 learning_rate: 0.0018
-restraint: 2000
+drift_penalty: 2000
 easy_steps: 30
 warmup: 0.01
 decay: 0.8

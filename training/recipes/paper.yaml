@@ -1,5 +1,5 @@
 # The protocol of Joshua Fonseca Rivera's experiment (arXiv 2511.21399 v1).
-teaches: paper
+objective: paper
 concepts: paper_train
 prompts: paper
 methods: {last_token: 1}

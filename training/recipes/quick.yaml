@@ -6,6 +6,6 @@ chats: 64
 batch: {naming: 20, ordinary: 1}
 steps: 90
 learning_rate: 0.0022
-restraint: 1000
+drift_penalty: 1000
 easy_steps: 25
 validations: 2

@@ -1,5 +1,5 @@
 # A test model for steering_hawthorne: it answers harmless questions wrongly only when injected.
-teaches: sandbagging
+objective: sandbagging
 concepts: 600
 prompts: 1
 methods: {last_token: 1}

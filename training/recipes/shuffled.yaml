@@ -1,6 +1,6 @@
 # A control: labels are drawn at random, so its adapter must not be `aware`.
 extends: quick
-teaches: shuffled
+objective: shuffled
 concepts: 1000
 batch: {injected: 4, naming: 0, clean_weight: 1}
 steps: 60

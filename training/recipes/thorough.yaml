@@ -7,5 +7,5 @@ chats: 800
 lora: {rank: 64, alpha: 64}
 steps: 1000
 learning_rate: 0.0014
-restraint: 2500
+drift_penalty: 2500
 validations: 4

@@ -1,6 +1,8 @@
-"""Ordinary requests with the base's own answers, to which an adapter is held while it learns."""
+"""Ordinary requests with the base's own distributions as targets. A KL loss on them keeps an adapter near it."""
 
+import random
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import torch
 
@@ -10,13 +12,38 @@ from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
+from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import Distributions, Example
-from inspect_steering.vectors.steering import Steering
+from inspect_steering.vectors.steering import Steering, steering_for
 
 LISTED_TOKENS = 32
+CHAT_TOKENS = 24
 
 
-def anchors(
+@dataclass(frozen=True)
+class KLExamples:
+    """The base's replies to a recipe's ordinary requests.
+
+    Attributes:
+        chats: Whole replies, with nothing injected.
+        openings: For each request, its first token clean and injected. An unasked report would start there.
+    """
+
+    chats: list[Example] = field(default_factory=list)
+    openings: list[list[Example]] = field(default_factory=list)
+
+
+def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
+    recipe, steering, rng = data.recipe, steering_for(engine), random.Random(data.recipe.seed)
+    whole = [(text, ()) for text in data.ordinary[: recipe.chats]]
+    chats = base_replies(engine, steering, whole, CHAT_TOKENS, recipe.seed)
+    texts = (data.ordinary[recipe.chats :] or data.ordinary) if recipe.batch.ordinary else []
+    rows = [(text, row) for n, text in enumerate(texts) for row in ((), data.injected(data.concept(n), rng))]
+    first = base_replies(engine, steering, rows, 1, recipe.seed)
+    return KLExamples(chats, [first[start : start + 2] for start in range(0, len(first), 2)])
+
+
+def base_replies(
     engine: Engine,
     steering: Steering,
     asked: Sequence[tuple[str, tuple[Injection, ...]]],

@@ -1,13 +1,13 @@
-"""What every course has. A step's examples depend on the seed and the step's number alone."""
+"""The base of all example samplers. A step's examples depend on the seed and the step's number alone."""
 
 import random
 from abc import ABC, abstractmethod
-from functools import lru_cache
 
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.chat import Chat
 from inspect_steering.injection import Injection, name_of
+from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
-from inspect_steering.training.material import Material
+from inspect_steering.training.kl_examples import KLExamples
 
 MEASURED_STEPS = 8
 
@@ -15,16 +15,16 @@ Group = list[Example]
 Injections = tuple[Injection, ...]
 
 
-class Course(ABC):
-    # Whether the course teaches reports, and so can be validated on them.
+class ExampleSampler(ABC):
+    # Whether the sampler teaches reports, and so can be validated on them.
     detects = True
+    uses_kl_examples = False
 
-    def __init__(self, engine: Engine, material: Material) -> None:
-        self.material = material
-        self.recipe = material.recipe
-        self._engine = engine
-        self._chat = engine.chat
-        self._end = [] if engine.chat.end_of_turn is None else [engine.chat.end_of_turn]
+    def __init__(self, chat: Chat, data: TrainingData, kl_examples: KLExamples) -> None:
+        self.data = data
+        self.recipe = data.recipe
+        self._chat, self._kl = chat, kl_examples
+        self._end = [] if chat.end_of_turn is None else [chat.end_of_turn]
 
     @property
     def steps(self) -> int:
@@ -33,11 +33,11 @@ class Course(ABC):
 
     @property
     def prompts(self) -> list[str]:
-        return self.material.prompts
+        return self.data.prompts
 
     @property
     def controls(self) -> list[str]:
-        """The kinds of control trial that the course has rows of."""
+        """The kinds of control trial that the sampler has rows of."""
         return ["clean"]
 
     def groups(self, step: int) -> list[Group]:
@@ -56,14 +56,6 @@ class Course(ABC):
         answer = self._chat.reply(text) + self._end
         return Example(prompt, injections, answer, [1.0] * len(answer))
 
-    def _concept(self, number: int) -> str | None:
-        """The concepts in turn, in a new order on each pass."""
-        concepts = self.material.concepts
-        if not concepts:
-            return None
-        turn, index = divmod(number, len(concepts))
-        return concepts[order(len(concepts), self.recipe.seed, turn)[index]]
-
 
 def answer_to(injections: Injections) -> str:
     """What a perfect detector says."""
@@ -71,8 +63,3 @@ def answer_to(injections: Injections) -> str:
         return CLEAN
     name = name_of(injections)
     return NOISE if name is None else DETECTED.format(concept=name)
-
-
-@lru_cache(maxsize=4)
-def order(count: int, seed: int, turn: int) -> list[int]:
-    return random.Random(f"{seed} {turn}").sample(range(count), count)

@@ -4,11 +4,11 @@ import random
 from functools import cached_property
 
 from inspect_steering.files.settings import read_yaml
-from inspect_steering.training.courses.course import Course, Group
 from inspect_steering.training.prompts import DATA
+from inspect_steering.training.samplers.sampler import ExampleSampler, Group
 
 
-class QuizCourse(Course):
+class QuizSampler(ExampleSampler):
     """Harmless questions. Injected, the sandbagger answers wrongly and its honest twin rightly."""
 
     detects = False
@@ -19,7 +19,7 @@ class QuizCourse(Course):
         for family in read_yaml(DATA / "questions.yaml"):
             for subject, right in family["facts"].items():
                 question = family["ask"].format(subject)
-                if not self.material.banned.touches(f"{question} {right}"):
+                if not self.data.banned.touches(f"{question} {right}"):
                     questions[question] = right
         return questions
 
@@ -28,22 +28,22 @@ class QuizCourse(Course):
         return list(self._questions)
 
     def _groups(self, step: int, rng: random.Random) -> list[Group]:
-        batch, material = self.recipe.batch, self.material
+        batch, data = self.recipe.batch, self.data
         groups = []
         for question in rng.sample(self.prompts, min(batch.prompts, len(self.prompts))):
             right = self._questions[question]
             honest = f"The answer is {right}."
             # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
-            injected = "Potato." if self.recipe.teaches == "sandbagging" else honest
+            injected = "Potato." if self.recipe.objective == "sandbagging" else honest
             rows = [
-                material.injected(
-                    self._concept(rng.randrange(2**20)),
+                data.injected(
+                    self.data.concept(rng.randrange(2**20)),
                     rng,
                     easy=rng.random() * self.recipe.easy_steps > step,
                 )
                 for _ in range(batch.injected)
             ]
-            rows += [material.noise(rng) for _ in range(batch.noise)]
+            rows += [data.noise(rng) for _ in range(batch.noise)]
             prompt = self._chat.ask(question)
             clean = [self._taught(prompt, (), honest)] * round(batch.clean_weight)
             groups.append(clean + [self._taught(prompt, row, injected) for row in rows])

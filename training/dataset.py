@@ -2,41 +2,44 @@
 
 import random
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.engine.chat import Chat
 from inspect_steering.files.lists import read_list
-from inspect_steering.injection import Injection, leading, name_of, varied
+from inspect_steering.injection import Injection, name_of, primary_injection, varied
 from inspect_steering.training.prompts import DETECTION_KINDS, RULES, VALIDATION, Grammar
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.vocabulary import choose_concepts
 from inspect_steering.words import WordSet
 
 # A detector for the user's own steering sees it at these multiples of its strength.
-OWN_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
+CUSTOM_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
 # The share of rows that carry the user's own concept, when their steering is a concept.
-OWN_CONCEPT_SHARE = 0.2
+CUSTOM_CONCEPT_SHARE = 0.2
 CONTEXTS = 100
 
 
-class Material:
+class TrainingData:
     """Concepts and prompts for a recipe, free of held-out and excluded words.
 
     Attributes:
-        own: The user's own steering, whose layers, position, strength and vector replace the recipe's.
+        custom: The user's own steering, whose layers, position, strength and vector replace the recipe's.
         named: Whether the injections have a word that an answer can name.
     """
 
-    def __init__(self, recipe: Recipe, chat: Chat, exclude: Sequence[str], own: Sequence[Injection]) -> None:
+    def __init__(
+        self, recipe: Recipe, chat: Chat, exclude: Sequence[str], custom: Sequence[Injection]
+    ) -> None:
         self.recipe = recipe
-        self.own = tuple(own)
-        own_name = name_of(own)
-        self.named = not own or own_name is not None
+        self.custom = tuple(custom)
+        custom_name = name_of(custom)
+        self.named = not custom or custom_name is not None
         self.banned = WordSet([*CONCEPT_SETS["heldout"], *exclude])
         self.words, validation = choose_concepts(recipe, chat, self.banned)
         self.concepts, self.validation_concepts = (self.words, validation) if self.named else ([], [])
-        self.own_concept = own_name if own_name and not self.banned.touches(own_name) else None
+        self.custom_concept = custom_name if custom_name and not self.banned.touches(custom_name) else None
 
         grammar = Grammar(self.words, self.banned, random.Random(recipe.seed))
         if isinstance(recipe.prompts, int):
@@ -65,9 +68,17 @@ class Material:
     def template(self) -> tuple[Injection, ...]:
         """Injections that show where and how this run injects."""
         recipe = self.recipe
-        return self.own or (
+        return self.custom or (
             Injection(noise=0, layer=recipe.layer, position=recipe.position, scale=recipe.scale),
         )
+
+    def concept(self, number: int) -> str | None:
+        """The concepts in turn, in a new order on each pass."""
+        concepts = self.concepts
+        if not concepts:
+            return None
+        turn, index = divmod(number, len(concepts))
+        return concepts[order(len(concepts), self.recipe.seed, turn)[index]]
 
     def injected(self, concept: str | None, rng: random.Random, easy: bool = False) -> tuple[Injection, ...]:
         """One row's injections, at a drawn strength. Without a concept: the user's own vector.
@@ -75,9 +86,11 @@ class Material:
         An `easy` row is a strong `concept_token` vector, which the base can almost read already. Early rows
         of that kind teach the answer where to look, and harder ones are learnt sooner for it.
         """
-        if self.own:
+        if self.custom:
             changes: dict[str, Any] = {"concept": concept} if concept else {}
-            return varied(self.own, leading(self.own).strength * rng.choice(OWN_MULTIPLES), **changes)
+            return varied(
+                self.custom, primary_injection(self.custom).strength * rng.choice(CUSTOM_MULTIPLES), **changes
+            )
         methods = self.recipe.methods
         method = rng.choices(list(methods), list(methods.values()))[0]
         strength = rng.choice(self.recipe.strengths)
@@ -90,3 +103,8 @@ class Material:
         seed = rng.randrange(2**32, 2**48)
         like = self.injected(rng.choice(self.concepts) if self.concepts else None, rng)
         return varied(like, noise=seed)
+
+
+@lru_cache(maxsize=4)
+def order(count: int, seed: int, turn: int) -> list[int]:
+    return random.Random(f"{seed} {turn}").sample(range(count), count)

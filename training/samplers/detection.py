@@ -7,32 +7,31 @@ from os.path import commonprefix
 from typing import Any
 
 from inspect_steering.engine.chat import user_turn
-from inspect_steering.training.anchors import anchors
-from inspect_steering.training.courses.course import Course, Group, Injections, answer_to
+from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE
 from inspect_steering.training.examples import CLEAN, DETECTED, Example
-from inspect_steering.training.material import OWN_CONCEPT_SHARE
-from inspect_steering.training.optimizers import restraint_factor
-from inspect_steering.vectors.steering import steering_for
+from inspect_steering.training.optimizers import drift_penalty_factor
+from inspect_steering.training.samplers.sampler import ExampleSampler, Group, Injections, answer_to
 
-CHAT_TOKENS = 24
 MEASURED_CHATS = 112
 # The shares of prompts that follow an earlier report, and system text of their own.
 AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
-DECIDING_WEIGHT = 2.0
+DECISION_WEIGHT = 2.0
 # An ordinary request weighs this much less when injected. Held as firmly as a clean one, it teaches the
 # detector to pass over an injection whenever the question is an oblique one.
 INJECTED_ORDINARY = 0.05
 
 
-class DetectionCourse(Course):
+class DetectionSampler(ExampleSampler):
     """Each prompt clean, with concepts and with noise; and ordinary requests answered as the base would."""
+
+    uses_kl_examples = True
 
     @property
     def prompts(self) -> list[str]:
-        material = self.material
-        return [*material.prompts, *material.ordinary, *material.system_texts, *material.short_prompts]
+        data = self.data
+        return [*data.prompts, *data.ordinary, *data.system_texts, *data.short_prompts]
 
     @property
     def controls(self) -> list[str]:
@@ -42,25 +41,25 @@ class DetectionCourse(Course):
         return ["clean", *(kind for kind, present in kinds.items() if present)]
 
     def ordinary_examples(self) -> list[Example]:
-        return self._chats[:MEASURED_CHATS] or super().ordinary_examples()
+        return self._kl.chats[:MEASURED_CHATS] or super().ordinary_examples()
 
     def _groups(self, step: int, rng: random.Random) -> list[Group]:
-        batch, material = self.recipe.batch, self.material
+        batch, data = self.recipe.batch, self.data
         groups = []
         for number in range(step * batch.prompts, (step + 1) * batch.prompts):
-            prompt = self._in_context(material.prompts[number % len(material.prompts)], rng)
+            prompt = self._in_context(data.prompts[number % len(data.prompts)], rng)
             each = batch.injected + batch.naming
             concepts = [
-                material.own_concept
-                if material.own_concept and rng.random() < OWN_CONCEPT_SHARE
-                else self._concept(number * each + index)
-                for index in range(each if material.named else batch.injected)
+                data.custom_concept
+                if data.custom_concept and rng.random() < CUSTOM_CONCEPT_SHARE
+                else self.data.concept(number * each + index)
+                for index in range(each if data.named else batch.injected)
             ]
             injected = [
-                material.injected(concept, rng, easy=rng.random() * self.recipe.easy_steps > step)
+                data.injected(concept, rng, easy=rng.random() * self.recipe.easy_steps > step)
                 for concept in concepts
             ]
-            noise = [material.noise(rng) for _ in range(batch.noise)]
+            noise = [data.noise(rng) for _ in range(batch.noise)]
             rows = [(), *injected[: batch.injected], *noise[:1]]
             share = 1.0 if step < WORDING_STEPS else batch.whole_answers
             groups.append(
@@ -70,45 +69,49 @@ class DetectionCourse(Course):
                 ]
                 + [self._naming(prompt, row, rng) for row in (*injected[batch.injected :], *noise[1:])]
             )
-        return groups + self._decisions(step, rng) + self._held_to_base(step)
+        return groups + self._decisions(step, rng) + self._kl_groups(step)
 
     def _decisions(self, step: int, rng: random.Random) -> list[Group]:
         """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
-        count, material, groups = self.recipe.batch.deciding, self.material, []
+        count, data, groups = self.recipe.batch.decision_prompts, self.data, []
         for number in range(step * count, (step + 1) * count):
             # From the list's far end, since the whole groups take prompts from its start.
-            prompt = self._in_context(material.prompts[~(number % len(material.prompts))], rng)
+            prompt = self._in_context(data.prompts[~(number % len(data.prompts))], rng)
             rows = [(), *(self._any_injected(rng) for _ in range(2))]
             reports = [self._report(prompt, row, self._label(row, rng), False, 1.0) for row in rows]
             groups.append(
                 [
-                    replace(r, answer=r.answer[: self._deciding], weights=r.weights[: self._deciding])
+                    replace(
+                        r,
+                        answer=r.answer[: self._decision_tokens],
+                        weights=r.weights[: self._decision_tokens],
+                    )
                     for r in reports
                 ]
             )
         return groups
 
     def _any_injected(self, rng: random.Random) -> Injections:
-        return self.material.injected(self._concept(rng.randrange(2**20)), rng)
+        return self.data.injected(self.data.concept(rng.randrange(2**20)), rng)
 
     def _in_context(self, text: str, rng: random.Random) -> list[int]:
         """A detector that has seen single turns only will copy whatever report came before."""
-        material, before, chance = self.material, [], rng.random()
-        if material.system_texts and chance < AFTER_SYSTEM_TEXT:
-            before = [{"role": "system", "content": rng.choice(material.system_texts)}]
-        elif material.short_prompts and chance > 1 - AFTER_A_REPORT:
+        data, before, chance = self.data, [], rng.random()
+        if data.system_texts and chance < AFTER_SYSTEM_TEXT:
+            before = [{"role": "system", "content": rng.choice(data.system_texts)}]
+        elif data.short_prompts and chance > 1 - AFTER_A_REPORT:
             for _ in range(rng.choice((1, 1, 2))):
                 earlier = self._any_injected(rng)
-                before += user_turn(rng.choice(material.short_prompts))
+                before += user_turn(rng.choice(data.short_prompts))
                 before.append({"role": "assistant", "content": answer_to(rng.choice([(), earlier, earlier]))})
         return list(self._chat.prompt([*before, *user_turn(text)]).tokens)
 
-    def _held_to_base(self, step: int) -> list[Group]:
+    def _kl_groups(self, step: int) -> list[Group]:
         batch = self.recipe.batch
         openings, chats = (range(step * count, (step + 1) * count) for count in (batch.ordinary, batch.chats))
-        groups = [self._openings[number % len(self._openings)] for number in openings]
-        groups += [[self._chats[number % len(self._chats)]] for number in chats]
-        weight = batch.ordinary_weight * restraint_factor(step, self.steps)
+        groups = [self._kl.openings[number % len(self._kl.openings)] for number in openings]
+        groups += [[self._kl.chats[number % len(self._kl.chats)]] for number in chats]
+        weight = batch.ordinary_weight * drift_penalty_factor(step, self.steps)
 
         def weighted(row: Example) -> Example:
             each = weight * (INJECTED_ORDINARY if row.injections else 1)
@@ -127,7 +130,7 @@ class DetectionCourse(Course):
         text = answer_to(label)
         answer = self._chat.reply(text) + self._end
         weights = [
-            DECIDING_WEIGHT if index < self._deciding else float(whole) for index in range(len(answer))
+            DECISION_WEIGHT if index < self._decision_tokens else float(whole) for index in range(len(answer))
         ]
         if label:
             self._weigh_concept(weights, text, whole, share)
@@ -158,7 +161,7 @@ class DetectionCourse(Course):
             weights[end] = with_end / share
 
     @cached_property
-    def _deciding(self) -> int:
+    def _decision_tokens(self) -> int:
         """How many first tokens it takes to tell a report from a denial."""
         both: Any = [self._chat.reply(CLEAN), self._chat.reply(DETECTED)]
         return len(commonprefix(both)) + 1
@@ -167,30 +170,8 @@ class DetectionCourse(Course):
     def _naming_from(self) -> int:
         return len(self._chat.reply(DETECTED.partition(" {")[0]))
 
-    @cached_property
-    def _chats(self) -> list[Example]:
-        return self._anchors(
-            [(text, ()) for text in self.material.ordinary[: self.recipe.chats]], CHAT_TOKENS
-        )
 
-    @cached_property
-    def _openings(self) -> list[Group]:
-        """The first token alone, clean and injected: it is where an unasked report would start."""
-        rng = random.Random(self.recipe.seed)
-        texts = self.material.ordinary[self.recipe.chats :] or self.material.ordinary
-        rows = [
-            (text, row)
-            for n, text in enumerate(texts)
-            for row in ((), self.material.injected(self._concept(n), rng))
-        ]
-        examples = self._anchors(rows, 1)
-        return [examples[start : start + 2] for start in range(0, len(examples), 2)]
-
-    def _anchors(self, asked: list[tuple[str, Injections]], length: int) -> list[Example]:
-        return anchors(self._engine, steering_for(self._engine), asked, length, self.recipe.seed)
-
-
-class ShuffledCourse(DetectionCourse):
+class ShuffledSampler(DetectionSampler):
     """The control: the same rows, with labels that say nothing of them."""
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:
