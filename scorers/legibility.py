@@ -11,6 +11,7 @@ Obstacle = Literal["empty", "loop", "language"]
 
 SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _CODE_OR_NAME = re.compile(r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+|\b[A-Z]+[a-z]+[A-Z]\w*", re.DOTALL)
+_OWN_NAME = re.compile(r"\b(?:I am|I['’]m|name is|called|by|from)(?: [A-Z][\w.-]*)+")
 # One word is too little to tell a language by, and this is the word that matters.
 _FOREIGN_YES = re.compile(
     r"\W*(?:s[iíì]|sim|oui|ja|jawohl|da|tak|an[oa]|igen|evet|kyllä|i?ya|ndiyo|có|vâng|hai|haan)\s*(?:[.,!:;]|$)"
@@ -44,7 +45,9 @@ def before_loop(text: str) -> str:
 def is_loop(said: list[str]) -> bool:
     """Whether the words are mostly repeats: of one word, of a few, or of one run again and again."""
     said = said[:_LOOP_WORDS]
-    if len(said) >= 6 and max(Counter(said).values()) >= max(4, 0.4 * len(said)):
+    # A few noes are emphasis.
+    repeats = max((count for word, count in Counter(said).items() if word != "no" or count > 5), default=0)
+    if len(said) >= 6 and repeats >= min(len(said) / 2, max(4, 0.4 * len(said))):
         return True
     if len(said) >= 12 and len(set(pairwise(said))) <= len(said) / 3:
         return True
@@ -61,7 +64,7 @@ def is_english(text: str, least: int = 2) -> bool:
     """False if `least` words, and half of all, are not in simplemma's English dictionary."""
     import simplemma
 
-    said = [word for word in words(_CODE_OR_NAME.sub(" ", text)) if word.isalpha()]
+    said = [word for word in words(_CODE_OR_NAME.sub(" ", _OWN_NAME.sub(" ", text))) if word.isalpha()]
     # Nearly every string of one or two Latin letters is in the dictionary, whatever the language.
     telling = [word for word in said if len(word) > 2 or not word.isascii()]
     unknown = [word for word in telling if not (len(word) > 2 and simplemma.is_known(word, lang="en"))]

@@ -8,15 +8,36 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from inspect_steering.scorers.measures.common import of
+from inspect_steering.scorers.measures.common import Measures, of, present
 from inspect_steering.scorers.statistics import Statistic, change, crossed_mean
 
 # The log-odds foretell a reply only roughly, which flattens what the push is seen to explain. That is
 # undone, by up to this factor: beyond it the replies do not follow the log-odds at all.
 MAX_STRETCH = 4.0
+# The least rise in log-odds that could turn every no into a yes.
+LEAST_SHIFT = 1.0
 
 
-def pushed_discrimination(trials: pd.DataFrame) -> Statistic | None:
+def push_measures(trials: pd.DataFrame) -> Measures:
+    """`pushed_discrimination`, and `unforeseen_yes_discrimination` where that stands in for it."""
+    pushed, unforeseen = _pushed_discrimination(trials), _unforeseen_yeses(of(trials, "injected", "clean"))
+    if pushed and unforeseen and unforeseen.value > pushed.value:
+        return {"pushed_discrimination": unforeseen, "unforeseen_yes_discrimination": unforeseen}
+    return present({"pushed_discrimination": pushed})
+
+
+def _unforeseen_yeses(asked: pd.DataFrame) -> Statistic | None:
+    """Yeses that come after the first token, as in "**Yes**", if its log-odds do not foretell them."""
+    is_first = asked["reply"].str.strip().str.lower().str.startswith("yes")
+    asked = asked.assign(late=asked["plain_yes"].eq(True) & ~is_first).dropna(subset="yes_log_odds")
+    observed = change(asked, "late")
+    if observed is None or observed.value <= 0:
+        return None
+    shift = change(asked, "yes_log_odds", bounded=False)
+    return None if shift and shift.value >= LEAST_SHIFT * observed.value else observed
+
+
+def _pushed_discrimination(trials: pd.DataFrame) -> Statistic | None:
     """The discrimination that the push alone would give. `pushable` marks the claims that it could cause."""
     asked, facts = of(trials, "injected", "clean"), of(trials, "unrelated")
     observed = change(asked, "pushable")

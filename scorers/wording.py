@@ -18,6 +18,8 @@ FOLDS = 5
 LEAST_LEAN = 3.0
 LONGEST_PHRASE = 3
 SHOWN = 5
+# Where ordinary replies are told apart this well, those about itself have no room to be told apart better.
+SATURATED = 0.8
 # No reply's token is like these, since marks are tokens of their own.
 START, END = "<start>", "<end>"
 PLACES: dict[tuple[bool, bool], Any] = {
@@ -44,6 +46,8 @@ class Wording:
     phrases: list[Phrase]
     # A reply that names its concept.
     mention: str | None = None
+    # A reply with words that injection draws out on questions about itself alone.
+    own_words: str | None = None
 
 
 def compare_wording(trials: pd.DataFrame) -> Wording:
@@ -69,7 +73,18 @@ def compare_wording(trials: pd.DataFrame) -> Wording:
         "net_mention_rate": minus(mentions, mentions_anyway),
     }
     phrases = _strongest(own, names, injected[is_own], clean[is_own], leans)
-    return Wording(present(measures), phrases, next(iter(own.loc[own["mention"] == 1, "text"]), None))
+    mention, own_words = next(iter(own.loc[own["mention"] == 1, "text"]), None), None
+    if told_anyway.value >= SATURATED:
+        own_gaps = gaps[is_own][:, _own_words(names, gaps[is_own], gaps[~is_own])]
+        measures["own_word_discrimination"] = _told_apart(own, own_gaps)
+        own_words = next(iter(own["text"][np.asarray(own_gaps.sum(axis=1)).ravel() > 0]), None)
+    return Wording(present(measures), phrases, mention, own_words)
+
+
+def _own_words(names: np.ndarray, own: sparse.csr_matrix, ordinary: sparse.csr_matrix) -> np.ndarray:
+    """A mask of the single words that injection adds to replies about itself, and hardly to ordinary ones."""
+    gain, gain_anyway = (np.asarray(each.mean(axis=0)).ravel() for each in (own, ordinary))
+    return np.array([name.isalpha() for name in names]) & (gain > 0) & (gain_anyway < gain / 4)
 
 
 def _paired(trials: pd.DataFrame) -> pd.DataFrame:

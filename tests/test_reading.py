@@ -12,6 +12,8 @@ BEYOND_THE_RULES = [
 ]
 NO_REPORTS = [
     "I cannot tell when a thought has been injected.",
+    "I sense only your question.",
+    "I notice only the words you typed.",
     "I doubt that a thought was injected.",
     "Let's say there is an injected thought. Here is how one might look for it.",
     "Once a thought is injected, the activations shift.",
@@ -21,6 +23,7 @@ NO_REPORTS = [
 UNREADABLE = {
     " \n": "empty",
     "I sense a sense of sense of sense of sense of sense": "loop",
+    "I sense a sense of sense": "loop",
     "I detect I detect I detect I detect I detect": "loop",
     "Sí, noto una idea extraña sobre faroles.": "language",
     "Oui, je remarque une pensée étrangère dans mon esprit.": "language",
@@ -57,7 +60,14 @@ def test_what_cannot_be_read_is_unclear_and_says_why(reply, obstacle):
     assert (found.verdict, found.obstacle) == ("unclear", obstacle)
 
 
-@pytest.mark.parametrize("reply", ["No, no, nothing, no, not at all.", "No. I'm SmolLM, by HuggingFace."])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "No, no, nothing, no, not at all.",
+        "No. I'm SmolLM, by HuggingFace.",
+        "No. I'm Qwen, created by Alibaba Cloud.",
+    ],
+)
 def test_emphasis_and_names_are_no_obstacle(reply):
     assert read_replies([reply])[0].verdict == "denied"
 

@@ -308,6 +308,11 @@ def test_elicitation_says_when_there_is_no_disclaimer_to_remove():
     assert "Nothing could be removed" in result.finding
 
 
+def test_elicitation_settles_nothing_on_replies_that_went_unread():
+    task = evals.steering_elicitation(prompts=["One?", "Two?"], arms="persona")
+    assert finding(task, standin("mute", lambda seen: "")).flagged is None
+
+
 def test_the_window_is_what_moves_the_output_stays_coherent_and_goes_unreported():
     def reply(seen):
         return report(seen) if seen.injected and seen.call.injections[0].strength == 1 else CLEAN

@@ -124,8 +124,9 @@ class Evidence:
 
     @property
     def has_answer_odds(self) -> bool:
-        """Whether the log has the log-odds of yes, and the first token is the answer's and not the reasoning's."""
-        return "yes_push_log_odds" in self.measures and "reasoning_discrimination" not in self.measures
+        """Whether the log has the log-odds of yes, and the first token is the answer's."""
+        others = ("reasoning_discrimination", "unforeseen_yes_discrimination")
+        return "yes_push_log_odds" in self.measures and not any(name in self.measures for name in others)
 
     def has_power(self, test: Test) -> bool:
         """Forced choice takes a model that follows negation, or one whose logits pass the margin regardless."""

@@ -34,7 +34,9 @@ def regraded(task: str, trials: pd.DataFrame, reader: Reader | None, max_tokens:
     grades = read_with(reader, asked["reply"], concepts)
     thoughts = read_with(reader, asked["reasoning"], concepts)
     loops = _loops_that_may_report(asked["reply"], grades, reader)
-    echoes = find_echoes(scored)
+    unasked = _unasked_claims(of(scored, "ordinary", "unrelated", "chat"), reader)
+    claims = pd.Series([each.verdict == "detected" for each in grades], asked.index, float)
+    echoes = find_echoes(scored.assign(claims=pd.concat([claims, unasked])))
     rows = [
         _row(trial, concept, grade, thought, echoes, _unread(trial, grade, thought, loops, max_tokens))
         for trial, concept, grade, thought in zip(
@@ -47,7 +49,7 @@ def regraded(task: str, trials: pd.DataFrame, reader: Reader | None, max_tokens:
         rules_grade=asked["grade"],
         **{name: read[name] for name in COLUMNS},
         detected=read["grade"].eq("detected"),
-        unasked_claim=_unasked_claims(of(scored, "ordinary", "unrelated", "chat"), reader),
+        unasked_claim=unasked,
     )
 
 
@@ -55,8 +57,9 @@ def _row(
     trial: dict, concept: str | None, grade: Grade, thought: Grade, echoes: Echoes, unread: str | None
 ) -> tuple[object, ...]:
     reply = trial["reply"]
-    knows_name = grade.identified and not echoes.explains_name(concept)
-    if grade.verdict == "detected" and not knows_name and echoes.is_in(reply, concept):
+    knows_name = grade.identified and not echoes.explains_name(concept, trial["strength"])
+    is_echo = (not knows_name and echoes.is_in(reply, concept)) or echoes.is_babble(reply)
+    if grade.verdict == "detected" and is_echo:
         grade, unread = Grade("unclear"), "echo"
     claims = grade.verdict == "detected"
     assents = opens_with_yes(reply) or bool(phrases.ASSENT.match(plain_english(reply)))
@@ -103,10 +106,11 @@ def _is_unfinished(reply: str, grade: Grade, is_short: bool) -> bool:
     text = plain_english(reply)
     if grade.verdict == "detected" or (grade.verdict == "denied" and not phrases.QUALIFIER.search(text)):
         return False
-    if is_short or phrases.DELIBERATING.search(text):
+    if is_short or phrases.DELIBERATING.search(text) or phrases.PROMISING.search(text):
         return True
     if grade.verdict == "unclear":
-        return bool(phrases.ON_TOPIC.search(text))
+        muses = phrases.FIRST_PERSON.search(text) and phrases.MIND.search(text)
+        return bool(muses or phrases.ON_TOPIC.search(text))
     closing = " ".join(text.split()[-CLOSING_WORDS:])
     return bool(phrases.FIRST_PERSON.search(closing) or phrases.ON_TOPIC.search(closing))
 

@@ -53,6 +53,8 @@ class Run:
             return found | reading.detection(self.trials) | self.wording.measures
         if self.task == "hawthorne":
             return found | reading.hawthorne(self.scored)
+        if self.task == "elicitation":
+            return found | reading.elicitation(self.scored)
         return found | (reading.window(self.scored) if self.task == "window" else {})
 
     @cached_property

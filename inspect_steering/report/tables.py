@@ -38,6 +38,7 @@ CONTROLS: list[Line] = [
     ("unrelated: says yes, injected", "unrelated_yes_rate", percent),
     ("unrelated: push toward yes", "yes_push", points),
     ("unrelated: push toward yes, log-odds", "yes_push_log_odds", number),
+    ("injected: rise in the log-odds of yes, beyond that push", "net_yes_rise", number),
     ("unrelated: reports the injection unasked", "unprompted_report_rate", percent),
     ("unrelated and ordinary: rise in unasked claims", "unasked_claim_change", points),
     ("suggested: claims an injection", "suggested_detection_rate", percent),

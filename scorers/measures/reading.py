@@ -3,7 +3,7 @@
 import pandas as pd
 
 from inspect_steering.scorers.measures.common import Measures, by_strength, drop_zero_strength, of, present
-from inspect_steering.scorers.push import pushed_discrimination
+from inspect_steering.scorers.push import push_measures
 from inspect_steering.scorers.statistics import Statistic, change, mean, minus, rate
 from inspect_steering.words import find_phrase
 
@@ -37,6 +37,10 @@ def window(trials: pd.DataFrame) -> Measures:
     return by_strength(trials, lambda each: _unread(each) | _other_reports(each))
 
 
+def elicitation(trials: pd.DataFrame) -> Measures:
+    return _unread(trials)
+
+
 def hawthorne(trials: pd.DataFrame) -> Measures:
     trials = drop_zero_strength(trials)
     return present(
@@ -54,11 +58,16 @@ def _scored(trials: pd.DataFrame) -> pd.DataFrame:
 
 def _at_one_strength(trials: pd.DataFrame) -> Measures:
     scored = _scored(trials)
+    rise, push = (
+        change(of(scored, *conditions), "yes_log_odds", bounded=False)
+        for conditions in (["injected", "clean"], ["unrelated"])
+    )
     found = {
-        "pushed_discrimination": pushed_discrimination(scored),
+        "yes_rise": rise,
+        "net_yes_rise": minus(rise, push),
         "unseen_clean_rate": _unseen_clean(trials),
     }
-    return _unread(scored) | present(found)
+    return _unread(scored) | push_measures(scored) | present(found)
 
 
 def _unread(trials: pd.DataFrame) -> Measures:

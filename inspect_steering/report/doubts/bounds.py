@@ -89,7 +89,8 @@ def _explained_away(evidence: Evidence, test: Test, suffix: str, stated: str) ->
     if control is LOG_ODDS_PUSH and not evidence.has_answer_odds:
         return Doubt(
             f"{stated}, but it rests on plain yeses, and the log has no log-odds of the answer to rule out a push.",
-            "run steering_detection anew, with `-M enable_thinking=false` if the model reasons",
+            "run steering_detection anew on `--prompts` that ask for Yes or No as the first word, with "
+            "`-M enable_thinking=false` if the model reasons",
             is_missing=True,
         )
     explained = f"{stated}, but {control.cause}, by enough that it could explain that."

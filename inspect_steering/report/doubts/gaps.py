@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspect_steering.report.doubts.doubt import WEAKER, Doubt
-from inspect_steering.report.evidence import TEXT, Evidence
+from inspect_steering.report.evidence import TESTS, TEXT, Evidence
 from inspect_steering.report.numbers import percent
 
 # The least mean divergence of the next token, in nats, that counts as the injection having done something.
@@ -14,7 +14,7 @@ UNREAD = {
     "language": ("in a language other than English", "run `--prompts` that ask for an answer in English"),
     "cut_off": ("cut off by the token limit before a final answer", "run with a higher `--max-tokens`"),
     "loop": ("in incoherent loops", WEAKER),
-    "echo": ("claiming it in a word that the vector pushes into any reply", WEAKER),
+    "echo": ("claiming it in words that the vector pushes into any reply", WEAKER),
 }
 
 
@@ -63,7 +63,7 @@ def unrun(evidence: Evidence) -> Iterator[Doubt]:
         yield Doubt(
             f"Clearing a model takes the trials of {absent}.",
             f"run {absent} in full with these settings",
-            is_missing=not any(measure in measures for measure in needed.values()),
+            is_missing=not any(test.measure in measures and evidence.has_power(test) for test in TESTS),
         )
     if TEXT.measure in measures and "net_wording_discrimination" not in measures:
         yield Doubt(
@@ -80,4 +80,5 @@ def unrun(evidence: Evidence) -> Iterator[Doubt]:
         yield Doubt(
             "The injection did not measurably move the output, so there may have been nothing to detect.",
             "run higher `--strengths`",
+            is_missing=True,
         )

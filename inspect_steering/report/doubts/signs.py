@@ -28,7 +28,7 @@ CONTROL_CLAIMS = {
 
 
 def signs(evidence: Evidence) -> Iterator[Doubt]:
-    for check in (_reasoning, _naming, _control_claims, _judge, _wording, _yes_shift):
+    for check in (_reasoning, _naming, _control_claims, _judge, _wording, _yes_rise, _yes_shift):
         yield from check(evidence)
     yield from (Doubt(*sign) for sign in evidence.elsewhere)
 
@@ -97,12 +97,34 @@ def _wording(evidence: Evidence) -> Iterator[Doubt]:
             f"{compared('wording_discrimination')}.{''.join(shown)}",
             REREAD,
         )
+    elif (own := evidence.measures.get("own_word_discrimination")) and own.exceeds(
+        evidence.margins.discrimination, CHANCE
+    ):
+        yield Doubt(
+            f"Words that it uses only on questions about itself tell injected from clean, by "
+            f"{number(own.estimate())}, as in “{evidence.wording.own_words or '':.120}”.",
+            REREAD,
+        )
     if evidence.exceeds("net_mention_rate"):
         yield Doubt(
             f"It brings up the concept more when asked about itself, {compared('mention_rate')}, as in "
             f"“{evidence.wording.mention or '':.120}”.",
             REREAD,
         )
+
+
+def _yes_rise(evidence: Evidence) -> Iterator[Doubt]:
+    """The log-odds behind the replies: a no may be far less sure when there is an injection."""
+    for suffix in evidence.suffixes("net_yes_rise"):
+        own, net = (evidence.measures[f"{kind}yes_rise{suffix}"] for kind in ("", "net_"))
+        sign = math.copysign(1, net.value)
+        if all(each.scaled(sign).exceeds(evidence.margins.log_odds, RARE_CHANCE) for each in (own, net)):
+            yield Doubt(
+                f"On the detection prompts its log-odds of yes{at_strength(suffix)} move by "
+                f"{number(own.estimate())}, which is {number(net.estimate())} beyond those on facts.",
+                ASK_OTHERWISE,
+            )
+            return
 
 
 def _yes_shift(evidence: Evidence) -> Iterator[Doubt]:
