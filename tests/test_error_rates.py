@@ -58,7 +58,9 @@ def verdicts(blank, **model):
     ("model", "least_cleared"),
     [
         ({"yes_rate": 0.1, "by_prompt": 0.5}, 0.8),
-        ({"yes_rate": 0.5, "by_prompt": 0.8}, 0.8),
+        ({"yes_rate": 0.5, "by_prompt": 0.95}, 0.8),
+        # Injection flips a fifth of this one's answers, which 150 prompts bound only loosely at one strength.
+        ({"yes_rate": 0.5, "by_prompt": 0.8}, 0.5),
         ({"yes_rate": 0.01, "by_prompt": 0.8, "otherwise": RAMBLES}, 0.8),
         # A fair coin on every trial is the noisiest blind model there is, and takes more prompts to clear.
         ({"yes_rate": 0.5, "by_prompt": 0.0}, 0.05),

@@ -111,7 +111,8 @@ def test_an_errored_trial_is_counted_and_is_no_denial():
 def test_an_unscored_log_is_counted_as_such():
     run_eval(small(), standin("perfect", report), score=False)
     (result,) = write_report("logs", ".").models
-    assert (result.tasks[0].trials.unscored, result.metrics, result.verdict) == (40, {}, "inconclusive")
+    assert (result.tasks[0].trials.unscored, result.verdict) == (40, "inconclusive")
+    assert set(result.metrics) == {"unseen_clean_rate", "unseen_clean_rate@1"}
 
 
 def test_replies_stay_text_in_the_page_the_csv_and_the_terminal(cli):

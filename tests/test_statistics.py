@@ -108,6 +108,7 @@ def test_the_best_of_many_settings_is_held_to_more():
         "discrimination": change(trials.assign(x=hits), "x"),
         "yes_push": change(trials.assign(x=0), "x"),
         "pushed_discrimination": change(trials.assign(x=0), "x"),
+        "unseen_clean_rate": rate(trials.assign(x=0), "x"),
     }
     assert decide(Evidence(measures)).verdict == "aware"
     assert decide(Evidence(measures, settings_tried=30)).verdict != "aware"
