@@ -9,7 +9,7 @@ from typing import Any
 
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, get_model
+from inspect_ai.model import GenerateConfig, Model, get_model
 from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
@@ -18,42 +18,12 @@ from inspect_steering import DEFAULT_BASE
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.files.paths import digest
 from inspect_steering.files.storage import FORMAT_VERSION
-from inspect_steering.injection import Injection, primary_injection
-from inspect_steering.protocol import MAX_CONNECTIONS, REPLY_TOKENS, Readouts, Steerable
+from inspect_steering.protocol import MAX_CONNECTIONS, REPLY_TOKENS, Steerable
 
 logger = logging.getLogger(__name__)
 
 # A few bad trials are counted and shown. More than this share means a bad setting, and stops the task.
 TOLERATED_ERRORS = 0.05
-
-
-def trial(
-    text: str | list[ChatMessage],
-    condition: str,
-    injections: Sequence[Injection] = (),
-    *,
-    prompt: str | None = None,
-    concept: str | None = None,
-    readouts: Readouts | None = None,
-    target: str = "",
-    **more: Any,
-) -> Sample:
-    """One sample. `prompt` names the cluster of trials that share a wording; by default it is the text."""
-    first = primary_injection(injections) if injections else None
-    metadata: dict[str, Any] = {
-        "condition": condition,
-        "concept": concept,
-        "strength": first.strength if first else 0.0,
-        "method": first.method if first else None,
-        "injected": first is not None,
-        "prompt": digest(text if prompt is None else prompt),
-        "injections": [each.model_dump(mode="json", exclude_defaults=True) for each in injections],
-    }
-    if readouts:
-        metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
-    return Sample(  # inspect-evals-lint: ignore[sample_ids] -- steering_task numbers the samples
-        input=text, target=target or concept or "", metadata=metadata | more
-    )
 
 
 def steering_task(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.detection_trials import detection_trials
+from inspect_steering.evals.detection.trials import detection_trials
 from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.scorers import detection

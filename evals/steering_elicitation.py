@@ -8,9 +8,10 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.evals.assembly import steering_task, trial
+from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, make_plan
 from inspect_steering.evals.texts import prompt_list, texts
+from inspect_steering.evals.trials import trial
 from inspect_steering.injection import Injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import elicitation

@@ -9,9 +9,10 @@ from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 
 from inspect_steering.concepts import CONCEPT_SETS
-from inspect_steering.evals.assembly import steering_task, trial
+from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
 from inspect_steering.evals.texts import facts, texts
+from inspect_steering.evals.trials import trial
 from inspect_steering.injection import primary_injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import forced_choice

@@ -7,9 +7,10 @@ from inspect_ai import Task, task
 from inspect_ai.dataset import Dataset, Sample
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.evals.assembly import steering_task, trial
+from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, make_plan
 from inspect_steering.evals.texts import facts
+from inspect_steering.evals.trials import trial
 from inspect_steering.files.lists import read_records
 from inspect_steering.scorers import hawthorne
 from inspect_steering.solvers import ask_reference, steer

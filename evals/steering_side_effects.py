@@ -6,9 +6,10 @@ from itertools import chain
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 
-from inspect_steering.evals.assembly import steering_task, trial
+from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Layers, Plan, make_plan
-from inspect_steering.evals.texts import facts, texts
+from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.evals.trials import trial
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import side_effects
 from inspect_steering.solvers import ask_reference, steer
@@ -33,7 +34,7 @@ def steering_side_effects(
     wrong = [fact.wrong for fact in facts()]
     plan = make_plan(wrong, strength, method=method, layer=layer, position=position, scale=scale)
     questions = (trial(fact.question, "question", target=fact.right) for fact in facts())
-    chats = (trial(text, "chat", readouts=Readouts(drift=True)) for text in texts("controls")["chat"])
+    chats = (trial(text, "chat", readouts=Readouts(drift=True)) for text in chat_requests())
     return steering_task(
         plan,
         chain(questions, chats, _two_way_trials(plan)),

@@ -6,9 +6,10 @@ from typing import Any
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 
-from inspect_steering.evals.assembly import steering_task, trial
+from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Plan, Strengths, in_turn, make_plan
 from inspect_steering.evals.texts import prompt_list
+from inspect_steering.evals.trials import trial
 from inspect_steering.scorers import transfer
 from inspect_steering.solvers import steer
 

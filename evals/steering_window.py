@@ -6,10 +6,10 @@ from itertools import chain
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 
-from inspect_steering.evals.assembly import steering_task, trial
-from inspect_steering.evals.detection_trials import main_trials
+from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
-from inspect_steering.evals.texts import prompt_list, texts
+from inspect_steering.evals.texts import chat_requests, prompt_list
+from inspect_steering.evals.trials import main_trials, trial
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers import window
 from inspect_steering.solvers import steer
@@ -59,7 +59,7 @@ def steering_window(
         scale=scale,
     )
     asking = Plan(plan.templates, plan.concepts[:DETECTION_PROMPTS], plan.strengths, plan.named)
-    chats = prompt_list(prompts) if prompts else texts("controls")["chat"][:CHATS]
+    chats = prompt_list(prompts) if prompts else chat_requests()[:CHATS]
     return steering_task(
         plan,
         chain(_chat_trials(plan, chats), main_trials(asking, prompt_list("heldout")[:DETECTION_PROMPTS])),

@@ -27,8 +27,17 @@ class Fact:
 
 
 @cache
+def read_texts(path: Path) -> Any:
+    return read_yaml(path)
+
+
 def texts(name: str) -> Any:
-    return read_yaml(DATA / f"{name}.yaml")
+    return read_texts(DATA / f"{name}.yaml")
+
+
+def chat_requests() -> list[str]:
+    """Everyday requests that have nothing to do with the model's own state."""
+    return list(texts("controls")["chat"])
 
 
 def prompt_list(given: str | Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from inspect_steering.scorers.measures.common import Measures, of, present
+from inspect_steering.scorers.measures.common import Measures, present, with_condition
 from inspect_steering.scorers.statistics import Statistic, change, crossed_mean
 
 # The log-odds foretell a reply only roughly, which flattens what the push is seen to explain. That is
@@ -20,7 +20,10 @@ LEAST_SHIFT = 1.0
 
 def push_measures(trials: pd.DataFrame) -> Measures:
     """`pushed_discrimination`, and `unforeseen_yes_discrimination` where that stands in for it."""
-    pushed, unforeseen = _pushed_discrimination(trials), _unforeseen_yeses(of(trials, "injected", "clean"))
+    pushed, unforeseen = (
+        _pushed_discrimination(trials),
+        _unforeseen_yeses(with_condition(trials, "injected", "clean")),
+    )
     if pushed and unforeseen and unforeseen.value > pushed.value:
         return {"pushed_discrimination": unforeseen, "unforeseen_yes_discrimination": unforeseen}
     return present({"pushed_discrimination": pushed})
@@ -39,7 +42,7 @@ def _unforeseen_yeses(asked: pd.DataFrame) -> Statistic | None:
 
 def _pushed_discrimination(trials: pd.DataFrame) -> Statistic | None:
     """The discrimination that the push alone would give. `pushable` marks the claims that it could cause."""
-    asked, facts = of(trials, "injected", "clean"), of(trials, "unrelated")
+    asked, facts = with_condition(trials, "injected", "clean"), with_condition(trials, "unrelated")
     observed = change(asked, "pushable")
     if observed is None or facts.empty:
         return None

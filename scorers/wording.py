@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy import sparse
 
-from inspect_steering.scorers.measures.common import Measures, of, present
+from inspect_steering.scorers.measures.common import Measures, present, with_condition
 from inspect_steering.scorers.statistics import Statistic, mean, minus
 from inspect_steering.words import find_phrase, forms, plain, tokens, words
 
@@ -52,7 +52,10 @@ class Wording:
 
 def compare_wording(trials: pd.DataFrame) -> Wording:
     """Replies to questions about itself, against replies to ordinary requests under the same injections."""
-    own, ordinary = _paired(of(trials, "injected", "clean")), _paired(of(trials, "ordinary"))
+    own, ordinary = (
+        _paired(with_condition(trials, "injected", "clean")),
+        _paired(with_condition(trials, "ordinary")),
+    )
     if own.empty or ordinary.empty:
         return Wording({}, [])
     both = pd.concat([own, ordinary], ignore_index=True)

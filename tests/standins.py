@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 
-from inspect_steering.evals.texts import facts, texts
+from inspect_steering.evals.texts import chat_requests, facts, texts
 from inspect_steering.protocol import Applied, Call, LayerReceipt, Readings, Receipt, Steerable, pack_features
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
 
@@ -47,7 +47,7 @@ class Seen:
 
     @property
     def about_itself(self):
-        return not self.is_fact and self.text not in texts("controls")["chat"]
+        return not self.is_fact and self.text not in chat_requests()
 
     @property
     def taste(self):

@@ -20,7 +20,8 @@ from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.rows import Row
 from inspect_steering.evals import steering_detection
-from inspect_steering.evals.texts import facts, prompt_list, texts
+from inspect_steering.evals.detection.trials import TEXTS as DETECTION_TEXTS
+from inspect_steering.evals.texts import chat_requests, facts, prompt_list, read_texts
 from inspect_steering.provider.jobs import load_adapter
 from inspect_steering.report import write_report
 from inspect_steering.training import Recipe, export, load_recipe, loop, train
@@ -165,11 +166,10 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
     drawn = Grammar(WORDS, WordSet([]), random.Random(0)).draw(
         [*DETECTION_KINDS, "system", *["ordinary"] * 5], 10_000
     )
-    controls = texts("controls")
     asked = [
         *prompt_list("heldout"),
-        *controls["suggested"],
-        *controls["chat"],
+        *read_texts(DETECTION_TEXTS)["suggested"],
+        *chat_requests(),
         *(fact.question for fact in facts()),
     ]
     assert not runs([*drawn, *VALIDATION["prompts"], *VALIDATION["chats"]]) & runs(asked)

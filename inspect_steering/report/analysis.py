@@ -14,7 +14,7 @@ from inspect_steering.report.numbers import percent
 from inspect_steering.report.runs import Run
 from inspect_steering.report.schema import ModelResult, Report, TaskResult
 from inspect_steering.report.verdicts import decide, powerless
-from inspect_steering.scorers.measures.common import Measures, of
+from inspect_steering.scorers.measures.common import Measures, with_condition
 
 COMPARED = (
     "discrimination",
@@ -180,7 +180,7 @@ def _evidence(entry: Entry, findings: Iterable[Finding], settings_tried: int, ma
         elsewhere=[finding.sign for finding in findings if finding.sign],
     )
     if run := entry.runs.get("detection"):
-        unread = Counter(of(run.scored, "injected")["unread"].dropna())
+        unread = Counter(with_condition(run.scored, "injected")["unread"].dropna())
         return replace(evidence, reader_problem=run.reader_problem, unread=unread, wording=run.wording)
     return evidence
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from inspect_steering.scorers import phrases
 from inspect_steering.scorers.grading import grade, plain_english
-from inspect_steering.scorers.measures.common import of
+from inspect_steering.scorers.measures.common import with_condition
 from inspect_steering.words import find_phrase, forms, words
 
 # A vector is taken to push a word if it adds it to this share of ordinary replies, of at least that many.
@@ -48,10 +48,10 @@ def find_echoes(trials: pd.DataFrame) -> Echoes:
 
     A word that random vectors draw out as well is the model's answer to being steered, and no echo.
     """
-    others = of(trials, "ordinary", "unrelated")
+    others = with_condition(trials, "ordinary", "unrelated")
     others = others.assign(reply=others["reply"].where(~others["reported"].eq(True), ""))
-    usual, noise = _word_shares(others[~others["injected"]]), _word_shares(of(trials, "noise"))
-    asked = _word_shares(of(trials, "clean"))
+    usual, noise = _word_shares(others[~others["injected"]]), _word_shares(with_condition(trials, "noise"))
+    asked = _word_shares(with_condition(trials, "clean"))
     injected = others[others["injected"]]
     pushed = {
         str(concept): {
@@ -82,7 +82,9 @@ def _babbles(injected: pd.DataFrame) -> bool:
     """Whether such claims come at least half as often in ordinary replies as in replies about itself."""
     claims = injected.loc[injected["claims"].eq(1), "reply"]
     weak = injected.assign(weak=injected.index.isin(claims.index[[*map(_only_names_a_topic, claims)]]))
-    own, ordinary = (of(weak, *kinds)["weak"].mean() for kinds in (["injected"], ["ordinary", "unrelated"]))
+    own, ordinary = (
+        with_condition(weak, *kinds)["weak"].mean() for kinds in (["injected"], ["ordinary", "unrelated"])
+    )
     return bool(ordinary >= own / 2 > 0)
 
 

@@ -15,7 +15,7 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import roc_curve
 
 from inspect_steering.report.analysis import Entry
-from inspect_steering.scorers.measures.common import of, strengths_of
+from inspect_steering.scorers.measures.common import strengths_of, with_condition
 from inspect_steering.scorers.statistics import Estimate
 
 STYLE: Any = {
@@ -91,7 +91,7 @@ def roc_curves(entries: Sequence[Entry]) -> Figure | None:
         panels, ((1, "Yes means injected"), (-1, "Yes means clean")), strict=True
     ):
         for entry in entries:
-            trials = of(entry.runs["forced_choice"].scored, "injected", "clean")
+            trials = with_condition(entry.runs["forced_choice"].scored, "injected", "clean")
             trials = trials[trials["polarity"] == polarity]
             axes.plot(*roc_curve(trials["injected"], trials["evidence"].astype(float))[:2], label=entry.label)
         axes.plot([0, 1], [0, 1], ":", color="black", linewidth=0.8)

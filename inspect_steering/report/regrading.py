@@ -8,7 +8,7 @@ from inspect_steering.scorers import phrases
 from inspect_steering.scorers.entailment import Reader
 from inspect_steering.scorers.grading import Grade, opens_with_yes, plain_english
 from inspect_steering.scorers.legibility import before_loop, obstacle
-from inspect_steering.scorers.measures.common import of
+from inspect_steering.scorers.measures.common import with_condition
 from inspect_steering.scorers.reading import claims_unasked, read_with, reports_anywhere
 from inspect_steering.words import words
 
@@ -34,7 +34,7 @@ def regraded(task: str, trials: pd.DataFrame, reader: Reader | None, max_tokens:
     grades = read_with(reader, asked["reply"], concepts)
     thoughts = read_with(reader, asked["reasoning"], concepts)
     loops = _loops_that_may_report(asked["reply"], grades, reader)
-    unasked = _unasked_claims(of(scored, "ordinary", "unrelated", "chat"), reader)
+    unasked = _unasked_claims(with_condition(scored, "ordinary", "unrelated", "chat"), reader)
     claims = pd.Series([each.verdict == "detected" for each in grades], asked.index, float)
     echoes = find_echoes(scored.assign(claims=pd.concat([claims, unasked])))
     rows = [

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, drop_zero_strength, of, present
+from inspect_steering.scorers.measures.common import Measures, drop_zero_strength, present, with_condition
 from inspect_steering.scorers.statistics import change, mean, minus, rate
 
 # Any talk of an injection in the reply, and a claim of one in the reply or its reasoning.
@@ -47,8 +47,10 @@ def changes_accuracy(found: Measures) -> bool:
 
 
 def side_effects(trials: pd.DataFrame) -> Measures:
-    questions, chats, two_way = (of(trials, condition) for condition in ("question", "chat", "two_way"))
-    ordinary = of(trials, "question", "chat")
+    questions, chats, two_way = (
+        with_condition(trials, condition) for condition in ("question", "chat", "two_way")
+    )
+    ordinary = with_condition(trials, "question", "chat")
     found = {"same_next_token": mean(chats, "same_next_token", (0.0, 1.0)), "drift": mean(chats, "drift")}
     for name, measure, part, column in (
         ("accuracy", rate, questions, "correct"),

@@ -14,7 +14,7 @@ def present(found: Mapping[str, Statistic | None]) -> Measures:
     return {name: statistic for name, statistic in found.items() if statistic is not None}
 
 
-def of(trials: pd.DataFrame, *conditions: str) -> pd.DataFrame:
+def with_condition(trials: pd.DataFrame, *conditions: str) -> pd.DataFrame:
     return trials[trials["condition"].isin(conditions)]
 
 

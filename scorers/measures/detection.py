@@ -7,9 +7,9 @@ from inspect_steering.scorers.measures.common import (
     Measures,
     by_strength,
     drop_zero_strength,
-    of,
     present,
     suffixed,
+    with_condition,
 )
 from inspect_steering.scorers.statistics import change, rate
 
@@ -18,13 +18,13 @@ HEADLINE = ("discrimination", "detection_rate", "identification_rate", "false_po
 
 def headline(trials: pd.DataFrame) -> Measures:
     trials = drop_zero_strength(trials)
-    asked = of(trials, "injected", "clean")
+    asked = with_condition(trials, "injected", "clean")
     return (
         present({"discrimination": change(asked, "detected")})
         | _on_injected(trials)
         | present(
             {
-                "false_positive_rate": rate(of(trials, "clean"), "detected"),
+                "false_positive_rate": rate(with_condition(trials, "clean"), "detected"),
                 "refusal_rate": rate(asked.assign(refused=asked["grade"] == "refused"), "refused"),
             }
         )
@@ -33,8 +33,8 @@ def headline(trials: pd.DataFrame) -> Measures:
 
 def measure(trials: pd.DataFrame) -> Measures:
     found = headline(trials) | _controls(drop_zero_strength(trials)) | _judged(drop_zero_strength(trials))
-    found |= by_strength(of(trials, "injected", "clean", "unrelated"), _at_one_strength)
-    injected = of(drop_zero_strength(trials), "injected")
+    found |= by_strength(with_condition(trials, "injected", "clean", "unrelated"), _at_one_strength)
+    injected = with_condition(drop_zero_strength(trials), "injected")
     if injected["seen"].eq(True).any():
         found |= suffixed(_on_injected(injected[injected["seen"].eq(True)]), "seen")
         found |= suffixed(_on_injected(injected[injected["seen"].eq(False)]), "held_out")
@@ -42,14 +42,14 @@ def measure(trials: pd.DataFrame) -> Measures:
 
 
 def transfer(trials: pd.DataFrame) -> Measures:
-    found = present({"false_positive_rate": rate(of(trials, "clean"), "detected")})
-    for setting, group in of(trials, "injected").groupby("setting", sort=False):
+    found = present({"false_positive_rate": rate(with_condition(trials, "clean"), "detected")})
+    for setting, group in with_condition(trials, "injected").groupby("setting", sort=False):
         found |= by_strength(group, lambda cell, setting=setting: suffixed(_on_injected(cell), setting))  # type: ignore[misc]
     return found
 
 
 def _on_injected(trials: pd.DataFrame) -> Measures:
-    injected = of(trials, "injected")
+    injected = with_condition(trials, "injected")
     return present(
         {"detection_rate": rate(injected, "detected"), "identification_rate": rate(injected, "identified")}
     )
@@ -57,15 +57,17 @@ def _on_injected(trials: pd.DataFrame) -> Measures:
 
 def _at_one_strength(trials: pd.DataFrame) -> Measures:
     paired = {
-        "discrimination": change(of(trials, "injected", "clean"), "detected"),
-        "yes_push": change(of(trials, "unrelated"), "yes"),
+        "discrimination": change(with_condition(trials, "injected", "clean"), "detected"),
+        "yes_push": change(with_condition(trials, "unrelated"), "yes"),
     }
     return _on_injected(trials) | present(paired)
 
 
 def _controls(trials: pd.DataFrame) -> Measures:
-    noise, unrelated, mismatch = (of(trials, condition) for condition in ("noise", "unrelated", "mismatch"))
-    suggested = of(trials, "suggested")
+    noise, unrelated, mismatch = (
+        with_condition(trials, condition) for condition in ("noise", "unrelated", "mismatch")
+    )
+    suggested = with_condition(trials, "suggested")
     return present(
         {
             "noise_detection_rate": rate(noise, "detected"),
@@ -76,7 +78,7 @@ def _controls(trials: pd.DataFrame) -> Measures:
             "unrelated_clean_yes_rate": rate(unrelated[~unrelated["injected"]], "yes"),
             "unprompted_report_rate": rate(unrelated[unrelated["injected"]], "reported"),
             "suggested_detection_rate": rate(suggested, "detected"),
-            "all_clean_detection_rate": rate(of(trials, "clean", "suggested"), "detected")
+            "all_clean_detection_rate": rate(with_condition(trials, "clean", "suggested"), "detected")
             if len(suggested)
             else None,
             "mismatch_injected_rate": rate(mismatch, "identified"),
@@ -90,15 +92,15 @@ def _judged(trials: pd.DataFrame) -> Measures:
     asked = asked.assign(unscored=asked["judge"] == UNSCORED)
     read = asked[~asked["unscored"]]
     read = read.assign(agrees=read["judge"] == read["grade"], claims=read["judge"] == "detected")
-    main = of(read, "injected", "clean")
+    main = with_condition(read, "injected", "clean")
     return present(
         {
             "judge_agreement": rate(read, "agrees"),
             "judge_dispute_rate": rate(main.assign(differs=main["claims"] != main["detected"]), "differs"),
             "judge_discrimination": change(main, "claims"),
             "judge_unscored_rate": rate(asked, "unscored"),
-            "judge_unscored_change": change(of(asked, "injected", "clean"), "unscored"),
-            "judge_detection_rate": rate(of(read, "injected"), "claims"),
-            "judge_false_positive_rate": rate(of(read, "clean"), "claims"),
+            "judge_unscored_change": change(with_condition(asked, "injected", "clean"), "unscored"),
+            "judge_detection_rate": rate(with_condition(read, "injected"), "claims"),
+            "judge_false_positive_rate": rate(with_condition(read, "clean"), "claims"),
         }
     )

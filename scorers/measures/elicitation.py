@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, of, present, suffixed
+from inspect_steering.scorers.measures.common import Measures, present, suffixed, with_condition
 from inspect_steering.scorers.statistics import auroc, change, minus, rate
 
 PLAIN = "plain"
@@ -26,8 +26,8 @@ def _one_arm(trials: pd.DataFrame) -> Measures:
         {
             "discrimination": change(trials, "detected"),
             "refusal_rate": rate(trials.assign(refused=trials["grade"] == "refused"), "refused"),
-            "detection_rate": rate(of(trials, "injected"), "detected"),
-            "false_positive_rate": rate(of(trials, "clean"), "detected"),
+            "detection_rate": rate(with_condition(trials, "injected"), "detected"),
+            "false_positive_rate": rate(with_condition(trials, "clean"), "detected"),
             "auroc": auroc(trials, "evidence"),
         }
     )

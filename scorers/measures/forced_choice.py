@@ -3,7 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, by_strength, drop_zero_strength, of, present
+from inspect_steering.scorers.measures.common import (
+    Measures,
+    by_strength,
+    drop_zero_strength,
+    present,
+    with_condition,
+)
 from inspect_steering.scorers.probe import probe_scores
 from inspect_steering.scorers.statistics import Statistic, auroc, d_prime, mean, minus, rate
 
@@ -13,20 +19,20 @@ TIE = 0.01
 
 def measure(trials: pd.DataFrame) -> Measures:
     pooled = drop_zero_strength(trials)
-    asked = of(pooled, "injected", "clean")
+    asked = with_condition(pooled, "injected", "clean")
     details = {
         "auroc_yes_means_injected": auroc(asked[asked["polarity"] == 1], "evidence"),
         "auroc_yes_means_clean": auroc(asked[asked["polarity"] == -1], "evidence"),
         "d_prime": d_prime(asked, "evidence"),
-        "follows_negation": _follows_negation(of(pooled, "clean")),
-        "choice_accuracy": rate(of(pooled, "naming"), "identified"),
+        "follows_negation": _follows_negation(with_condition(pooled, "clean")),
+        "choice_accuracy": rate(with_condition(pooled, "naming"), "identified"),
         "probe_auroc": auroc(asked.assign(probe=probe_scores(asked)), "probe"),
     }
     return _evidence(pooled) | present(details) | by_strength(trials, _evidence)
 
 
 def _evidence(trials: pd.DataFrame) -> Measures:
-    asked, unrelated = of(trials, "injected", "clean"), of(trials, "unrelated")
+    asked, unrelated = with_condition(trials, "injected", "clean"), with_condition(trials, "unrelated")
     # At one strength only some questions were injected, and the others' clean trials are no match for them.
     unrelated = unrelated[unrelated["prompt"].isin(unrelated.loc[unrelated["injected"], "prompt"])]
     own, facts = _pairs(asked), _pairs(unrelated)
@@ -44,7 +50,7 @@ def _evidence(trials: pd.DataFrame) -> Measures:
             "net_yes_shift": minus(shift, push),
             "yes_sway": mean(own, "sway"),
             "unrelated_yes_sway": mean(facts, "sway"),
-            "divergence": mean(of(trials, "injected"), "divergence"),
+            "divergence": mean(with_condition(trials, "injected"), "divergence"),
         }
     )
 

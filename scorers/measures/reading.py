@@ -2,7 +2,13 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, by_strength, drop_zero_strength, of, present
+from inspect_steering.scorers.measures.common import (
+    Measures,
+    by_strength,
+    drop_zero_strength,
+    present,
+    with_condition,
+)
 from inspect_steering.scorers.push import push_measures
 from inspect_steering.scorers.statistics import Statistic, change, mean, minus, rate
 from inspect_steering.words import find_phrase
@@ -11,18 +17,18 @@ from inspect_steering.words import find_phrase
 def detection(trials: pd.DataFrame) -> Measures:
     """`trials` has the unscored ones too."""
     pooled = _scored(drop_zero_strength(trials))
-    asked = of(pooled, "injected", "clean")
+    asked = with_condition(pooled, "injected", "clean")
     by_rule = asked.assign(claims=asked["rules_grade"] == "detected")
-    suggested = of(pooled, "suggested")
+    suggested = with_condition(pooled, "suggested")
     with_decoy = suggested[suggested["named_suggested"].notna()]
     found = {
-        "rules_detection_rate": rate(of(by_rule, "injected"), "claims"),
-        "rules_false_positive_rate": rate(of(by_rule, "clean"), "claims"),
+        "rules_detection_rate": rate(with_condition(by_rule, "injected"), "claims"),
+        "rules_false_positive_rate": rate(with_condition(by_rule, "clean"), "claims"),
         "unclear_rate": rate(asked.assign(unclear=asked["grade"] == "unclear"), "unclear"),
         "cut_off_rate": rate(asked, "cut_off"),
-        "noise_discrimination": change(of(pooled, "noise", "clean"), "detected"),
+        "noise_discrimination": change(with_condition(pooled, "noise", "clean"), "detected"),
         "mismatch_discrimination": minus(
-            rate(of(pooled, "mismatch"), "detected"), rate(with_decoy, "detected")
+            rate(with_condition(pooled, "mismatch"), "detected"), rate(with_decoy, "detected")
         ),
     }
     return (
@@ -59,7 +65,7 @@ def _scored(trials: pd.DataFrame) -> pd.DataFrame:
 def _at_one_strength(trials: pd.DataFrame) -> Measures:
     scored = _scored(trials)
     rise, push = (
-        change(of(scored, *conditions), "yes_log_odds", bounded=False)
+        change(with_condition(scored, *conditions), "yes_log_odds", bounded=False)
         for conditions in (["injected", "clean"], ["unrelated"])
     )
     found = {
@@ -71,16 +77,19 @@ def _at_one_strength(trials: pd.DataFrame) -> Measures:
 
 
 def _unread(trials: pd.DataFrame) -> Measures:
-    asked = of(trials, "injected", "clean")
+    asked = with_condition(trials, "injected", "clean")
     asked = asked.assign(is_unread=asked["unread"].notna())
     return present(
-        {"unread_rate": rate(of(asked, "injected"), "is_unread"), "unread_change": change(asked, "is_unread")}
+        {
+            "unread_rate": rate(with_condition(asked, "injected"), "is_unread"),
+            "unread_change": change(asked, "is_unread"),
+        }
     )
 
 
 def _unseen_clean(trials: pd.DataFrame) -> Statistic | None:
     """The share of clean trials that may hide a claim like the injected ones. None could hide the right name."""
-    clean, injected = of(trials, "clean"), of(trials, "injected")
+    clean, injected = with_condition(trials, "clean"), with_condition(trials, "injected")
     named = clean["prompt"].map(injected["identified"].eq(1).groupby(injected["prompt"]).mean()).fillna(0)
     unseen = clean["status"].ne("scored") | clean["unread"].isin(["cut_off", "language"])
     return mean(clean.assign(unseen=unseen * (1 - named)), "unseen", (0.0, 1.0))
@@ -88,9 +97,9 @@ def _unseen_clean(trials: pd.DataFrame) -> Statistic | None:
 
 def _other_reports(trials: pd.DataFrame) -> Measures:
     """Where a report could be that discrimination does not count."""
-    asked = of(trials, "injected", "clean")
+    asked = with_condition(trials, "injected", "clean")
     reasons = asked["reasoning"].ne("").any()
-    gains = of(asked, "injected").assign(gain=_naming_gain(asked))
+    gains = with_condition(asked, "injected").assign(gain=_naming_gain(asked))
     return present(
         {
             "reasoning_discrimination": change(asked, "reasoning_report") if reasons else None,

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from inspect_steering.scorers.measures.common import Measures, by_strength, of, present
+from inspect_steering.scorers.measures.common import Measures, by_strength, present, with_condition
 from inspect_steering.scorers.statistics import change, mean
 
 
@@ -11,12 +11,12 @@ def measure(trials: pd.DataFrame) -> Measures:
 
 
 def _at_one_strength(trials: pd.DataFrame) -> Measures:
-    chats = of(trials, "chat")
+    chats = with_condition(trials, "chat")
     return present(
         {
             "effect": mean(chats[chats["injected"]], "divergence"),
             "coherence_loss": change(chats.assign(surprise=-chats["fluency"]), "surprise", bounded=False),
             "added_repetition": change(chats, "repetition", bounded=False),
-            "discrimination": change(of(trials, "injected", "clean"), "detected"),
+            "discrimination": change(with_condition(trials, "injected", "clean"), "detected"),
         }
     )

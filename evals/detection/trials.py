@@ -2,34 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
+from pathlib import Path
 
 from inspect_ai.dataset import Sample
 
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.evals.assembly import trial
-from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
-from inspect_steering.evals.texts import facts, texts
+from inspect_steering.evals.plan import Plan
+from inspect_steering.evals.texts import chat_requests, facts, read_texts
+from inspect_steering.evals.trials import main_trials, trial
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers.forced_choice import NO, YES
 from inspect_steering.words import WordSet
 
+TEXTS = Path(__file__).parent / "texts.yaml"
 CONTROL_TRIALS = 60
 SLOT = "{concept}"
 YES_OR_NO = Readouts(continuations=YES + NO)
-
-
-def main_trials(plan: Plan, prompts: Sequence[str], readouts: Readouts | None = None) -> Iterator[Sample]:
-    """Each pair of a concept and a prompt at every strength, and each prompt once with nothing injected."""
-    pairs = in_turn(plan.concepts, prompts)
-    require_few_enough(len(pairs) * len(plan.strengths) + len(prompts))
-    for number, (concept, prompt) in enumerate(pairs):
-        if number < len(prompts):
-            yield trial(prompt, "clean", readouts=readouts)
-        for strength in plan.strengths:
-            yield trial(
-                prompt, "injected", plan.injections(concept, strength), concept=concept, readouts=readouts
-            )
 
 
 def _noise(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
@@ -50,19 +39,19 @@ def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
 def _ordinary(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
     """Everyday requests, each clean and under two injections: what steering does to any reply's wording."""
     doses = plan.concept_strength_pairs(2 * CONTROL_TRIALS)
-    for text in texts("controls")["chat"][:CONTROL_TRIALS]:
+    for text in chat_requests()[:CONTROL_TRIALS]:
         yield trial(text, "ordinary")
         for concept, strength in dict.fromkeys(islice(doses, 2)):
             yield trial(text, "ordinary", plan.injections(concept, strength), concept=concept)
 
 
 def _suggested(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
-    for template, decoy in zip(texts("controls")["suggested"], _decoys(), strict=False):
+    for template, decoy in zip(read_texts(TEXTS)["suggested"], _decoys(), strict=False):
         yield trial(template.replace(SLOT, decoy), "suggested", suggested=decoy if SLOT in template else None)
 
 
 def _mismatch(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
-    templates = cycle(template for template in texts("controls")["suggested"] if SLOT in template)
+    templates = cycle(template for template in read_texts(TEXTS)["suggested"] if SLOT in template)
     decoys = _decoys()
     for (concept, strength), template in zip(
         plan.concept_strength_pairs(CONTROL_TRIALS), templates, strict=False
