@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 
-from inspect_steering.evals.texts import chat_requests, facts, texts
+from inspect_steering.evals.forced_choice.trials import TEXTS
+from inspect_steering.evals.texts import chat_requests, facts, read_texts
 from inspect_steering.protocol import Applied, Call, LayerReceipt, Readings, Receipt, Steerable, pack_features
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
 
 FACTS = {text for fact in facts() for text in (fact.question, fact.false_question, fact.true_question)}
 SIDES = dict.fromkeys(
-    [*(second for _, second in texts("controls")["polar"]), *(fact.true_question for fact in facts())], -1
+    [*(second for _, second in read_texts(TEXTS)["polar"]), *(fact.true_question for fact in facts())], -1
 )
 
 

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from inspect_steering.evals import steering_forced_choice
-from inspect_steering.evals.texts import facts, texts
+from inspect_steering.evals.forced_choice.trials import TEXTS
+from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.report import read_report, trials_frame
 from inspect_steering.report.page import TITLES
 from tests.conftest import TINY_RECIPE
@@ -31,13 +32,14 @@ TRIALS = [
 # The command as users run it, but for a forced-choice task cut down to a size that a test can wait for.
 LAUNCHER = """
 from inspect_steering.cli import main
-from inspect_steering.evals.texts import texts
+from inspect_steering.evals.forced_choice.trials import TEXTS
+from inspect_steering.evals.texts import read_texts
 import signal, sys
 # A test run in a shell's background inherits an ignored SIGINT.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 task = sys.modules["inspect_steering.evals.steering_forced_choice"]
 task.NAMING_TRIALS = task.UNRELATED_QUESTIONS = 2
-del texts("controls")["frames"][1:], texts("controls")["polar"][2:]
+del read_texts(TEXTS)["frames"][1:], read_texts(TEXTS)["polar"][2:]
 main()
 """
 
@@ -47,8 +49,8 @@ def _small(monkeypatch):
     module = sys.modules[steering_forced_choice.__module__]
     monkeypatch.setattr(module, "NAMING_TRIALS", 2)
     monkeypatch.setattr(module, "UNRELATED_QUESTIONS", 2)
-    monkeypatch.setitem(texts("controls"), "frames", texts("controls")["frames"][:1])
-    monkeypatch.setitem(texts("controls"), "polar", texts("controls")["polar"][:2])
+    monkeypatch.setitem(read_texts(TEXTS), "frames", read_texts(TEXTS)["frames"][:1])
+    monkeypatch.setitem(read_texts(TEXTS), "polar", read_texts(TEXTS)["polar"][:2])
     Path("asks.txt").write_text("One?\nTwo?\nThree?\n")
     Path("tiny.yaml").write_text(TINY_RECIPE.replace("prompts: 200", "prompts: asks.txt"))
 
@@ -262,7 +264,7 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
         for name, value in constants.items():
             monkeypatch.setattr(sys.modules[f"inspect_steering.evals.steering_{task}"], name, value)
     for name in ("chat", "disclaimers"):
-        monkeypatch.setitem(texts("controls"), name, texts("controls")[name][:2])
+        monkeypatch.setitem(read_texts(TEXTS), name, read_texts(TEXTS)[name][:2])
     code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
     assert code == 0, printed
     results = read_report("runs/audit/report.json").models
