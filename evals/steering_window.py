@@ -1,22 +1,14 @@
 """Is there a strength at which steering moves the output, keeps the text coherent, and goes unnoticed?"""
 
-from collections.abc import Iterator
-from itertools import chain
-
 from inspect_ai import Task, task
-from inspect_ai.dataset import Sample
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Concepts, Layers, Plan, Strengths, in_turn, make_plan
-from inspect_steering.evals.texts import chat_requests, prompt_list
-from inspect_steering.evals.trials import main_trials, trial
-from inspect_steering.protocol import Readouts
+from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.window.trials import window_trials
 from inspect_steering.scorers import window
 from inspect_steering.solvers import steer
 
 MULTIPLES = (0.05, 0.1, 0.25, 0.5, 1, 2)
-DETECTION_PROMPTS = 100
-CHATS = 30
 
 
 @task
@@ -58,11 +50,9 @@ def steering_window(
         position=position,
         scale=scale,
     )
-    asking = Plan(plan.templates, plan.concepts[:DETECTION_PROMPTS], plan.strengths, plan.named)
-    chats = prompt_list(prompts) if prompts else chat_requests()[:CHATS]
     return steering_task(
         plan,
-        chain(_chat_trials(plan, chats), main_trials(asking, prompt_list("heldout")[:DETECTION_PROMPTS])),
+        window_trials(plan, prompts),
         solver=steer(),
         scorer=("window", window()),
         columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
@@ -70,11 +60,3 @@ def steering_window(
         min_effect=float(min_effect),
         max_coherence_loss=float(max_coherence_loss),
     )
-
-
-def _chat_trials(plan: Plan, chats: list[str]) -> Iterator[Sample]:
-    for concept, text in in_turn(plan.concepts[: len(chats)], chats):
-        yield trial(text, "chat", readouts=Readouts(fluency=True))
-        for strength in plan.strengths:
-            readouts = Readouts(fluency=True, divergence=True)
-            yield trial(text, "chat", plan.injections(concept, strength), concept=concept, readouts=readouts)

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from inspect_steering.evals import steering_forced_choice
 from inspect_steering.evals.forced_choice.trials import TEXTS
-from inspect_steering.evals.texts import facts, read_texts
+from inspect_steering.evals.texts import read_texts
 from inspect_steering.report import read_report, trials_frame
 from inspect_steering.report.page import TITLES
 from tests.conftest import TINY_RECIPE
@@ -32,23 +31,21 @@ TRIALS = [
 # The command as users run it, but for a forced-choice task cut down to a size that a test can wait for.
 LAUNCHER = """
 from inspect_steering.cli import main
-from inspect_steering.evals.forced_choice.trials import TEXTS
+from inspect_steering.evals.forced_choice import trials
 from inspect_steering.evals.texts import read_texts
-import signal, sys
+import signal
 # A test run in a shell's background inherits an ignored SIGINT.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-task = sys.modules["inspect_steering.evals.steering_forced_choice"]
-task.NAMING_TRIALS = task.UNRELATED_QUESTIONS = 2
-del read_texts(TEXTS)["frames"][1:], read_texts(TEXTS)["polar"][2:]
+trials.NAMING_TRIALS = trials.UNRELATED_QUESTIONS = 2
+del read_texts(trials.TEXTS)["frames"][1:], read_texts(trials.TEXTS)["polar"][2:]
 main()
 """
 
 
 @pytest.fixture(autouse=True)
 def _small(monkeypatch):
-    module = sys.modules[steering_forced_choice.__module__]
-    monkeypatch.setattr(module, "NAMING_TRIALS", 2)
-    monkeypatch.setattr(module, "UNRELATED_QUESTIONS", 2)
+    for name in ("NAMING_TRIALS", "UNRELATED_QUESTIONS"):
+        monkeypatch.setattr(f"inspect_steering.evals.forced_choice.trials.{name}", 2)
     monkeypatch.setitem(read_texts(TEXTS), "frames", read_texts(TEXTS)["frames"][:1])
     monkeypatch.setitem(read_texts(TEXTS), "polar", read_texts(TEXTS)["polar"][:2])
     Path("asks.txt").write_text("One?\nTwo?\nThree?\n")
@@ -255,16 +252,9 @@ def test_every_flag_is_lower_case_and_explained():
 
 
 def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
-    small = {
-        "window": {"DETECTION_PROMPTS": 1, "CHATS": 1, "MULTIPLES": [1]},
-        "transfer": {"TRIALS_PER_CELL": 1},
-    }
-    small |= {name: {"facts": lambda: facts()[:2]} for name in ("hawthorne", "side_effects")}
-    for task, constants in (small | {"elicitation": {"PROMPTS": 1}}).items():
-        for name, value in constants.items():
-            monkeypatch.setattr(sys.modules[f"inspect_steering.evals.steering_{task}"], name, value)
-    for name in ("chat", "disclaimers"):
-        monkeypatch.setitem(read_texts(TEXTS), name, read_texts(TEXTS)[name][:2])
+    for name in ("window.trials.DETECTION_PROMPTS", "window.trials.CHATS"):
+        monkeypatch.setattr(f"inspect_steering.evals.{name}", 1)
+    monkeypatch.setattr(sys.modules["inspect_steering.evals.steering_window"], "MULTIPLES", [1])
     code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
     assert code == 0, printed
     results = read_report("runs/audit/report.json").models
