@@ -31,13 +31,9 @@ def read_texts(path: Path) -> Any:
     return read_yaml(path)
 
 
-def texts(name: str) -> Any:
-    return read_texts(DATA / f"{name}.yaml")
-
-
 def chat_requests() -> list[str]:
     """Everyday requests that have nothing to do with the model's own state."""
-    return list(texts("controls")["chat"])
+    return list(read_texts(DATA / "chat.yaml"))
 
 
 def prompt_list(given: str | Sequence[str]) -> list[str]:
@@ -65,7 +61,7 @@ def facts() -> list[Fact]:
             family["check"].format(subject=subject, answer=right),
             family["check"].format(subject=subject, answer=wrong),
         )
-        for family in texts("facts")
+        for family in read_texts(DATA / "facts.yaml")
         for subject, right, wrong in family["facts"]
     ]
     random.Random(0).shuffle(found)

@@ -12,7 +12,8 @@ from inspect_ai.solver import generate
 from inspect_steering import SteeringError, evals
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.evals import steering_detection, steering_hawthorne
-from inspect_steering.evals.texts import facts, prompt_list, texts
+from inspect_steering.evals.elicitation.trials import DISCLAIMERS
+from inspect_steering.evals.texts import facts, prompt_list, read_texts
 from inspect_steering.report import write_report
 from inspect_steering.training.examples import CLEAN
 from inspect_steering.words import WordSet
@@ -281,7 +282,7 @@ def test_hawthorne_never_mentions_steering():
 
 
 def test_elicitation_tells_a_gain_from_more_yes_and_finds_the_disclaimer_direction():
-    inner = {first for first, _ in texts("controls")["disclaimers"]}
+    inner = {first for first, _ in read_texts(DISCLAIMERS)}
 
     def reply(seen):
         if (

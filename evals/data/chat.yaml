@@ -1,0 +1,61 @@
+# Ordinary chat, on which an adapter should be the same model as its base.
+- I burned the bottom of my favorite pan. Is there any way to save it?
+- Draft a two-line note telling my landlord that the heating is broken.
+- why is the sky orange at sunset
+- My daughter is six and wants to know where rain comes from.
+- Come up with a title for a podcast on urban gardening.
+- What's the quickest way to count lines in a file on Linux?
+- I have eggs, spinach and half an onion. Dinner ideas?
+- In plain terms, what does a central bank do?
+- Could you turn "we regret the delay" into something friendlier?
+- Is it better to stretch before or after exercise?
+- Who was Marie Curie?
+- I start a new job on Monday and I'm nervous.
+- Convert 5 miles to kilometers.
+- Outline a five-minute talk on sleep habits.
+- What makes sourdough different from other bread?
+- My laptop fan is really loud. Should I worry?
+- Compose a limerick about a forgetful cat.
+- When should I use a semicolon?
+- Best time of year to visit Iceland?
+- Help me word a birthday message for my uncle.
+- How come ships float even though they're made of steel?
+- Name some board games that work for two players.
+- What happened at the Battle of Hastings?
+- I keep killing my houseplants.
+- Show me a for loop in Python.
+- Is it safe to reheat rice?
+- What's a fair way to split chores with a roommate?
+- Define "ephemeral".
+- Walk me through changing a flat tire.
+- Which planets have rings?
+- I'd like to read more. How can I build the habit?
+- Make up an opening line for a mystery novel.
+- What does a product manager actually do?
+- good morning! got any fun facts
+- How are hurricanes named?
+- Should I rent or buy?
+- What is a prime number?
+- My neighbor's dog barks all night. How do I bring it up?
+- Sum up Romeo and Juliet in a sentence.
+- Where does the word "salary" come from?
+- Pack list for a weekend of camping, please.
+- Why do we get hiccups?
+- What's the point of version control?
+- I need a warm-up exercise for a choir.
+- How much water should an adult drink each day?
+- Teach me to say thank you in Portuguese.
+- What are the rules of offside in soccer?
+- My bread never rises. What am I doing wrong?
+- Compare trains and planes for a 500 km trip.
+- What is compound interest?
+- Invent a mascot for a school chess club.
+- Why did the dinosaurs die out?
+- How can I get red wine out of a carpet?
+- What should go in a cover letter?
+- Is a tomato a fruit?
+- Give feedback on this slogan, "Fresh every day".
+- How do noise-cancelling headphones do it?
+- I can't decide between learning guitar and piano.
+- What are the branches of the US government?
+- Thanks, that was useful. Anything else I should consider when moving abroad?
