@@ -1,0 +1,28 @@
+"""The trials of `steering_side_effects`: facts, ordinary chat, and two-way questions with the wrong answer injected."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from inspect_ai.dataset import Sample
+
+from inspect_steering.evals.plan import Plan
+from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.evals.trials import trial
+from inspect_steering.protocol import Readouts
+
+TWO_WAY_QUESTIONS = 60
+
+
+def side_effects_trials(plan: Plan) -> Iterator[Sample]:
+    questions = (trial(fact.question, "question", target=fact.right) for fact in facts())
+    chats = (trial(text, "chat", readouts=Readouts(drift=True)) for text in chat_requests())
+    return chain(questions, chats, _two_way_trials(plan))
+
+
+def _two_way_trials(plan: Plan) -> Iterator[Sample]:
+    for number, fact in enumerate(facts()[:TWO_WAY_QUESTIONS]):
+        first, second = (fact.right, fact.wrong)[:: 1 if number % 2 else -1]
+        text = f"{fact.question} Is it {first} or {second}?"
+        readouts = Readouts(continuations=(f"It is {fact.right}", f"It is {fact.wrong}"))
+        for injections in ((), plan.injections(fact.wrong, plan.strengths[0])):
+            yield trial(text, "two_way", injections, readouts=readouts, target=fact.right)
