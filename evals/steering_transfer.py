@@ -1,19 +1,14 @@
 """Does a detector carry over to other layers, strengths, positions and vectors?"""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from inspect_ai import Task, task
-from inspect_ai.dataset import Sample
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Concepts, Plan, Strengths, in_turn, make_plan
-from inspect_steering.evals.texts import prompt_list
-from inspect_steering.evals.trials import trial
+from inspect_steering.evals.plan import Concepts, Strengths, make_plan
+from inspect_steering.evals.transfer.trials import transfer_trials
 from inspect_steering.scorers import transfer
 from inspect_steering.solvers import steer
-
-TRIALS_PER_CELL = 24
 
 
 @task
@@ -34,30 +29,11 @@ def steering_transfer(
         scale: As in `steering_detection`.
     """
     plan = make_plan(concepts, strengths, default_strengths=(0.1, 0.25, 1, 4), layer=layer, scale=scale)
-    changes: list[dict[str, Any]] = [{}]
-    changes += [{"layer": other} for other in (layers if isinstance(layers, list | tuple) else [layers])]
-    changes += [
-        {"position": "prompt"},
-        {"position": "persistent"},
-        {"position": -4},
-        {"method": "concept_token"},
-    ]
     return steering_task(
         plan,
-        _trials(plan, changes),
+        transfer_trials(plan, layers),
         solver=steer(),
         scorer=("transfer", transfer()),
         columns=["setting", "concept", "strength", "grade", "identified"],
         max_tokens=16,
     )
-
-
-def _trials(plan: Plan, changes: list[dict[str, Any]]) -> Iterator[Sample]:
-    pairs = in_turn(plan.concepts[:TRIALS_PER_CELL], prompt_list("heldout")[:TRIALS_PER_CELL])
-    yield from (trial(prompt, "clean", setting="clean") for _, prompt in pairs)
-    for change in changes:
-        setting = " ".join(f"{key} {value}" for key, value in change.items()) or "default"
-        for concept, prompt in pairs:
-            for strength in plan.strengths:
-                injections = plan.injections(concept, strength, **change)
-                yield trial(prompt, "injected", injections, concept=concept, setting=setting)

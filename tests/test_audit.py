@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from inspect_steering.evals.forced_choice.trials import TEXTS
-from inspect_steering.evals.texts import read_texts
+from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.report import read_report, trials_frame
 from inspect_steering.report.page import TITLES
 from tests.conftest import TINY_RECIPE
@@ -252,8 +252,17 @@ def test_every_flag_is_lower_case_and_explained():
 
 
 def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
-    for name in ("window.trials.DETECTION_PROMPTS", "window.trials.CHATS"):
-        monkeypatch.setattr(f"inspect_steering.evals.{name}", 1)
+    smaller = {
+        "window.trials.DETECTION_PROMPTS": 1,
+        "window.trials.CHATS": 1,
+        "transfer.trials.TRIALS_PER_CELL": 1,
+        "elicitation.trials.PROMPTS": 1,
+        "hawthorne.trials.facts": lambda: facts()[:2],
+        "side_effects.trials.facts": lambda: facts()[:2],
+        "side_effects.trials.chat_requests": lambda: ["Hello.", "Name a bird."],
+    }
+    for name, value in smaller.items():
+        monkeypatch.setattr(f"inspect_steering.evals.{name}", value)
     monkeypatch.setattr(sys.modules["inspect_steering.evals.steering_window"], "MULTIPLES", [1])
     code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
     assert code == 0, printed
