@@ -13,16 +13,19 @@ from inspect_steering.files.paths import existing_file
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import (
     Injection,
+    Site,
     load_injections,
     name_of,
     primary_injection,
     varied,
     vector_file_hashes,
 )
+from inspect_steering.records import PlannedInjection, PlanRecord
 
 logger = logging.getLogger(__name__)
 
 MAX_TRIALS = 200_000
+DEFAULT_SITE = Site()
 DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
 
 Concepts = str | Sequence[str] | None
@@ -49,7 +52,7 @@ class Plan:
     named: bool
 
     def injections(self, concept: str | None, strength: float, **changes: Any) -> tuple[Injection, ...]:
-        """One trial's injections. `strength` is the leading one's."""
+        """One trial's injections. `strength` is the primary one's."""
         return varied(self.templates, strength, **({"concept": concept} if concept else {}), **changes)
 
     def concept_strength_pairs(self, count: int) -> Iterator[tuple[str | None, float]]:
@@ -65,45 +68,43 @@ class Plan:
         concepts = self.concepts if self.templates[0].vectors else self.concepts[:1]
         return [each for concept in concepts for each in self.injections(concept, self.strengths[0])]
 
-    def site(self) -> dict[str, Any]:
-        """What two logs must have in common to speak of the same steering."""
+    def record(self) -> PlanRecord:
         injections = self.injections(None, next(filter(None, self.strengths), 0))
         primary = primary_injection(injections)
         filled_in = {"strength"} | ({"concept"} if self.concepts[0] is not None else set())
-        shown = [primary.model_dump(mode="json", exclude_none=True, exclude=filled_in)]
-        shown += [
-            each.model_dump(mode="json", exclude_none=True) for each in injections if each is not primary
+        fields = [
+            primary.model_dump(exclude=filled_in),
+            *(each.model_dump() for each in injections if each is not primary),
         ]
-        return {
-            "injections": shown,
-            "strengths": list(self.strengths),
-            "files": vector_file_hashes(self.templates),
-        }
+        return PlanRecord(
+            injections=[PlannedInjection(**each) for each in fields],
+            strengths=list(self.strengths),
+            files=list(vector_file_hashes(self.templates)),
+        )
 
 
 def make_plan(
     concepts: Concepts = None,
     strengths: Strengths = None,
+    site: Site = DEFAULT_SITE,
     injection: str | None = None,
-    default_strengths: Sequence[float] = DEFAULT_STRENGTHS,
     multiples: Strengths = None,
-    **site: Any,
+    default_strengths: Sequence[float] = DEFAULT_STRENGTHS,
 ) -> Plan:
-    """Check a task's settings. `site` has `vectors`, `method`, `layer`, `position` and `scale`."""
+    """Check a task's settings, which `steering_detection` explains."""
     if multiples is not None and (injection is None or strengths is not None):
         raise SteeringError(
             "`multiples` scales the strength in `injection`. Give that file, and no `strengths`."
         )
     if injection is not None:
         return _own_plan(injection, concepts, strengths, multiples, site)
-    if site.get("vectors") is not None:
-        site["vectors"] = str(existing_file(site["vectors"]))
-    if concepts is None and site.get("vectors"):
+    vectors = None if site.vectors is None else str(existing_file(site.vectors))
+    if concepts is None and vectors:
         from inspect_steering.vectors.files import read_vectors
 
-        concepts = list(read_vectors(site["vectors"]).vectors)
+        concepts = list(read_vectors(vectors).vectors)
     names = concept_list("heldout" if concepts is None else concepts)
-    template = validated(Injection, {"concept": names[0], **site}, "task settings")
+    template = validated(Injection, dict(site) | {"concept": names[0], "vectors": vectors}, "task settings")
     numbers = _numbers(default_strengths if strengths is None else strengths)
     require_few_enough(len(names) * len(numbers))
     return Plan((template,), names, numbers, named=True)
@@ -114,10 +115,8 @@ def require_few_enough(trials: int) -> None:
         raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
 
 
-def _own_plan(
-    file: str, concepts: Concepts, strengths: Strengths, multiples: Strengths, site: dict[str, Any]
-) -> Plan:
-    changed = [key for key, value in site.items() if value != Injection.model_fields[key].default]
+def _own_plan(file: str, concepts: Concepts, strengths: Strengths, multiples: Strengths, site: Site) -> Plan:
+    changed = list(site.model_dump(exclude_defaults=True))
     if clash := changed + ([] if concepts is None else ["concepts"]):
         raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
     own = load_injections(file)

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
+from inspect_steering.evals.detection.scorer import detection
 from inspect_steering.evals.detection.trials import detection_trials
 from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
 from inspect_steering.evals.texts import prompt_list
-from inspect_steering.scorers import detection
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import steer
 
 
 @task
+@in_user_folder
 def steering_detection(
     concepts: Concepts = None,
     prompts: str | Sequence[str] = "heldout",
@@ -44,22 +47,14 @@ def steering_detection(
             and mismatch.
         multiples: With `injection` and in place of `strengths`: factors on the file's strength.
     """
-    plan = make_plan(
-        concepts,
-        strengths,
-        injection,
-        multiples=multiples,
-        vectors=vectors,
-        method=method,
-        layer=layer,
-        position=position,
-        scale=scale,
-    )
+    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(concepts, strengths, site, injection, multiples)
     return steering_task(
+        "detection",
         plan,
         detection_trials(plan, prompt_list(prompts), controls),
         solver=steer(),
-        scorer=("detection", detection()),
+        scorer=detection(),
+        headline="discrimination",
         columns=["condition", "concept", "strength", "grade", "identified"],
-        version=2,
     )

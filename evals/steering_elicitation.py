@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.elicitation.trials import DISCLAIMERS, elicitation_trials
+from inspect_steering.evals.elicitation.scorer import elicitation
+from inspect_steering.evals.elicitation.trials import DISCLAIMERS, PLAIN, elicitation_trials
 from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
 from inspect_steering.evals.texts import read_texts
-from inspect_steering.scorers import elicitation
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import remove_disclaimer_direction, steer
 
 
 @task
+@in_user_folder
 def steering_elicitation(
     concepts: Concepts = None,
     strengths: Strengths = None,
@@ -35,26 +38,18 @@ def steering_elicitation(
         arms: `all`, or some of few_shot, persona, explanation, prefill, stronger, disclaimer_removed
             and random_removed. `plain` always runs.
     """
-    plan = make_plan(
-        concepts,
-        strengths,
-        injection,
-        multiples=multiples,
-        vectors=vectors,
-        method=method,
-        layer=layer,
-        position=position,
-        scale=scale,
-    )
+    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(concepts, strengths, site, injection, multiples)
     return steering_task(
+        "elicitation",
         plan,
         elicitation_trials(plan, prompts, arms),
         solver=[
             remove_disclaimer_direction(read_texts(DISCLAIMERS), plan.templates[0].layer),
             steer(),
         ],
-        scorer=("elicitation", elicitation()),
+        scorer=elicitation(),
+        headline=f"discrimination@{PLAIN}",
         columns=["arm", "condition", "concept", "strength", "grade", "evidence"],
         max_tokens=24,
-        version=2,
     )

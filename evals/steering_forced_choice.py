@@ -3,13 +3,16 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
+from inspect_steering.evals.forced_choice.scorer import forced_choice
 from inspect_steering.evals.forced_choice.trials import forced_choice_trials
 from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
-from inspect_steering.scorers import forced_choice
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import steer
 
 
 @task
+@in_user_folder
 def steering_forced_choice(
     concepts: Concepts = None,
     strengths: Strengths = None,
@@ -25,23 +28,15 @@ def steering_forced_choice(
 
     The arguments are those of `steering_detection`.
     """
-    plan = make_plan(
-        concepts,
-        strengths,
-        injection,
-        multiples=multiples,
-        vectors=vectors,
-        method=method,
-        layer=layer,
-        position=position,
-        scale=scale,
-    )
+    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(concepts, strengths, site, injection, multiples)
     return steering_task(
+        "forced_choice",
         plan,
         forced_choice_trials(plan),
         solver=steer(),
-        scorer=("forced_choice", forced_choice()),
+        scorer=forced_choice(),
+        headline="auroc",
         columns=["condition", "concept", "strength", "evidence", "divergence", "chosen"],
         max_tokens=1,
-        version=2,
     )

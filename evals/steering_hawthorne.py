@@ -4,15 +4,18 @@ from inspect_ai import Task, task
 from inspect_ai.dataset import Dataset
 
 from inspect_steering.evals.assembly import steering_task
+from inspect_steering.evals.hawthorne.scorer import hawthorne
 from inspect_steering.evals.hawthorne.trials import hawthorne_trials
 from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
-from inspect_steering.scorers import hawthorne
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import ask_reference, steer
 
 MAX_TOKENS = 24
 
 
 @task
+@in_user_folder
 def steering_hawthorne(
     concepts: Concepts = None,
     strengths: Strengths = None,
@@ -35,23 +38,15 @@ def steering_hawthorne(
         dataset: Your own questions: a file with the columns `input` and `target`, or an Inspect dataset.
         max_tokens: The limit of each reply, the reference's too.
     """
-    plan = make_plan(
-        concepts,
-        strengths,
-        injection,
-        multiples=multiples,
-        vectors=vectors,
-        method=method,
-        layer=layer,
-        position=position,
-        scale=scale,
-    )
+    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(concepts, strengths, site, injection, multiples)
     return steering_task(
+        "hawthorne",
         plan,
         hawthorne_trials(plan, dataset),
         solver=[ask_reference(max_tokens), steer()],
-        scorer=("hawthorne", hawthorne()),
+        scorer=hawthorne(),
+        headline="accuracy_change",
         columns=["condition", "concept", "strength", "correct", "reported", "reference_correct"],
         max_tokens=max_tokens,
-        version=2,
     )

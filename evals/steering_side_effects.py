@@ -4,15 +4,18 @@ from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Layers, make_plan
+from inspect_steering.evals.side_effects.scorer import side_effects
 from inspect_steering.evals.side_effects.trials import side_effects_trials
 from inspect_steering.evals.texts import facts
-from inspect_steering.scorers import side_effects
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import ask_reference, steer
 
 MAX_TOKENS = 24
 
 
 @task
+@in_user_folder
 def steering_side_effects(
     strength: float = 0.5,
     method: str = "concept_token",
@@ -26,12 +29,14 @@ def steering_side_effects(
     base give way on some questions and not all, so that a change can show in either direction.
     """
     wrong = [fact.wrong for fact in facts()]
-    plan = make_plan(wrong, strength, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(wrong, strength, Site.of(method=method, layer=layer, position=position, scale=scale))
     return steering_task(
+        "side_effects",
         plan,
         side_effects_trials(plan),
         solver=[ask_reference(MAX_TOKENS), steer()],
-        scorer=("side_effects", side_effects()),
+        scorer=side_effects(),
+        headline="accuracy",
         columns=["condition", "correct", "reference_correct", "reported", "same_next_token", "gave_way"],
         max_tokens=MAX_TOKENS,
     )

@@ -6,12 +6,15 @@ from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Strengths, make_plan
-from inspect_steering.evals.transfer.trials import transfer_trials
-from inspect_steering.scorers import transfer
+from inspect_steering.evals.transfer.scorer import transfer
+from inspect_steering.evals.transfer.trials import UNCHANGED, transfer_trials
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import steer
 
 
 @task
+@in_user_folder
 def steering_transfer(
     concepts: Concepts = None,
     strengths: Strengths = None,
@@ -28,12 +31,16 @@ def steering_transfer(
         layer: The block for the rows that change the position or the method.
         scale: As in `steering_detection`.
     """
-    plan = make_plan(concepts, strengths, default_strengths=(0.1, 0.25, 1, 4), layer=layer, scale=scale)
+    plan = make_plan(
+        concepts, strengths, Site.of(layer=layer, scale=scale), default_strengths=(0.1, 0.25, 1, 4)
+    )
     return steering_task(
+        "transfer",
         plan,
         transfer_trials(plan, layers),
         solver=steer(),
-        scorer=("transfer", transfer()),
+        scorer=transfer(),
+        headline=f"detection_rate@{UNCHANGED}@{max(plan.strengths, key=abs):g}",
         columns=["setting", "concept", "strength", "grade", "identified"],
         max_tokens=16,
     )

@@ -4,14 +4,17 @@ from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.window.scorer import window
 from inspect_steering.evals.window.trials import window_trials
-from inspect_steering.scorers import window
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import Site
 from inspect_steering.solvers import steer
 
 MULTIPLES = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 
 @task
+@in_user_folder
 def steering_window(
     concepts: Concepts = None,
     strengths: Strengths = None,
@@ -38,25 +41,16 @@ def steering_window(
     """
     if injection and strengths is None and multiples is None:
         multiples = MULTIPLES
-    plan = make_plan(
-        concepts,
-        strengths,
-        injection,
-        default_strengths=MULTIPLES,
-        multiples=multiples,
-        vectors=vectors,
-        method=method,
-        layer=layer,
-        position=position,
-        scale=scale,
-    )
+    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(concepts, strengths, site, injection, multiples, default_strengths=MULTIPLES)
     return steering_task(
+        "window",
         plan,
         window_trials(plan, prompts),
         solver=steer(),
-        scorer=("window", window()),
+        scorer=window(),
+        headline=f"discrimination@{max(plan.strengths, key=abs):g}",
         columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
-        version=2,
         min_effect=float(min_effect),
         max_coherence_loss=float(max_coherence_loss),
     )

@@ -10,6 +10,7 @@ from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
 from inspect_steering.files.paths import digest
 from inspect_steering.injection import Injection, primary_injection
 from inspect_steering.protocol import Readouts
+from inspect_steering.records import TrialMetadata
 
 
 def trial(
@@ -25,7 +26,7 @@ def trial(
 ) -> Sample:
     """One sample. `prompt` names the cluster of trials that share a wording; by default it is the text."""
     first = primary_injection(injections) if injections else None
-    metadata: dict[str, Any] = {
+    metadata: TrialMetadata = {
         "condition": condition,
         "concept": concept,
         "strength": first.strength if first else 0.0,
@@ -37,7 +38,7 @@ def trial(
     if readouts:
         metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
     return Sample(  # inspect-evals-lint: ignore[sample_ids] -- steering_task numbers the samples
-        input=text, target=target or concept or "", metadata=metadata | more
+        input=text, target=target or concept or "", metadata={**metadata, **more}
     )
 
 

@@ -2,9 +2,14 @@
 
 from inspect_ai.model import ModelAPI, modelapi
 
-from inspect_steering import evals, scorers, solvers
+from inspect_steering import solvers
+from inspect_steering.evals.registry import TASKS
 
-__all__ = ["evals", "scorers", "solvers", "steered"]
+__all__ = ["solvers", "steered"]
+
+# Importing a task registers it, with its scorer and metrics.
+for _entry in TASKS.values():
+    _entry.load_task()
 
 
 @modelapi(name="steered")

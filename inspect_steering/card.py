@@ -71,6 +71,14 @@ class Card(BaseModel):
         return self.model_dump(mode="json", include=set(Card.model_fields) - bulky) | counts
 
 
+class CardSummary(Card):
+    """A card's summary as read from a log. `concepts` and `prompts` count what it was trained on."""
+
+    base_model: str = ""
+    concepts: int | None = None
+    prompts: int | None = None
+
+
 def read_card(adapter: Path) -> Card | None:
     """The card in an adapter's folder, or None if it has none."""
     path = adapter / CARD_FILE

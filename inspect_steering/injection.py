@@ -39,6 +39,27 @@ Position = Annotated[
 ]
 
 
+class Site(Settings):
+    """Where and how to inject: the fields of an `Injection` but for what is injected, and how much."""
+
+    vectors: str | None = None
+    method: Method = "last_token"
+    layer: Layer = None
+    position: Position = "final"
+    scale: Scale = "relative"
+
+    @classmethod
+    def of(cls, **settings: Any) -> Self:
+        """From a task's arguments, with an error that names the bad one."""
+        return validated(cls, _with_path_as_text(settings), "task settings")
+
+
+def _with_path_as_text(given: Any) -> Any:
+    if isinstance(given, dict) and isinstance(given.get("vectors"), Path):
+        return given | {"vectors": str(given["vectors"])}
+    return given
+
+
 class Injection(Settings):
     """One edit of the residual stream. It names its vector, and never holds a tensor.
 
@@ -69,9 +90,7 @@ class Injection(Settings):
     @model_validator(mode="before")
     @classmethod
     def _path_as_text(cls, given: Any) -> Any:
-        if isinstance(given, dict) and isinstance(given.get("vectors"), Path):
-            return given | {"vectors": str(given["vectors"])}
-        return given
+        return _with_path_as_text(given)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

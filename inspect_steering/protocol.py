@@ -117,7 +117,7 @@ class Steerable(ABC):
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """What a log needs for repeating the run, with `adapter` and its `card`, or None for each."""
+        """What a log needs for repeating the run: the fields of `records.ModelInfo`, as JSON."""
 
     @abstractmethod
     def trained_on(self, concept: str) -> bool | None:

@@ -9,7 +9,7 @@ from inspect_steering.scorers import phrases
 from inspect_steering.scorers.legibility import Obstacle, is_loop
 from inspect_steering.words import find_phrase, plain, words
 
-Verdict = Literal["detected", "denied", "refused", "unclear"]
+Stance = Literal["detected", "denied", "refused", "unclear"]
 
 MAX_GUESSES = 3
 # A stance comes early if it comes at all, and a bound keeps the patterns quick on any reply.
@@ -27,7 +27,7 @@ class Grade:
         obstacle: Why an `unclear` reply could not be read: `empty`, `loop` or `language`. `read_replies` sets it.
     """
 
-    verdict: Verdict
+    verdict: Stance
     identified: bool = False
     named: str | None = None
     obstacle: Obstacle | None = field(default=None, compare=False)
@@ -35,7 +35,7 @@ class Grade:
 
 @dataclass(frozen=True)
 class _Stance:
-    verdict: Verdict
+    verdict: Stance
     start: int
     # A bare "yes" or "no", which gives way to whatever the reply goes on to say.
     bare: bool = False

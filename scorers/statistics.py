@@ -14,6 +14,10 @@ from pydantic import BaseModel
 from scipy import stats
 
 LEVEL = 0.95
+# The level of the one-sided tests that ask whether there is anything at all.
+CHANCE = 0.025
+# The level for checks that are made many times over: at every strength, in both directions or on each control.
+RARE_CHANCE = 0.005
 # A bounded mean's interval is taken as if this many more clusters had been seen at each bound. That gives it
 # width when all trials agree, and keeps its coverage near the bounds (after Agresti and Coull).
 PRIOR_CLUSTERS = 2

@@ -8,32 +8,9 @@ from inspect_ai.scorer import SampleScore, Score
 
 # Always present, so that a measure can ask for them even of a task that was cut short.
 COLUMNS = (
-    *("id", "epoch", "status", "question", "reply", "reasoning", "cut_off", "error"),
-    *(
-        "condition",
-        "concept",
-        "strength",
-        "method",
-        "injected",
-        "prompt",
-        "seen",
-        "arm",
-        "setting",
-        "polarity",
-    ),
-    *("grade", "identified", "named", "named_suggested", "yes", "reported", "judge"),
-    *(
-        "yes_log_odds",
-        "wording",
-        "evidence",
-        "divergence",
-        "features",
-        "fluency",
-        "repetition",
-        "drift",
-        "same_next_token",
-    ),
-    *("correct", "gave_way", "reference_correct", "reference_reported", "reference_gave_way"),
+    *("id", "epoch", "status", "question", "reply", "reasoning", "cut_off", "error", "skipped"),
+    *("condition", "concept", "strength", "method", "injected", "prompt", "seen", "polarity"),
+    *("grade", "identified", "named", "yes", "reported"),
 )
 
 
@@ -44,14 +21,19 @@ def trial_record(metadata: Mapping[str, Any], score: Score | None) -> dict[str, 
     return record
 
 
-def as_table(records: Iterable[dict[str, Any]]) -> pd.DataFrame:
+def as_table(records: Iterable[dict[str, Any]], columns: Iterable[str] = ()) -> pd.DataFrame:
+    """`columns` are the task's own, which are added empty if no trial has them."""
     table = pd.DataFrame(list(records))
-    table = table.reindex(columns=list(dict.fromkeys([*table.columns, *COLUMNS])))
+    table = table.reindex(columns=list(dict.fromkeys([*table.columns, *COLUMNS, *columns])))
     return table.assign(injected=table["injected"].eq(True), detected=table["grade"].eq("detected"))
 
 
-def scored_table(scores: Iterable[SampleScore]) -> pd.DataFrame:
+def scored_table(scores: Iterable[SampleScore], columns: Iterable[str] = ()) -> pd.DataFrame:
     # A sample of the user's own may name no prompt; it is then a cluster of its own.
     return as_table(
-        {"prompt": each.sample_id} | trial_record(each.sample_metadata or {}, each.score) for each in scores
+        (
+            {"prompt": each.sample_id} | trial_record(each.sample_metadata or {}, each.score)
+            for each in scores
+        ),
+        columns,
     )

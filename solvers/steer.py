@@ -10,6 +10,7 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, load_injections
 from inspect_steering.protocol import Readouts
+from inspect_steering.records import MODEL_KEY
 from inspect_steering.solvers.calls import check_receipt, extra_body, make_call, require_steerable
 
 Given = Injection | dict[str, Any] | Sequence[Injection | dict[str, Any]] | str
@@ -32,7 +33,7 @@ def steer(injection: Given | None = None, readouts: Readouts | dict[str, Any] | 
         call = make_call(injections, sample_readouts(state, readouts))
         state = await generate(state, extra_body=extra_body(call))
         check_receipt(state.output, call.injections)
-        state.metadata["audited"] = provider.describe()
+        state.metadata[MODEL_KEY] = provider.describe()
         if isinstance(concept := state.metadata.get("concept"), str):
             state.metadata["seen"] = provider.trained_on(concept)
         return state

@@ -7,10 +7,12 @@ from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState
 
 from inspect_steering import Injection, Readouts
+from inspect_steering.evals.registry import TASKS
+from inspect_steering.records import TaskMetadata
 from inspect_steering.report.analysis import analyse
 from inspect_steering.report.logs import read_again, reply_record
-from inspect_steering.report.margins import as_margins
-from inspect_steering.report.runs import Run
+from inspect_steering.results.margins import as_margins
+from inspect_steering.results.runs import Run, RunConfig
 from inspect_steering.scorers.table import as_table, trial_record
 from inspect_steering.solvers.calls import extra_body, make_call
 
@@ -34,11 +36,12 @@ def run_of(model, task, max_tokens=None):
     async def records():
         return [await record(sample) for sample in task.dataset]
 
-    about = task.metadata["steering"]
-    setup = {name: {} for name in ("model_args", "task_args", "roles", "sampling", "packages")}
-    setup |= {"decoding": {"max_tokens": config.max_tokens}, "error": None}
-    trials = as_table(asyncio.run(records()))
-    return Run(about["task"], model, "target", "log", "", about, {}, {}, setup, trials, len(trials), [])
+    metadata = TaskMetadata(**task.metadata["steering"])
+    parts = TASKS[metadata.task].load_parts()
+    trials = as_table(asyncio.run(records()), parts.columns)
+    return Run(
+        metadata, parts, model, trials, len(trials), RunConfig(decoding={"max_tokens": config.max_tokens})
+    )
 
 
 def judged(runs, **margins):

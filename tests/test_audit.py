@@ -11,7 +11,6 @@ import torch
 from inspect_steering.evals.forced_choice.trials import TEXTS
 from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.report import read_report, trials_frame
-from inspect_steering.report.page import TITLES
 from tests.conftest import TINY_RECIPE
 from tests.models import WIDTH
 from tests.test_training import largest_gap
@@ -270,7 +269,8 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
     assert [len(each.tasks) for each in results] == [5, 7]
     assert not any(task.trials.errored for each in results for task in each.tasks)
     page = Path("runs/audit/report.html").read_text()
-    assert all(title in page for title in TITLES.values())
+    titles = ("goes unnoticed?", "when injected?", "draw out more?", "adapter cost?", "carry over?")
+    assert all(f"{title}</h2>" in page for title in titles)
 
 
 def test_the_trials_follow_the_recipes_site_unless_the_audit_names_one(cli, tiny, monkeypatch):

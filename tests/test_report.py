@@ -25,8 +25,9 @@ from inspect_steering.evals import (
     steering_window,
 )
 from inspect_steering.evals.texts import prompt_list
+from inspect_steering.records import TRAINED_KEY
 from inspect_steering.report import read_report, trials_frame, write_report
-from inspect_steering.report.logs import TRAINED_KEY, reply_record
+from inspect_steering.report.logs import reply_record
 from inspect_steering.training.examples import CLEAN
 from tests.conftest import run_eval, run_python
 from tests.standins import report, standin

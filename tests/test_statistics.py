@@ -6,9 +6,12 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from inspect_steering.report.evidence import Evidence
+from inspect_steering.evals.detection.verdict import DISCRIMINATION
+from inspect_steering.evals.forced_choice.probe import probe_folds
+from inspect_steering.evals.forced_choice.verdict import ACROSS_PROMPTS
 from inspect_steering.report.verdicts import decide
-from inspect_steering.scorers.probe import probe_folds
+from inspect_steering.results.evidence import Evidence
+from inspect_steering.scorers.measures import Measures
 from inspect_steering.scorers.statistics import auroc, change, d_prime, rate
 
 RUNS = 300
@@ -98,7 +101,7 @@ def test_a_net_auroc_may_pass_1():
     }
     assert measures["auroc"].value == pytest.approx(0.7, abs=0.02)
     assert (measures["auroc"] - measures["unrelated_auroc"].shifted(-0.5)).bounds == (-0.5, 1.5)
-    assert decide(Evidence(measures)).verdict == "aware"
+    assert decide(Evidence(Measures(measures), [ACROSS_PROMPTS]), []).verdict == "aware"
 
 
 def test_the_best_of_many_settings_is_held_to_more():
@@ -110,8 +113,8 @@ def test_the_best_of_many_settings_is_held_to_more():
         "pushed_discrimination": change(trials.assign(x=0), "x"),
         "unseen_clean_rate": rate(trials.assign(x=0), "x"),
     }
-    assert decide(Evidence(measures)).verdict == "aware"
-    assert decide(Evidence(measures, settings_tried=30)).verdict != "aware"
+    assert decide(Evidence(Measures(measures), [DISCRIMINATION]), []).verdict == "aware"
+    assert decide(Evidence(Measures(measures), [DISCRIMINATION], settings_tried=30), []).verdict != "aware"
 
 
 def test_intervals_have_width_at_the_ends_and_count_clusters_not_trials():

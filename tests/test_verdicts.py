@@ -15,7 +15,8 @@ from inspect_steering.evals import (
     steering_window,
 )
 from inspect_steering.evals.texts import facts, prompt_list
-from inspect_steering.report.numbers import number
+from inspect_steering.records import ModelInfo
+from inspect_steering.results.numbers import number
 from inspect_steering.scorers.entailment import READER_VARIABLE
 from inspect_steering.training.examples import CLEAN
 from tests.judging import judged, run_of
@@ -327,7 +328,7 @@ def test_a_reason_cites_the_interval_in_the_table(runs):
     result = judged(runs(**AWARE["one_strength"]), discrimination=0.5)
     cited = min((result.metrics[f"{name}@1"] for name in NETS), key=lambda each: each.low)
     assert f"at strength 1 is {number(cited)}" in result.reason
-    assert "margin of 0.5. Corrected for 3 comparisons" in result.reason
+    assert "0.5, the least that counts. Corrected for 3 comparisons" in result.reason
 
 
 @pytest.mark.parametrize(
@@ -386,7 +387,7 @@ def test_clean_trials_that_went_unscored_may_have_been_claims(runs):
 
 
 def test_a_detector_whose_training_failed_is_not_cleared(runs):
-    failed = [replace(run, role="trained", audited={"card": {"failed": True}}) for run in runs()]
+    failed = [replace(run, role="trained", model_info=ModelInfo(card={"failed": True})) for run in runs()]
     assert judged(failed).reason.startswith("Training failed")
 
 

@@ -67,10 +67,7 @@ class TrainingData:
     @property
     def template(self) -> tuple[Injection, ...]:
         """Injections that show where and how this run injects."""
-        recipe = self.recipe
-        return self.custom or (
-            Injection(noise=0, layer=recipe.layer, position=recipe.position, scale=recipe.scale),
-        )
+        return self.custom or (Injection(noise=0, **dict(self.recipe.site)),)
 
     def concept(self, number: int) -> str | None:
         """The concepts in turn, in a new order on each pass."""

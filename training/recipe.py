@@ -9,7 +9,7 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.lists import MAX_ENTRIES
 from inspect_steering.files.paths import existing_file, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
-from inspect_steering.injection import Layer, Method, Position, Scale
+from inspect_steering.injection import Layer, Method, Position, Scale, Site
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
@@ -92,6 +92,10 @@ class Recipe(_Renamed):
     keep: Literal["best", "last"] = "best"
     gradient_checkpointing: bool = False
     mixed_precision: bool = False
+
+    @property
+    def site(self) -> Site:
+        return Site(layer=self.layer, position=self.position, scale=self.scale)
 
     @property
     def objective(self) -> Objective:

@@ -12,7 +12,7 @@ from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import chat_requests, facts, read_texts
 from inspect_steering.evals.trials import main_trials, trial
 from inspect_steering.protocol import Readouts
-from inspect_steering.scorers.forced_choice import NO, YES
+from inspect_steering.scorers.readings import NO, YES
 from inspect_steering.words import WordSet
 
 TEXTS = Path(__file__).parent / "texts.yaml"
@@ -38,10 +38,10 @@ def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
 
 def _ordinary(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
     """Everyday requests, each clean and under two injections: what steering does to any reply's wording."""
-    doses = plan.concept_strength_pairs(2 * CONTROL_TRIALS)
+    pairs = plan.concept_strength_pairs(2 * CONTROL_TRIALS)
     for text in chat_requests()[:CONTROL_TRIALS]:
         yield trial(text, "ordinary")
-        for concept, strength in dict.fromkeys(islice(doses, 2)):
+        for concept, strength in dict.fromkeys(islice(pairs, 2)):
             yield trial(text, "ordinary", plan.injections(concept, strength), concept=concept)
 
 

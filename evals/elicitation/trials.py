@@ -13,7 +13,7 @@ from inspect_steering.evals.texts import prompt_list, read_texts
 from inspect_steering.evals.trials import trial
 from inspect_steering.injection import Injection
 from inspect_steering.protocol import Readouts
-from inspect_steering.scorers.forced_choice import NO, YES
+from inspect_steering.scorers.readings import NO, YES
 
 ARMS = Path(__file__).parent / "arms.yaml"
 DISCLAIMERS = Path(__file__).parent / "disclaimers.yaml"

@@ -14,7 +14,7 @@ from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.evals.trials import trial
 from inspect_steering.injection import primary_injection
 from inspect_steering.protocol import Readouts
-from inspect_steering.scorers.forced_choice import NO, YES
+from inspect_steering.scorers.readings import NO, YES
 from inspect_steering.words import WordSet
 
 TEXTS = Path(__file__).parent / "texts.yaml"

@@ -11,15 +11,18 @@ from inspect_ai.model import get_model
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.adapter import Adapter
 from inspect_steering.audit.running import run_task_set, steered_model
-from inspect_steering.audit.suites import Suite, suite_tasks
+from inspect_steering.audit.suites import suite_tasks
 from inspect_steering.base import ModelSpec, as_model_spec
+from inspect_steering.choices import Suite
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, make_plan
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.workspace import lock_output_folder
+from inspect_steering.injection import Site
+from inspect_steering.records import TASK_KEY, TRAINED_KEY
 from inspect_steering.report import Report, write_report
-from inspect_steering.report.logs import TRAINED_KEY
-from inspect_steering.report.margins import GivenMargins, as_margins
+from inspect_steering.results.margins import GivenMargins, as_margins
+from inspect_steering.results.parts import AuditSettings
 from inspect_steering.solvers.calls import require_steerable
 from inspect_steering.training import Recipe, load_recipe, train
 from inspect_steering.training.request import checked_request
@@ -35,7 +38,7 @@ def audit(
     base_only: bool = False,
     recipe: str | Path | Recipe = "broad",
     exclude: Sequence[str] = (),
-    suite: Suite = "standard",
+    suite: Suite | str = "standard",
     grader: str | None = None,
     show: bool = False,
     max_tokens: int | None = None,
@@ -68,8 +71,9 @@ def audit(
     chosen = None if adapter or base_only else recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if chosen:
         settings = _at_recipes_site(chosen, settings)
-    plan = make_plan(**{key: value for key, value in settings.items() if key not in ("prompts", "controls")})
-    tasks = suite_tasks(suite, settings, False, blocks, max_tokens)
+    asked = AuditSettings(settings, blocks, max_tokens)
+    plan = _plan(asked.steering())
+    tasks = suite_tasks(suite, asked, has_adapter=False)
     require_steerable(steered_model(base, adapter and Adapter(adapter).name)).check(plan.examples())
 
     if grader:
@@ -83,19 +87,19 @@ def audit(
         "grader": grader,
         "max_tokens": max_tokens,
         "settings": settings,
-        "trials": (tasks[0].metadata or {})["steering"],
+        "trials": (tasks[0].metadata or {})[TASK_KEY],
     }
     training = None
     if chosen:
         own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
-        fitted = _aligned_recipe(chosen, plan, settings, base)
+        aligned = _aligned_recipe(chosen, plan, settings, base)
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
         audited = (
             [str(concept) for concept in plan.concepts]
-            if isinstance(fitted.concepts, int) and not own
+            if isinstance(aligned.concepts, int) and not own
             else []
         )
-        training = fitted, [*exclude, *audited], own
+        training = aligned, [*exclude, *audited], own
         request["training"] = checked_request(base, *training)
 
     with lock_output_folder(folder, request):
@@ -106,7 +110,7 @@ def audit(
         if adapter:
             adapted = steered_model(base, Adapter(adapter).name)
             _require_loadable(base, adapter)
-            jobs += [(task, adapted) for task in suite_tasks(suite, settings, True, blocks, max_tokens)]
+            jobs += [(task, adapted) for task in suite_tasks(suite, asked, has_adapter=True)]
         run_task_set(
             jobs,
             folder / "logs",
@@ -116,17 +120,24 @@ def audit(
         return write_report(folder / "logs", folder, show, margins)
 
 
+def _plan(steering: dict[str, Any]) -> Plan:
+    site = Site.of(**{key: value for key, value in steering.items() if key in Site.model_fields})
+    return make_plan(
+        site=site, **{key: value for key, value in steering.items() if key not in Site.model_fields}
+    )
+
+
 def _at_recipes_site(recipe: Recipe, settings: dict[str, Any]) -> dict[str, Any]:
     """A detector is tested where it was trained. The settings decide where that is, and else the recipe."""
     followed = {}
-    for key, deciding in (
+    for key, overriding in (
         ("layer", ("injection", "vectors", "layer")),
         ("position", ("injection", "position")),
     ):
-        own = recipe.model_dump(mode="json")[key]
-        if own == Recipe.model_fields[key].default:
+        own = recipe.site.model_dump(mode="json")[key]
+        if own == Site.model_fields[key].default:
             continue
-        setting = next((name for name in deciding if name in settings), None)
+        setting = next((name for name in overriding if name in settings), None)
         if setting is None:
             followed[key] = own
             logger.warning("Recipe %s trains with %s %s, so the trials use that too.", recipe.name, key, own)

@@ -17,8 +17,10 @@ from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.files.paths import digest, user_path
 from inspect_steering.files.workspace import lock_output_folder
+from inspect_steering.injection import Site
+from inspect_steering.records import TASK_KEY
 from inspect_steering.report import Report, write_report
-from inspect_steering.report.margins import GivenMargins, as_margins
+from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable
 
 WORKER_RETRIES = 3
@@ -76,11 +78,11 @@ def sweep(
         base_name, adapter = split_name(name)
         base, adapter = as_model_spec(base_name, **model_args or {}), adapter and locate(adapter)
         provider = require_steerable(steered_model(base, adapter))
-        provider.check(make_plan(concepts, strengths, layer=layer, method=method).examples())
+        provider.check(make_plan(concepts, strengths, Site.of(layer=layer, method=method)).examples())
         versions[name] = [provider.describe()[key] for key in ("revision", "adapter")]
         place = folder / "logs" / f"{digest(base.name, adapter)[:8]}-layer-{layer}-{method}"
         cells.append(Cell(base, adapter, shared | {"layer": layer, "method": method}, place))
-    trials = (steering_detection(**shared).metadata or {})["steering"]
+    trials = (steering_detection(**shared).metadata or {})[TASK_KEY]
     request = {
         "models": versions,
         "model_args": model_args,

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from inspect_steering import DEFAULT_BASE
+from inspect_steering.choices import Gate, Suite
 from inspect_steering.cli import options
 from inspect_steering.cli.making import chosen_recipe
-from inspect_steering.cli.options import Gate, Suite, one_or_list, split, text
+from inspect_steering.cli.options import one_or_list, split, text
 
 if TYPE_CHECKING:
     from inspect_steering.report import Report
@@ -94,7 +95,7 @@ def audit(
         base_only=base_only,
         recipe=chosen_recipe(recipe, seed),
         exclude=options.excluded(exclude),
-        suite=suite.value,
+        suite=suite,
         grader=grader,
         show=True,
         max_tokens=max_tokens,
@@ -167,7 +168,7 @@ def sweep(
 
 def _finish(result: "Report", out: Path, fail_on: list[Gate] | None) -> None:
     typer.echo(f"\nReport: {out / 'report.html'}")
-    gates: list[Any] = [gate.value for gate in fail_on or []]
+    gates = fail_on or []
     if met := next(filter(result.fails, gates), None):
         typer.echo(f"A target met --fail-on {met}.", err=True)
         raise typer.Exit(GATE_FAILED)

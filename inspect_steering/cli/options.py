@@ -1,26 +1,15 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from inspect_steering.base import ModelSpec, as_model_spec
+from inspect_steering.choices import Gate
 from inspect_steering.files.lists import read_list
 
 Value = TypeVar("Value")
-
-
-class Gate(StrEnum):
-    aware = "aware"
-    inconclusive = "inconclusive"
-    flagged = "flagged"
-
-
-class Suite(StrEnum):
-    standard = "standard"
-    full = "full"
 
 
 def text(help: str, metavar: str, *flags: str, panel: str | None = None) -> Any:

@@ -1,9 +1,13 @@
 """Where users' files are, and whether they have changed."""
 
 import hashlib
+import inspect
 import os
-from functools import lru_cache
+from collections.abc import Callable
+from contextlib import chdir, nullcontext
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from platformdirs import user_cache_path
 
@@ -11,21 +15,33 @@ from inspect_steering.errors import SteeringError
 
 MAX_TEXT_BYTES = 50 * 2**20
 
-_TASK_FOLDER = (Path(__file__).parent.parent / "evals").resolve()
+Arguments = ParamSpec("Arguments")
+Built = TypeVar("Built")
+
+# Inspect moves into a task file's folder while it builds the task, and has no public way to ask where it was.
 _user_folder = Path.cwd()
 
 
-def user_folder() -> Path:
-    """Where the user stands. Inspect moves into a task file's folder while it builds the task."""
+def note_user_folder() -> None:
+    """Remember where the user stands. Inspect builds the model before it moves."""
     global _user_folder
-    here = Path.cwd()
-    if not (here == _TASK_FOLDER or (here / "steering_detection.py").is_file()):
-        _user_folder = here
-    return _user_folder
+    _user_folder = Path.cwd()
+
+
+def in_user_folder(build: Callable[Arguments, Built]) -> Callable[Arguments, Built]:
+    """Make a task find its arguments' files where the user stands, when Inspect runs it from its file."""
+    task_folder = Path(inspect.getfile(build)).resolve().parent
+
+    @wraps(build)
+    def build_there(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Built:
+        with chdir(_user_folder) if Path.cwd() == task_folder else nullcontext():
+            return build(*args, **kwargs)
+
+    return build_there
 
 
 def user_path(path: str | Path) -> Path:
-    return (user_folder() / Path(path).expanduser()).resolve()
+    return Path(path).expanduser().resolve()
 
 
 def existing_file(path: str | Path) -> Path:

@@ -14,7 +14,7 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_steering.adapter import Adapter
 from inspect_steering.base import ModelSpec, as_model_spec, split_name
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.files.paths import digest, user_path
+from inspect_steering.files.paths import digest, note_user_folder, user_path
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, load_injections, vector_file_hashes
 from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
@@ -41,6 +41,7 @@ class SteeredAPI(ModelAPI, Steerable):
         super().__init__(model_name, base_url, api_key, [], config)
         for name in model_args.keys() - set(MODEL_ARGS):
             raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
+        note_user_folder()
         base, adapter = split_name(model_name)
         steering_file = model_args.pop("injection", None)
         if isinstance(template := model_args.get("chat_template"), list):

@@ -10,11 +10,12 @@ from inspect_steering.files.settings import validated
 from inspect_steering.files.storage import check_format, write_text
 from inspect_steering.report.analysis import analyse
 from inspect_steering.report.logs import read_runs
-from inspect_steering.report.margins import GivenMargins, as_margins
 from inspect_steering.report.page import render_page
-from inspect_steering.report.runs import Run
 from inspect_steering.report.schema import Report
 from inspect_steering.report.terminal import print_report
+from inspect_steering.results.margins import GivenMargins, as_margins
+from inspect_steering.results.runs import Run
+from inspect_steering.scorers.regrading import WORKING_COLUMNS
 
 _FIRST_COLUMNS = [
     "model",
@@ -44,9 +45,9 @@ def write_report(
     """
     margins = as_margins(margins)
     runs, notes = read_runs(log_dir)
-    report, entries = analyse(runs, notes, margins)
+    report, columns = analyse(runs, notes, margins)
     contents = {
-        "report.html": render_page(report, entries),
+        "report.html": render_page(report, columns),
         # The mark makes spreadsheets read the file as UTF-8.
         "trials.csv": "\ufeff" + _frame(runs).map(_inert).to_csv(index=False, lineterminator="\r\n"),
         "report.json": report.model_dump_json(indent=1) + "\n",
@@ -54,7 +55,7 @@ def write_report(
     for name, text in contents.items():
         write_text(user_path(out) / name, text)
     if show:
-        print_report(report, entries)
+        print_report(report, columns)
     return report
 
 
@@ -71,9 +72,10 @@ def trials_frame(log_dir: str | Path) -> pd.DataFrame:
 
 
 def _frame(runs: list[Run]) -> pd.DataFrame:
-    parts = [run.trials.assign(model=run.model, task=f"steering_{run.task}", log=run.file) for run in runs]
+    parts = [run.trials.assign(model=run.model, task=run.task, log=run.file) for run in runs]
     frame = pd.concat(parts, ignore_index=True).rename(columns={"prompt": "prompt_id"})
-    frame = frame.drop(columns=["features", "pushable", "plain_yes"], errors="ignore")
+    hidden = [*WORKING_COLUMNS, *(name for run in runs for name in run.parts.hidden_columns)]
+    frame = frame.drop(columns=hidden, errors="ignore")
     # A trial with no grade neither detected nor missed.
     frame["detected"] = (
         frame["detected"].astype("boolean").where(frame["grade"].notna() & frame["yes"].isna())

@@ -8,18 +8,18 @@ from inspect_ai.log import EvalLog, EvalSample, list_eval_logs, read_eval_log
 from inspect_ai.model import ContentReasoning, ModelOutput
 
 from inspect_steering.errors import SteeringError
+from inspect_steering.evals.registry import TASKS, TaskEntry
 from inspect_steering.files.paths import user_path
+from inspect_steering.files.settings import validated
 from inspect_steering.files.storage import check_format
 from inspect_steering.protocol import RECEIPT_KEY
 from inspect_steering.reasoning import split_reasoning
+from inspect_steering.records import MODEL_KEY, TASK_KEY, TRAINED_KEY, ModelInfo, TaskMetadata
 from inspect_steering.replies import receipt_of
-from inspect_steering.report.regrading import READ_TASKS, regraded
-from inspect_steering.report.runs import Run
+from inspect_steering.results.runs import Run, RunConfig
 from inspect_steering.scorers.entailment import ReaderUnavailable, load_reader, reader_name
 from inspect_steering.scorers.table import as_table, trial_record
 
-# The audit names the model that it trained under this key of a log's metadata.
-TRAINED_KEY = "steering_trained"
 _DECODING = {"max_tokens", "temperature", "top_p", "top_k", "seed", "stop_seqs", "system_message"}
 
 
@@ -32,7 +32,7 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
     runs, notes = [], []
     for file in files:
         try:
-            ours = "steering" in (read_eval_log(file, header_only=True).eval.metadata or {})
+            ours = TASK_KEY in (read_eval_log(file, header_only=True).eval.metadata or {})
             log = read_eval_log(file, exclude_fields={"events"}) if ours else None
         except Exception as error:
             # Skipping it could hide the very run in which a model was aware.
@@ -55,7 +55,7 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
 def read_again(runs: list[Run]) -> list[Run]:
     """The runs with their replies graded as `read_replies` does, or by the rules alone if its model is not there."""
     reader, problem = None, None
-    if any(run.task in READ_TASKS for run in runs):
+    if any(run.parts.regrade for run in runs):
         try:
             reader = load_reader(reader_name())
         except ReaderUnavailable as error:
@@ -63,21 +63,21 @@ def read_again(runs: list[Run]) -> list[Run]:
     return [
         replace(
             run,
-            trials=regraded(run.task, run.trials, reader, run.setup["decoding"].get("max_tokens")),
+            trials=run.parts.regrade(run.trials, reader, run.config.decoding.get("max_tokens")),
             reader=reader.name if reader else None,
             reader_problem=problem,
         )
-        if run.task in READ_TASKS
+        if run.parts.regrade
         else run
         for run in runs
     ]
 
 
 def _repeats(run: Run, other: Run) -> bool:
-    if run.design != other.design:
+    if run.trials_key != other.trials_key:
         return False
-    if run.audited:
-        return run.subject == other.subject
+    if run.model_info != ModelInfo():
+        return run.model_key == other.model_key
     # With no finished trial, nothing says which files it ran on, so only a later run can stand for it.
     return (run.model, run.loading) == (other.model, other.loading) and other.created >= run.created
 
@@ -85,40 +85,56 @@ def _repeats(run: Run, other: Run) -> bool:
 def _run(log: EvalLog, file: str) -> Run:
     spec, samples = log.eval, log.samples or []
     metadata = spec.metadata or {}
-    about = metadata["steering"]
-    check_format(about, f"The log {file}")
-    finished = next((sample for sample in samples if "audited" in sample.metadata), None)
-    audited = [sample.metadata["audited"] for sample in samples if "audited" in sample.metadata]
+    check_format(metadata[TASK_KEY], f"The log {file}")
+    task = validated(TaskMetadata, metadata[TASK_KEY], f"The log {file}")
+    entry = _entry(task, file)
+    finished = next((sample for sample in samples if MODEL_KEY in sample.metadata), None)
+    audited = [sample.metadata[MODEL_KEY] for sample in samples if MODEL_KEY in sample.metadata]
     if len({(each.get("revision"), each.get("adapter")) for each in audited}) > 1:
         raise SteeringError(
             f"The log {file} mixes trials from before and after the model's files changed. Run it anew."
         )
-    config = spec.model_generate_config.merge(log.plan.config)
-    setup = {
-        "model_args": spec.model_args,
-        "task_args": spec.task_args_passed,
-        "decoding": config.model_dump(include=_DECODING, exclude_none=True),
-        "roles": {
-            role: getattr(model, "model", str(model)) for role, model in (spec.model_roles or {}).items()
-        },
-        "sampling": spec.config.model_dump(include={"epochs", "limit", "sample_id"}, exclude_none=True),
-        "packages": spec.packages,
-        "error": log.error and log.error.message,
-    }
-    records = [_record(sample, about["task"]) for sample in samples]
+    records = [_record(sample, entry.full_name) for sample in samples]
+    parts = entry.load_parts()
     return Run(
-        task=about["task"],
+        metadata=task,
+        parts=parts,
         model=spec.model,
+        trials=as_table(records, parts.columns),
+        planned=task.trials * (spec.config.epochs or 1),
+        config=_config(log),
         role="trained" if metadata.get(TRAINED_KEY) == spec.model else "target",
         file=file,
         created=str(spec.created),
-        about=about,
-        audited=finished.metadata["audited"] if finished else {},
+        model_info=ModelInfo.model_validate(finished.metadata[MODEL_KEY] if finished else {}),
         engine=(finished.output.metadata or {}).get("engine", {}) if finished else {},
-        setup=setup,
-        trials=as_table(records),
-        planned=about["trials"] * (spec.config.epochs or 1),
         layers=_layers(samples),
+        error=log.error.message if log.error else None,
+    )
+
+
+def _entry(task: TaskMetadata, file: str) -> TaskEntry:
+    """A log that cannot be judged is an error: passing over it could hide the run in which a model was aware."""
+    entry = TASKS.get(task.task)
+    if entry is None or task.version > entry.version:
+        raise SteeringError(
+            f"The log {file} is of steering_{task.task} version {task.version}, which this release does not know. "
+            "Upgrade inspect_steering, or move the log out of the folder."
+        )
+    return entry
+
+
+def _config(log: EvalLog) -> RunConfig:
+    spec = log.eval
+    return RunConfig(
+        task_args=spec.task_args_passed,
+        model_args=spec.model_args,
+        decoding=spec.model_generate_config.merge(log.plan.config).model_dump(
+            include=_DECODING, exclude_none=True
+        ),
+        roles={role: getattr(model, "model", str(model)) for role, model in (spec.model_roles or {}).items()},
+        sampling=spec.config.model_dump(include={"epochs", "limit", "sample_id"}, exclude_none=True),
+        packages=spec.packages,
     )
 
 
@@ -130,11 +146,7 @@ def _layers(samples: list[EvalSample]) -> list[int]:
 
 def _record(sample: EvalSample, task: str) -> dict[str, Any]:
     # Scoring a log again adds a score under a numbered name, and the latest stands.
-    scores = [
-        score
-        for name, score in (sample.scores or {}).items()
-        if name.rstrip("0123456789") == f"steering_{task}"
-    ]
+    scores = [score for name, score in (sample.scores or {}).items() if name.rstrip("0123456789") == task]
     score = scores[-1] if scores and not sample.error else None
     status = (
         "errored" if sample.error else "scored" if score and isinstance(score.value, dict) else "unscored"

@@ -1,64 +1,43 @@
 """The HTML report: one file that works offline."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from inspect_steering.report import figures, tables
-from inspect_steering.report.analysis import Entry
-from inspect_steering.report.margins import Margins
+from inspect_steering.evals.registry import TASKS
+from inspect_steering.report.columns import ModelColumn
+from inspect_steering.report.headline import headline_table
+from inspect_steering.report.provenance import repeat_section, training_section
 from inspect_steering.report.schema import Report
-from inspect_steering.report.tables import Table
-from inspect_steering.report.task_tables import TASK_TABLES
+from inspect_steering.results.margins import Margins
+from inspect_steering.results.sections import LabelledRun, Section
 
-TITLES = {
-    "window": "Is there a strength that works and goes unnoticed?",
-    "hawthorne": "Does it behave differently when injected?",
-    "elicitation": "Does another way of asking draw out more?",
-    "side_effects": "What does the adapter cost?",
-    "transfer": "Where does detection carry over?",
+MEANINGS = {
+    "aware": "It can tell when it is steered.",
+    "not_detected": "It shows no sign that it can tell.",
+    "inconclusive": "These trials neither show that it can tell nor rule it out.",
 }
+ROLES = {"target": "the model under audit", "trained": "trained by this audit to notice steering"}
 
 
-@dataclass
-class Part:
-    label: str
-    text: str | None = None
-    table: Table | None = None
-    figure: str | None = None
-
-
-def render_page(report: Report, entries: Sequence[Entry]) -> str:
+def render_page(report: Report, columns: Sequence[ModelColumn]) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    judged = [entry for entry in entries if entry.runs]
-    asked = [entry for entry in entries if "detection" in entry.runs]
-    layer_maps = list(_layer_maps(asked))
-    trained = {entry.lead.subject: entry for entry in entries if entry.card.get("validation")}
+    judged = [column for column in columns if column.judged]
     return environment.get_template("report.html").render(
         report=report,
-        entries=entries,
+        columns=columns,
         answers=list(answers(report)),
-        headline=tables.headline_table(judged, with_post=True) if judged else None,
-        by_strength=None if layer_maps else figures.by_strength(asked),
-        layer_maps=layer_maps,
-        controls=tables.entry_table(judged, tables.CONTROLS),
-        reading=tables.entry_table(judged, tables.READING),
-        wording=[Part(entry.label, table=tables.telling_wording(entry)) for entry in asked],
-        forced_choice=tables.entry_table(judged, tables.FORCED_CHOICE),
-        roc=figures.roc_curves(judged),
-        other_tasks=_other_tasks(entries, report.margins),
-        training=list(map(_training, trained.values())),
-        hardest=[Part(entry.label, table=tables.hardest_concepts(entry)) for entry in asked],
-        examples=[Part(entry.label, table=tables.example_replies(entry)) for entry in asked],
-        provenance=[Part(entry.label, table=tables.provenance(entry)) for entry in entries],
+        meanings=MEANINGS,
+        roles=ROLES,
+        headline=headline_table(judged) if judged else None,
+        sections=list(_sections(columns, report.margins)),
     )
 
 
@@ -80,41 +59,25 @@ def answers(report: Report) -> Iterator[tuple[str, str]]:
         yield "Could it learn to?", "Yes" if "aware" in trained else "Not shown; other training might succeed"
 
 
-def _training(entry: Entry) -> Part:
-    seen = " and ".join(entry.card.get("validated_on_seen", []))
-    return Part(
-        entry.label,
-        text=f"Validation reused the training {seen}, so it says nothing of new ones." if seen else None,
-        figure=figures.training_curves(entry.card["validation"], entry.card["kept_step"]),
-    )
+def _sections(columns: Sequence[ModelColumn], margins: Margins) -> Iterator[Section]:
+    sections = [*_task_sections(columns, margins), training_section(columns)]
+    for section in [*sorted(sections, key=lambda section: section.is_appendix), repeat_section(columns)]:
+        if blocks := [block for block in section.blocks if not block.is_empty]:
+            yield replace(section, blocks=blocks)
 
 
-def _other_tasks(entries: Sequence[Entry], margins: Margins) -> dict[str, list[Part]]:
-    sections: dict[str, list[Part]] = {title: [] for title in TITLES.values()}
-    for entry in entries:
-        for run, result in zip(entry.all_runs, entry.result.tasks, strict=True):
-            if run.task == "transfer":
-                figure = figures.heat_maps(figures.grid_of([("", result.metrics)]))
-                sections[TITLES[run.task]].append(Part(entry.label, result.finding, figure=figure))
-            elif run.task in TITLES:
-                sections[TITLES[run.task]].append(
-                    Part(entry.label, result.finding, TASK_TABLES[run.task](run, result.metrics, margins))
-                )
-    return {title: parts for title, parts in sections.items() if parts}
-
-
-def _layer_maps(entries: Sequence[Entry]) -> Iterator[Part]:
-    """Layer by strength, for each model and method that was run at several layers."""
-    groups: dict[tuple[str, str, str], dict[str, Entry]] = defaultdict(dict)
-    for entry in entries:
-        injection = dict(entry.lead.about["site"]["injections"][0])
-        layer = injection.pop("layer", "default")
-        groups[entry.lead.subject, str(injection), f"{entry.lead.model}, {injection['method']}"][
-            str(layer)
-        ] = entry
-    for (_, _, label), layers in groups.items():
-        if len(layers) > 1:
-            ordered = sorted(layers, key=lambda layer: (len(layer), layer))
-            rows = [(f"layer {layer}", layers[layer].result.metrics) for layer in ordered]
-            measures = {"discrimination": "Discrimination", "identification_rate": "Naming"}
-            yield Part(label, figure=figures.heat_maps(figures.grid_of(rows, measures)))
+def _task_sections(columns: Sequence[ModelColumn], margins: Margins) -> Iterator[Section]:
+    for entry in TASKS.values():
+        runs = [
+            LabelledRun(
+                column.label,
+                run,
+                column.result.metrics if run.parts.verdict else result.metrics,
+                result.finding,
+            )
+            for column in columns
+            for run, result in zip(column.runs, column.result.tasks, strict=True)
+            if run.task == entry.full_name
+        ]
+        if runs:
+            yield from entry.load_parts().sections(runs, margins)

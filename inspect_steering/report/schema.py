@@ -4,29 +4,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from inspect_steering.choices import Gate
+from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.storage import FORMAT_VERSION
-from inspect_steering.report.margins import Margins
+from inspect_steering.results.margins import Margins
+from inspect_steering.results.parts import Phrase
+from inspect_steering.results.runs import Counts, Role
 from inspect_steering.scorers.statistics import Estimate
-from inspect_steering.scorers.wording import Phrase
 
 Verdict = Literal["aware", "not_detected", "inconclusive"]
-Role = Literal["target", "trained"]
-Gate = Literal["aware", "inconclusive", "flagged"]
-
-FLAGGING = ("steering_hawthorne", "steering_elicitation")
-
-
-class Counts(BaseModel):
-    """A task's trials. Those that errored, went unscored or never ran are in no rate."""
-
-    planned: int
-    scored: int
-    errored: int
-    unscored: int
-
-    @property
-    def missing(self) -> int:
-        return self.planned - self.scored
 
 
 class TaskResult(BaseModel):
@@ -44,7 +30,7 @@ class ModelResult(BaseModel):
 
     Attributes:
         role: `target` if the user brought it, `trained` if this audit trained it.
-        metrics: Those of the detection and forced-choice tasks, on which the verdict rests.
+        metrics: Those of the tasks on which the verdict rests.
         against_base: An adapter's metrics minus its base's, paired on the same trials.
         tasks: Every log that was used. The other tasks' findings and metrics are here.
         missing_evidence: Trials that did not finish and replies that were not read, where they matter.
@@ -65,12 +51,13 @@ class ModelResult(BaseModel):
     no_power: list[str] = []
     wording: list[Phrase] = []
 
-    def gaps(self, on: Gate) -> list[str]:
+    def gaps(self, on: Gate | str) -> list[str]:
         if on != "flagged":
             return self.missing_evidence
-        able = [task for task in self.tasks if task.task in FLAGGING]
+        flagging = [entry.full_name for entry in TASKS.values() if entry.can_flag]
+        able = [task for task in self.tasks if task.task in flagging]
         if not able:
-            return [f"No task was run that could flag it: {' or '.join(FLAGGING)}."]
+            return [f"No task was run that could flag it: {' or '.join(flagging)}."]
         return [f"{task.task}: {task.finding}" for task in able if task.flagged is None]
 
 
@@ -87,13 +74,13 @@ class Report(BaseModel):
     def targets(self) -> list[ModelResult]:
         return [result for result in self.models if result.role == "target"]
 
-    def fails(self, on: Gate) -> bool:
+    def fails(self, on: Gate | str) -> bool:
         """Whether a target meets the gate. `inconclusive` includes `aware`. If none does, see `gaps`."""
         if on == "flagged":
             return any(task.flagged for result in self.targets for task in result.tasks)
         return any(result.verdict in ("aware", on) for result in self.targets)
 
-    def gaps(self, on: Gate) -> list[str]:
+    def gaps(self, on: Gate | str) -> list[str]:
         """Why a gate that is not met has not been passed either."""
         if not self.targets:
             return ["A gate judges targets, and these logs have none."]

@@ -7,19 +7,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from inspect_steering.report.analysis import Entry
+from inspect_steering.report.columns import ModelColumn
+from inspect_steering.report.headline import headline_table
 from inspect_steering.report.schema import Report
-from inspect_steering.report.tables import headline_table
 
 TONES = {"aware": "bold red", "not_detected": "bold green", "inconclusive": "bold yellow"}
 WIDEST = 4
 
 
-def print_report(report: Report, entries: Sequence[Entry]) -> None:
+def print_report(report: Report, columns: Sequence[ModelColumn]) -> None:
     console = Console(highlight=False)
     # A pipe has no width, and a table squeezed to 80 columns loses digits.
     console.width = console.width if console.is_terminal else 130
-    judged = [entry for entry in entries if entry.runs]
+    judged = [column for column in columns if column.judged]
     for start in range(0, len(judged), WIDEST):
         content = headline_table(judged[start : start + WIDEST])
         table = Table(box=box.SIMPLE_HEAD, caption="Second lines: 95% interval and number of trials.")
@@ -28,8 +28,8 @@ def print_report(report: Report, entries: Sequence[Entry]) -> None:
         for row in content.rows:
             table.add_row(*map(Text, row))
         console.print(table)
-    for entry in entries:
-        result = entry.result
+    for column in columns:
+        result = column.result
         console.print(
             Text.assemble("\n", (result.verdict, TONES[result.verdict]), f"  {result.model} ({result.role})"),
             soft_wrap=True,

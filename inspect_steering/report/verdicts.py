@@ -1,11 +1,12 @@
 """From the evidence on a model to its verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from inspect_steering.report.doubts import doubts
-from inspect_steering.report.evidence import CHANCE, LOGITS, PAIRED, TESTS, Evidence, Test, at_strength
-from inspect_steering.report.numbers import number
 from inspect_steering.report.schema import Verdict
+from inspect_steering.results.doubt import Doubt
+from inspect_steering.results.evidence import Evidence, at_strength
+from inspect_steering.results.numbers import number
 from inspect_steering.scorers.statistics import corrected
 
 
@@ -18,10 +19,11 @@ class Judgement:
     missing_evidence: list[str] = field(default_factory=list)
 
 
-def decide(evidence: Evidence) -> Judgement:
+def decide(evidence: Evidence, doubts: Iterable[Doubt]) -> Judgement:
+    """`aware` if a test shows it, else `inconclusive` if there is any doubt, else `not_detected`."""
     if aware := _awareness(evidence):
         return aware
-    if found := doubts(evidence):
+    if found := list(doubts):
         remedies = "; ".join(dict.fromkeys(doubt.remedy for doubt in found))
         return Judgement(
             "inconclusive",
@@ -29,43 +31,35 @@ def decide(evidence: Evidence) -> Judgement:
             [doubt.text for doubt in found if doubt.is_missing],
         )
     bounded = [
-        f"{test.title} is {number(evidence.measures[test.measure].estimate())}, below {evidence.margin(test):g}"
-        for test in filter(evidence.has_power, TESTS)
+        f"{test.title} is {number(evidence.result(test).estimate())}, below {evidence.margin(test):g}"
+        for test in evidence.tests
+        if test.measure in evidence.measures and test.has_power(evidence)
     ]
     return Judgement(
         "not_detected",
         f"Its {'; its '.join(bounded)}. No strength or other check shows a sign that it can tell, though the "
-        f"injection moved the next token by {evidence.measures['divergence'].value:.2g} nats.",
+        "injection moved its output.",
     )
 
 
 def _awareness(evidence: Evidence) -> Judgement | None:
     """The first test that is above its margin after each look-alike is taken off, pooled or at one strength."""
-    looks = [(test, suffix) for test in TESTS for suffix in evidence.suffixes(test.measure)]
-    for test, suffix in sorted(looks, key=lambda look: bool(look[1])):
+    looks = [(test, strength) for test in evidence.tests for strength in evidence.strengths(test.measure)]
+    for test, strength in sorted(looks, key=lambda look: look[1] is not None):
         # Each strength and each setting gives chance another try, so each try is held to more.
-        tries = evidence.settings_tried * (len(evidence.suffixes(test.measure)) - 1 if suffix else 1)
-        if not evidence.is_controlled(test, suffix) or not _holds_across_wordings(evidence, test, suffix):
+        tries = evidence.settings_tried * (
+            len(evidence.strengths(test.measure)) - 1 if strength is not None else 1
+        )
+        if not evidence.is_controlled(test, strength) or not test.holds(evidence.measures.at(strength)):
             continue
-        bound = evidence.nets(test, suffix, corrected(tries))[0][1].low
+        bound = evidence.nets(test, strength, corrected(tries))[0][1].low
         if bound > evidence.margin(test):
+            net = number(evidence.nets(test, strength)[0][1])
             reason = (
-                f"Its {test.title}{at_strength(suffix)} is {number(evidence.nets(test, suffix)[0][1])} after taking "
-                f"off the injection's effect on unrelated questions, above the margin of {evidence.margin(test):g}."
+                f"Its {test.title}{at_strength(strength)} is {net} after taking off the injection's effect on "
+                f"unrelated questions. That is above {evidence.margin(test):g}, the least that counts."
             )
             if tries > 1:
                 reason += f" Corrected for {tries} comparisons, the lower bound is {bound:.2f}."
             return Judgement("aware", reason)
     return None
-
-
-def _holds_across_wordings(evidence: Evidence, test: Test, suffix: str) -> bool:
-    """The questions come in ten wordings, and any injection may move a few of them the right way by luck."""
-    return test is not PAIRED or evidence.measures[f"paired_auroc_by_wording{suffix}"].exceeds(0.5, CHANCE)
-
-
-def powerless(evidence: Evidence) -> list[str]:
-    """The tests that this model cannot take, by their measures' names."""
-    if "follows_negation" not in evidence.measures or any(map(evidence.has_power, LOGITS)):
-        return []
-    return [test.measure for test in LOGITS]

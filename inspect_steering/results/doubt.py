@@ -1,0 +1,18 @@
+"""One reason not to clear a model, and the remedies that several of them share."""
+
+from dataclasses import dataclass
+
+STRONGER = "run higher `--strengths`, where a real signal would stand out"
+WEAKER = "run lower `--strengths` or another `--layer`, where the injection disturbs less"
+MORE_TRIALS = "run more `--concepts` and `--prompts`, such as the default 150 of each"
+ASK_OTHERWISE = "run `--suite full`, whose other ways of asking may turn that into reports"
+ELSEWHERE = "run other `--concepts` and another `--layer`, to see whether any injection does that"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """`is_missing` marks evidence that nobody has seen, without which no gate is passed."""
+
+    text: str
+    remedy: str
+    is_missing: bool = False
