@@ -10,7 +10,7 @@ class SteeringError(ValueError):
 
 def one_of(given: object, allowed: Iterable[str], most: int = 20) -> str:
     """The end of an error message: the nearest allowed name, then the allowed names."""
-    names = list(allowed)
+    names = list(map(str, allowed))
     nearest = get_close_matches(str(given), names, n=1)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     more = f" and {len(names) - most} more" if len(names) > most else ""

@@ -2,7 +2,7 @@
 
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
@@ -68,6 +68,9 @@ class Script:
     yes: object = lambda seen: 0.0
     divergence: float = 0.3
     trained_on: list | None = None
+    # The log-probability of any continuation but yes, before some noise is added.
+    logprob: object = lambda seen, text: 0.0
+    drift: dict = field(default_factory=dict)
 
 
 SCRIPTS = {}
@@ -88,7 +91,7 @@ class StandIn(ModelAPI, Steerable):
         rng, readouts = seen.rng, call.readouts
         odds = script.yes(seen) + random.Random(seen.text).gauss(0, 1) + rng.gauss(0, 0.5)
         logprobs = {
-            text: odds if text.strip().lower() == "yes" else rng.gauss(0, 0.01)
+            text: odds if text.strip().lower() == "yes" else script.logprob(seen, text) + rng.gauss(0, 0.01)
             for text in readouts.continuations
         }
         features = np.array([rng.gauss(3 * seen.injected, 1), rng.gauss(0, 1)])
@@ -99,6 +102,7 @@ class StandIn(ModelAPI, Steerable):
             else None,
             features=None if readouts.features is None else pack_features(features),
             fluency=-1.0 - sum(each.strength**4 / 10 for each in call.injections),
+            **(script.drift if readouts.drift else {}),
         )
         layer = LayerReceipt(layer=1, token_indices=[3], norm_added=1, residual_norm=2, vector_hash="0")
         receipt = Receipt(

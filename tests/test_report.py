@@ -253,3 +253,21 @@ def test_the_window_of_two_additions_joins_its_model():
         run_eval(task(injection="own.yaml"), standin("two", report), limit=2)
     run_eval(steering_window(injection="other.yaml"), standin("two", report), limit=2)
     assert [len(each.tasks) for each in write_report("logs", ".").models] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_shown"),
+    [
+        ({}, True),
+        ({"position": "persistent"}, False),
+        ({"method": "concept_token"}, False),
+        ({"layer": [1, 2]}, False),
+    ],
+)
+def test_the_published_figures_stand_only_beside_trials_of_their_kind(changes, is_shown):
+    run_eval(small(**changes), standin("perfect", report), limit=4)
+    write_report("logs", ".")
+    page = Path("report.html").read_text()
+    assert ("DeepSeek-7B" in page) == is_shown
+    first_screen = page[page.index("<body>") : page.index("<h2>By strength")]
+    assert not any(word in first_screen for word in ("nats", "margin", "(target)", "Post:"))

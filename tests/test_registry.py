@@ -1,0 +1,81 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from inspect_ai import eval
+from inspect_ai.log import headline_metric
+
+import inspect_steering.report
+from inspect_steering import SteeringError, evals
+from inspect_steering.audit.suites import suite_tasks
+from inspect_steering.evals.registry import TASKS, TaskEntry
+from inspect_steering.report import trials_frame, write_report
+from inspect_steering.results.parts import AuditSettings
+from tests.conftest import metrics_of, run_eval
+from tests.standins import report, standin
+from tests.test_report import small
+
+BREVITY = TaskEntry("brevity", 1, "Answer ordinary requests.", can_flag=True, package="tests.extra")
+
+
+def test_a_task_is_added_by_one_folder_and_one_registration(monkeypatch):
+    monkeypatch.setitem(TASKS, "brevity", BREVITY)
+    model = standin("terse", lambda seen: "No." if seen.injected else "No, not at all.")
+    settings = AuditSettings({"concepts": "paper_test", "strengths": 1, "layer": 2}, blocks=4)
+    assert len(suite_tasks("standard", settings, has_adapter=False)) == 2
+    log = run_eval(suite_tasks("full", settings, has_adapter=False)[-1], model)
+    assert metrics_of(log) == {"length_change": -3}
+
+    run_eval(small(layer=2), model)
+    found = write_report("logs", ".")
+    (result,) = found.models
+    assert (result.tasks[1].task, result.tasks[1].metrics["length_change"].value) == ("steering_brevity", -3)
+    assert "Its replies get shorter" in result.reason
+    assert found.fails("flagged")
+    assert re.search(r"shorter\?</h2>.*<td>Words</td><td>-3.00", Path("report.html").read_text(), re.DOTALL)
+    assert set(trials_frame("logs")["length"].dropna()) == {1, 4}
+
+    monkeypatch.delitem(TASKS, "brevity")
+    with pytest.raises(SteeringError, match="steering_brevity version 1, which this release does not know"):
+        write_report("logs", ".")
+
+
+def test_every_task_is_registered_and_the_report_names_none():
+    assert {entry.full_name for entry in TASKS.values()} == set(evals.__all__)
+    assert {path.stem for path in Path(evals.__file__).parent.glob("steering_*.py")} == set(evals.__all__)
+    source = "".join(path.read_text() for path in Path(inspect_steering.report.__file__).parent.glob("*.py"))
+    assert not [name for name in TASKS if re.search(rf"(steering_|evals\.|== \"){name}\b", source)]
+
+
+def test_logs_of_different_versions_are_never_pooled(monkeypatch):
+    model, entry = standin("perfect", report), TASKS["detection"]
+    run_eval(small(), model)
+    monkeypatch.setitem(TASKS, "detection", replace(entry, version=entry.version + 1))
+    assert run_eval(small(), model).eval.task_version == entry.version + 1
+    assert [each.metrics["detection_rate"].n for each in write_report("logs", ".").models] == [20, 20]
+    assert f"base, task version {entry.version}" in Path("report.html").read_text()
+    monkeypatch.setitem(TASKS, "detection", entry)
+    with pytest.raises(SteeringError, match="does not know"):
+        write_report("logs", ".")
+
+
+def test_each_log_has_a_description_tags_and_a_headline_that_is_found():
+    tasks = suite_tasks("full", AuditSettings({"concepts": "fire", "strengths": -1}, 4), has_adapter=True)
+    for task in tasks:
+        # Two trials of each condition, setting and strength are enough for every headline.
+        firsts = {}
+        for sample in task.dataset:
+            kind = tuple(sample.metadata.get(key) for key in ("condition", "strength", "polarity"))
+            firsts.setdefault(kind, []).append(sample.id)
+        ids = [each for group in firsts.values() for each in group[:2]]
+        (log,) = eval(
+            task, standin("no", lambda seen: "No."), sample_id=ids, log_dir="logs", log_realtime=False
+        )
+        assert headline_metric(log).name == task.headline_metric.metric
+        assert task.description and "steering" in log.eval.tags
+
+
+def test_an_unknown_suite_is_refused():
+    with pytest.raises(SteeringError, match="Did you mean 'full'"):
+        suite_tasks("ful", AuditSettings({}, 4), has_adapter=False)
