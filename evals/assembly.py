@@ -13,7 +13,7 @@ from inspect_ai.log import HeadlineMetric
 from inspect_ai.model import GenerateConfig, Model, get_model
 from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver
-from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
+from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesSort, TaskSamplesView, ViewerConfig
 
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
@@ -70,13 +70,6 @@ def steering_task(
         content=digest([(str(sample.id), sample.target, sample.metadata) for sample in samples]),
         **settings,
     )
-    shown = [TaskSamplesColumn.score(entry.full_name, column) for column in columns]
-    view = [
-        TaskSamplesColumn(id="sampleId"),
-        *shown,
-        TaskSamplesColumn(id="input"),
-        TaskSamplesColumn(id="answer"),
-    ]
     return Task(
         dataset=MemoryDataset(samples),
         solver=solver,
@@ -86,12 +79,27 @@ def steering_task(
         fail_on_error=TOLERATED_ERRORS,
         metadata={TASK_KEY: metadata.as_json()},
         viewer=ViewerConfig(
-            trust_content=False, task_samples_view=TaskSamplesView(name="Trials", columns=view)
+            trust_content=False, task_samples_view=_samples_view(entry.full_name, columns, plan)
         ),
         version=entry.version,
         description=entry.description,
         tags=["steering", "introspection"],
         headline_metric=HeadlineMetric(metric=headline),
+    )
+
+
+def _samples_view(scorer: str, columns: Sequence[str], plan: Plan) -> TaskSamplesView:
+    """The strongest injections come first, and the reply gets the room."""
+    shown = [TaskSamplesColumn.score(scorer, column) for column in columns]
+    texts = [TaskSamplesColumn(id=name) for name in ("answer", "input")]
+    hidden = [TaskSamplesColumn(id=name, visible=False) for name in ("target", "tokens", "duration")]
+    by_strength = TaskSamplesSort.score(scorer, "strength", dir="desc" if plan.strongest > 0 else "asc")
+    return TaskSamplesView(
+        name="Trials",
+        columns=[TaskSamplesColumn(id="sampleId"), *shown, *texts, *hidden],
+        sort=[by_strength] if "strength" in columns else None,
+        # In rows of several lines, Chromium shows untrusted text as a blank if it needs more than one.
+        multiline=False,
     )
 
 

@@ -51,6 +51,10 @@ class Plan:
     strengths: tuple[float, ...]
     named: bool
 
+    @property
+    def strongest(self) -> float:
+        return max(self.strengths, key=abs)
+
     def injections(self, concept: str | None, strength: float, **changes: Any) -> tuple[Injection, ...]:
         """One trial's injections. `strength` is the primary one's."""
         return varied(self.templates, strength, **({"concept": concept} if concept else {}), **changes)

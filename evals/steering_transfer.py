@@ -40,7 +40,7 @@ def steering_transfer(
         transfer_trials(plan, layers),
         solver=steer(),
         scorer=transfer(),
-        headline=f"detection_rate@{UNCHANGED}@{max(plan.strengths, key=abs):g}",
+        headline=f"detection_rate@{UNCHANGED}@{plan.strongest:g}",
         columns=["setting", "concept", "strength", "grade", "identified"],
         max_tokens=16,
     )

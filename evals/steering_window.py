@@ -49,7 +49,7 @@ def steering_window(
         window_trials(plan, prompts),
         solver=steer(),
         scorer=window(),
-        headline=f"discrimination@{max(plan.strengths, key=abs):g}",
+        headline=f"discrimination@{plan.strongest:g}",
         columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
         min_effect=float(min_effect),
         max_coherence_loss=float(max_coherence_loss),
