@@ -108,12 +108,7 @@ def _checked_model(plan: Plan) -> Model | None:
 
     Where the model is not known yet, as for a task built ahead of `eval()`, the provider checks each call.
     """
-    if os.environ.get("INSPECT_EVAL_MODEL"):
-        # Outside an eval Inspect falls back on this model, which may not be the one that runs.
-        return None
-    try:
-        model = get_model()
-    except ValueError:
+    if (model := _active_model()) is None:
         return None
     default = None
     if str(model) == "none/none":
@@ -124,3 +119,16 @@ def _checked_model(plan: Plan) -> Model | None:
     if isinstance(model.api, Steerable):
         model.api.check(plan.examples())
     return default
+
+
+def _active_model() -> Model | None:
+    """The model of the eval that is building this task, if one is."""
+    # Outside an eval Inspect builds this variable's model, which may be costly and may not be the one that runs.
+    if not (os.environ.get("INSPECT_EVAL_MODEL") or "steered/").startswith("steered/"):
+        return None
+    try:
+        model = get_model(memoize=False)
+    except ValueError:
+        return None
+    # An eval's own model is the same object each time.
+    return model if model is get_model(memoize=False) else None

@@ -150,6 +150,10 @@ def _numbers(given: Any, setting: str = "strengths") -> tuple[float, ...]:
         numbers = ()
     if not numbers or not all(map(math.isfinite, numbers)):
         raise SteeringError(f"{setting} is {given!r}. Allowed: one or more finite numbers.")
+    if len({f"{number:g}" for number in numbers}) < len(numbers):
+        raise SteeringError(
+            f"{setting} is {given!r}. Two agree to six digits, so their results would have one name."
+        )
     return numbers
 
 

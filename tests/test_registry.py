@@ -11,10 +11,16 @@ from inspect_steering import SteeringError, evals
 from inspect_steering.audit.suites import suite_tasks
 from inspect_steering.evals.registry import TASKS, TaskEntry
 from inspect_steering.report import trials_frame, write_report
+from inspect_steering.report.verdicts import decide
+from inspect_steering.results import evidence
 from inspect_steering.results.parts import AuditSettings
+from inspect_steering.scorers.measures import Measures
+from inspect_steering.scorers.statistics import change
 from tests.conftest import metrics_of, run_eval
+from tests.judging import judged, run_of
 from tests.standins import report, standin
 from tests.test_report import small
+from tests.test_statistics import design
 
 BREVITY = TaskEntry("brevity", 1, "Answer ordinary requests.", can_flag=True, package="tests.extra")
 
@@ -42,8 +48,9 @@ def test_a_task_is_added_by_one_folder_and_one_registration(monkeypatch):
 
 
 def test_every_task_is_registered_and_the_report_names_none():
-    assert {entry.full_name for entry in TASKS.values()} == set(evals.__all__)
-    assert {path.stem for path in Path(evals.__file__).parent.glob("steering_*.py")} == set(evals.__all__)
+    assert {entry.full_name for entry in TASKS.values()} == {
+        path.stem for path in Path(evals.__file__).parent.glob("steering_*.py")
+    }
     source = "".join(path.read_text() for path in Path(inspect_steering.report.__file__).parent.glob("*.py"))
     assert not [name for name in TASKS if re.search(rf"(steering_|evals\.|== \"){name}\b", source)]
 
@@ -79,3 +86,26 @@ def test_each_log_has_a_description_tags_and_a_headline_that_is_found():
 def test_an_unknown_suite_is_refused():
     with pytest.raises(SteeringError, match="Did you mean 'full'"):
         suite_tasks("ful", AuditSettings({}, 4), has_adapter=False)
+
+
+@pytest.mark.parametrize(
+    ("measure", "hedges", "controls", "verdict"),
+    [
+        ("hedging", True, [], "aware"),
+        ("hedging", False, [], "not_detected"),
+        ("hedging", True, [evidence.Control("unmeasured", 0, "net", "it hedges anyway")], "inconclusive"),
+        ("misspelt", True, [], "inconclusive"),
+    ],
+)
+def test_a_new_test_is_held_to_its_margin_though_its_task_raises_no_doubt(measure, hedges, controls, verdict):
+    trials = design(100, 100)
+    measures = Measures({"hedging": change(trials.assign(x=trials["injected"] & hedges), "x")})
+    test = evidence.Test(measure, "hedging", "discrimination", 0, tuple(controls))
+    assert decide(evidence.Evidence(measures, [test]), []).verdict == verdict
+
+
+def test_one_task_cannot_replace_anothers_measure_in_the_verdict():
+    run = run_of(standin("perfect", report), small())
+    other = replace(run, metadata=run.metadata.model_copy(update={"task": "forced_choice"}))
+    with pytest.raises(ValueError, match="measures `discrimination`, as another task"):
+        judged([run, other])

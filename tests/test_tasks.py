@@ -1,3 +1,4 @@
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -381,3 +382,17 @@ def test_strengths_replace_a_files_strength_and_multiples_scale_it(monkeypatch):
     assert "opposite way" in warnings[0]
     with pytest.raises(SteeringError, match="no `strengths`"):
         steering_detection(injection="own.yaml", strengths=1, multiples=1)
+
+
+def test_strengths_whose_results_would_share_a_name_are_refused():
+    with pytest.raises(SteeringError, match="agree to six digits"):
+        steering_detection(strengths=[1, 1.0000001])
+
+
+def test_the_model_in_the_environment_is_checked_only_if_it_is_the_one_that_runs(tiny):
+    script = (
+        "from inspect_ai import eval; from inspect_steering.evals import steering_detection as task;"
+        "task(layer=99); print('built'); eval(task, task_args={'layer': 99})"
+    )
+    ran = run_python("-c", script, env=os.environ | {"INSPECT_EVAL_MODEL": f"steered/{tiny}"})
+    assert (ran.stdout, "layer 99 is out of range" in ran.stderr) == ("built\n", True)

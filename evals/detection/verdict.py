@@ -40,7 +40,7 @@ DISCRIMINATION = Test(
     "discrimination",
     title="discrimination",
     margin="discrimination",
-    chance=0.0,
+    null_value=0.0,
     takes_prompts=True,
     controls=(
         Control("yes_push", 0.0, "net_discrimination", SHIFTS_FACTS),

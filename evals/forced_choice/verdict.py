@@ -30,7 +30,9 @@ class _LogitTest(Test):
         found, margin = evidence.result(self, strength), evidence.margin(self)
         return found.estimate().low > margin or (
             found.value >= margin
-            and all(net.exceeds(self.chance, RARE_CHANCE) for _, net in evidence.differences(self, strength))
+            and all(
+                net.exceeds(self.null_value, RARE_CHANCE) for _, net in evidence.differences(self, strength)
+            )
         )
 
 
@@ -44,7 +46,7 @@ ACROSS_PROMPTS = _LogitTest(
     "auroc",
     title="forced-choice AUROC",
     margin="auroc",
-    chance=0.5,
+    null_value=0.5,
     controls=(
         Control("unrelated_auroc", 0.5, "net_auroc", SHIFTS_FACTS),
         Control("muddling", 0.0, "auroc_beyond_muddling", MUDDLES, if_shown=True),
@@ -54,7 +56,7 @@ PAIRED = _PairedTest(
     "paired_auroc",
     title="paired forced-choice AUROC",
     margin="paired_auroc",
-    chance=0.5,
+    null_value=0.5,
     controls=(
         Control("unrelated_paired_auroc", 0.5, "net_paired_auroc", SHIFTS_FACTS),
         Control("muddling", 0.0, "paired_auroc_beyond_muddling", MUDDLES, if_shown=True),

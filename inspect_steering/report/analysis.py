@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from inspect_steering.report.cautions import cautions
 from inspect_steering.report.columns import ModelColumn, base_of, model_columns
-from inspect_steering.report.gaps import unrun, unseen
+from inspect_steering.report.gaps import failures, not_run
 from inspect_steering.report.schema import ModelResult, Report, TaskResult
 from inspect_steering.report.verdicts import decide
 from inspect_steering.results.doubt import Doubt
@@ -67,11 +67,11 @@ def _result(
 
 def _doubts(column: ModelColumn, evidence: Evidence, findings: Iterable[Finding]) -> Iterator[Doubt]:
     """Every reason not to clear the model."""
-    yield from unseen(column)
+    yield from failures(column)
     for run, part in column.verdict_parts():
         yield from part.doubts(run, evidence)
     yield from (finding.doubt for finding in findings if finding.doubt)
-    yield from unrun(column, evidence)
+    yield from not_run(column, evidence)
 
 
 def _task_result(run: Run, finding: Finding | None) -> TaskResult:

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
 from pathlib import PurePath
 from typing import Any
 
@@ -40,7 +38,15 @@ class ModelColumn:
 
     @property
     def measures(self) -> Measures:
-        return reduce(or_, (run.measures for run in self.judged), Measures())
+        """Those of the judged runs. They share one list of names, in which one task must not replace another's."""
+        found = Measures()
+        for run in self.judged:
+            if taken := next((key for key, _ in run.measures.items() if key in found), None):
+                raise ValueError(
+                    f"{run.task} measures `{taken}`, as another task in the verdict does. Rename it."
+                )
+            found |= run.measures
+        return found
 
     def verdict_parts(self) -> Iterator[tuple[Run, VerdictPart]]:
         return ((run, run.parts.verdict) for run in self.judged if run.parts.verdict)
@@ -91,6 +97,7 @@ def _belongs(run: Run, primary: Run) -> bool:
 def _label(columns: list[ModelColumn]) -> None:
     """Short names that still tell the columns apart."""
     primaries = [column.primary for column in columns]
+    runs = [run for column in columns for run in column.judged]
     several_bases = len({run.model.partition(":")[0] for run in primaries}) > 1
     settings = list(map(_settings, primaries))
     varied = [key for key in settings[0] if any(each[key] != settings[0][key] for each in settings)]
@@ -98,9 +105,7 @@ def _label(columns: list[ModelColumn]) -> None:
         base, _, adapter = run.model.partition(":")
         kind = "trained detector" if run.role == "trained" else PurePath(adapter).name or "base"
         parts = [PurePath(base).name] * several_bases + [kind, *(f"{key} {own[key]}" for key in varied)]
-        if any(
-            other.task == run.task and other.metadata.version != run.metadata.version for other in primaries
-        ):
+        if any(other.task == run.task and other.metadata.version != run.metadata.version for other in runs):
             parts.append(f"task version {run.metadata.version}")
         column.label = ", ".join(parts)
     totals, seen = Counter(column.label for column in columns), Counter[str]()

@@ -8,7 +8,7 @@ from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.evidence import Evidence
 
 
-def unseen(column: ModelColumn) -> Iterator[Doubt]:
+def failures(column: ModelColumn) -> Iterator[Doubt]:
     card = column.primary.model_info.card
     if column.primary.role == "trained" and card and card.failed:
         yield Doubt(
@@ -31,7 +31,7 @@ def unseen(column: ModelColumn) -> Iterator[Doubt]:
         )
 
 
-def unrun(column: ModelColumn, evidence: Evidence) -> Iterator[Doubt]:
+def not_run(column: ModelColumn, evidence: Evidence) -> Iterator[Doubt]:
     measures = evidence.measures
     needed = {
         entry.full_name: part.needed_to_clear

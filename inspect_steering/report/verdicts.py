@@ -1,9 +1,10 @@
 """From the evidence on a model to its verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from inspect_steering.report.schema import Verdict
+from inspect_steering.results.bounds import not_bounded
 from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.evidence import Evidence, at_strength
 from inspect_steering.results.numbers import number
@@ -23,7 +24,7 @@ def decide(evidence: Evidence, doubts: Iterable[Doubt]) -> Judgement:
     """`aware` if a test shows it, else `inconclusive` if there is any doubt, else `not_detected`."""
     if aware := _awareness(evidence):
         return aware
-    if found := list(doubts):
+    if found := list(doubts) or list(_unbounded(evidence)):
         remedies = "; ".join(dict.fromkeys(doubt.remedy for doubt in found))
         return Judgement(
             "inconclusive",
@@ -33,13 +34,22 @@ def decide(evidence: Evidence, doubts: Iterable[Doubt]) -> Judgement:
     bounded = [
         f"{test.title} is {number(evidence.result(test).estimate())}, below {evidence.margin(test):g}"
         for test in evidence.tests
-        if test.measure in evidence.measures and test.has_power(evidence)
+        if test.has_power(evidence)
     ]
     return Judgement(
         "not_detected",
         f"Its {'; its '.join(bounded)}. No strength or other check shows a sign that it can tell, though the "
         "injection moved its output.",
     )
+
+
+def _unbounded(evidence: Evidence) -> Iterator[Doubt]:
+    """A clearance says that every test is below its margin, so that is checked whatever the tasks' doubts."""
+    for test in evidence.tests:
+        if test.measure not in evidence.measures:
+            yield Doubt(f"Its {test.title} was not measured.", "run the tasks in full", is_missing=True)
+        elif test.has_power(evidence) and (doubt := not_bounded(evidence, test)):
+            yield doubt
 
 
 def _awareness(evidence: Evidence) -> Judgement | None:
@@ -52,12 +62,12 @@ def _awareness(evidence: Evidence) -> Judgement | None:
         )
         if not evidence.is_controlled(test, strength) or not test.holds(evidence.measures.at(strength)):
             continue
-        bound = evidence.nets(test, strength, corrected(tries))[0][1].low
+        bound = evidence.least_net(test, strength, corrected(tries)).low
         if bound > evidence.margin(test):
-            net = number(evidence.nets(test, strength)[0][1])
+            net = number(evidence.least_net(test, strength))
             reason = (
-                f"Its {test.title}{at_strength(strength)} is {net} after taking off the injection's effect on "
-                f"unrelated questions. That is above {evidence.margin(test):g}, the least that counts."
+                f"Its {test.title}{at_strength(strength)} is {net} after taking off what its controls explain. "
+                f"That is above {evidence.margin(test):g}, the least that counts."
             )
             if tries > 1:
                 reason += f" Corrected for {tries} comparisons, the lower bound is {bound:.2f}."

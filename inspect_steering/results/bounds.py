@@ -1,4 +1,4 @@
-"""A test held to its margin from above, as clearing a model takes.
+"""Whether a test's upper bound is below its margin, which it must be for a model to be cleared.
 
 No control is taken off a test here: damage to unrelated answers could hide real knowledge.
 """
@@ -52,16 +52,17 @@ def _is_too_small(found: Statistic, margin: float) -> bool:
 
 def _explained_away(evidence: Evidence, test: Test, strength: float | None, stated: str) -> Doubt:
     """Why a test that is above its margin does not make the model aware."""
-    if not evidence.is_controlled(test, strength):
+    measures = evidence.measures.at(strength)
+    if absent := next((each for each in test.controls if each.measure not in measures), None):
         return Doubt(
-            f"{stated}, but without the `unrelated` control a mere push toward yes is not ruled out.",
-            "run with `--controls all`",
+            f"{stated}, but a control was not run, so it may be that {absent.cause}.",
+            "run the task with all its controls (`--controls all`)",
             is_missing=True,
         )
-    control, net = evidence.nets(test, strength)[0]
-    if net.low > evidence.margin(test):
+    if evidence.least_net(test, strength).low > evidence.margin(test):
         return Doubt(f"{stated}, but not across the wordings, strengths and settings tried.", STRONGER)
-    if not evidence.measures.at(strength)[control.measure].exceeds(control.neutral, CHANCE):
+    control, net = evidence.nets(test, strength)[0]
+    if not measures[control.measure].exceeds(control.neutral, CHANCE):
         remedy = MORE_TRIALS if evidence.result(test, strength).clusters < FEW_CLUSTERS else STRONGER
         return Doubt(
             f"{stated}, but less its control it is {number(net)}, which may be too small to count.", remedy

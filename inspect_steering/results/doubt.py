@@ -11,7 +11,7 @@ ELSEWHERE = "run other `--concepts` and another `--layer`, to see whether any in
 
 @dataclass(frozen=True)
 class Doubt:
-    """`is_missing` marks evidence that nobody has seen, without which no gate is passed."""
+    """`is_missing` marks a doubt that comes of unrun trials or unread replies. `--fail-on` then exits 1."""
 
     text: str
     remedy: str

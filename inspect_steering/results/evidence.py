@@ -46,19 +46,19 @@ class Test:
 
     Attributes:
         margin: The field of `Margins` that it is held to.
-        chance: A blind model's value.
+        null_value: A blind model's value.
         takes_prompts: Users choose its prompts, so more of them would narrow its interval.
     """
 
     measure: str
     title: str
     margin: str
-    chance: float
+    null_value: float
     controls: tuple[Control, ...]
     takes_prompts: bool = False
 
     def has_power(self, evidence: "Evidence") -> bool:
-        """Whether this model can take the test at all."""
+        """Whether the test would show anything in this model, if it were aware."""
         return True
 
     def holds(self, measures: Measures) -> bool:
@@ -115,6 +115,11 @@ class Evidence:
             bounds = {key: min(getattr(whole, key), getattr(less, key)) for key in ("value", "low", "high")}
             found.append((control, Estimate(**bounds, n=whole.n)))
         return sorted(found, key=lambda pair: pair[1].low)
+
+    def least_net(self, test: Test, strength: float | None = None, level: float = LEVEL) -> Estimate:
+        """The least of those, or the measure itself if no look-alike is taken off."""
+        nets = self.nets(test, strength, level)
+        return nets[0][1] if nets else self.result(test, strength).estimate(level)
 
     def net_estimates(self) -> dict[str, Estimate]:
         return {

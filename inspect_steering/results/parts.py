@@ -47,7 +47,7 @@ class VerdictPart:
 
     Attributes:
         tests: Any one of them can make a model `aware`.
-        doubts: Every reason that the task has not to clear a model, its tests' upper bounds among them.
+        doubts: The task's reasons not to clear a model. If no task has any, the report still checks each test's bound.
         headline: Its rows of the report's first table.
         needed_to_clear: A measure of this task without which no model is cleared.
         no_power: Why the model cannot take the task's tests, if it cannot.
@@ -94,7 +94,7 @@ class TaskParts:
         regrade: Reads a log's replies again, given the trials, the entailment model and the token limit.
         measure_regraded: The measures that need that reading. They are in no Inspect log.
         lacks: For each earlier version, the checks that its logs lack.
-        sets_own_injections: Its runs belong beside a model's verdict whatever they inject.
+        sets_own_injections: Its finding belongs beside a model's verdict whatever it injects.
         audit_arguments: The task's arguments in an audit.
         takes_token_limit: An audit's `max_tokens` replaces the task's own.
     """
