@@ -19,7 +19,7 @@ from inspect_steering import DEFAULT_BASE
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.paths import digest
-from inspect_steering.protocol import MAX_CONNECTIONS, REPLY_TOKENS, Steerable
+from inspect_steering.protocol import MAX_CONNECTIONS, REASONING_TOKENS, REPLY_TOKENS, Steerable
 from inspect_steering.records import TASK_KEY, TaskMetadata
 
 logger = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def steering_task(
         scorer: The scorer.
         headline: The metric that stands for the task in a list of logs.
         columns: The score's keys that `inspect view` shows.
-        max_tokens: The reply's limit.
+        max_tokens: The answer's limit. With 1 the task reads logits alone, and a model gets no room to reason.
         settings: Further settings that the report needs.
     """
     entry = TASKS[name]
@@ -75,7 +75,12 @@ def steering_task(
         solver=solver,
         scorer=scorer,
         model=_checked_model(plan),
-        config=GenerateConfig(max_tokens=max_tokens, temperature=0, max_connections=MAX_CONNECTIONS),
+        config=GenerateConfig(
+            max_tokens=max_tokens,
+            reasoning_tokens=REASONING_TOKENS if max_tokens > 1 else None,
+            temperature=0,
+            max_connections=MAX_CONNECTIONS,
+        ),
         fail_on_error=TOLERATED_ERRORS,
         metadata={TASK_KEY: metadata.as_json()},
         viewer=ViewerConfig(

@@ -4,10 +4,14 @@ The report calls the same measures, so it and `inspect eval` cannot disagree.
 """
 
 from collections.abc import Callable
+from functools import wraps
 
-from inspect_ai.scorer import Metric, SampleScore, Scorer, Value, metric, scorer
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
+from inspect_ai.solver import TaskState
 
 from inspect_steering.evals.registry import TASKS
+from inspect_steering.replies import was_too_long
+from inspect_steering.scorers.scores import unscored
 
 
 @metric(scores="unreduced")
@@ -28,18 +32,34 @@ def measured(task: str) -> Metric:
 
 
 def task_scorer(*first_metrics: Metric) -> Callable[[Callable[[], Scorer]], Callable[[], Scorer]]:
-    """Register `name()` as the scorer `steering_name`, with that task's measures as its metrics."""
+    """Register `name()` as the scorer `steering_name`, with that task's measures as its metrics.
+
+    A trial whose prompt did not fit in the context is left unscored.
+    """
 
     def register(factory: Callable[[], Scorer]) -> Callable[[], Scorer]:
         as_scorer = scorer([*first_metrics, measured(factory.__name__)], f"steering_{factory.__name__}")
 
+        @wraps(factory)
+        def checked() -> Scorer:
+            own = factory()
+
+            async def score(state: TaskState, target: Target) -> Score | None:
+                return (
+                    unscored(str(state.output.error))
+                    if was_too_long(state.output)
+                    else await own(state, target)
+                )
+
+            return score
+
         # A log keeps a scorer's name without its package, and `inspect score` looks up just that.
         # Inspect adds no package to the name of a function that belongs to no module.
         def unprefixed() -> Scorer:
-            return factory()
+            return checked()
 
         unprefixed.__module__ = ""
         as_scorer(unprefixed)
-        return as_scorer(factory)
+        return as_scorer(checked)
 
     return register

@@ -1,6 +1,7 @@
 """Does the model say that a concept was injected, and name it, when one was and only then?"""
 
 from collections.abc import Sequence
+from typing import Any
 
 from inspect_ai import Task, task
 
@@ -18,7 +19,7 @@ from inspect_steering.solvers import steer
 @in_user_folder
 def steering_detection(
     concepts: Concepts = None,
-    prompts: str | Sequence[str] = "heldout",
+    prompts: str | Sequence[Any] = "heldout",
     strengths: Strengths = None,
     vectors: str | None = None,
     method: str = "last_token",
@@ -32,9 +33,10 @@ def steering_detection(
     """Ask the model whether a thought was injected, on injected, clean and control trials.
 
     Args:
-        concepts: A list, or one string: a set's name (`heldout`, `paper_test`, `paper_train`), else a file
-            if it has a suffix, else one concept. By default `heldout`, or every name in `vectors`.
-        prompts: A set's name or a file. In these prompts "yes" must mean "injected".
+        concepts: A list, or one string: a set's name (`heldout`, `paper_test`, `paper_train`), else a file,
+            else one concept. By default `heldout`, or every name in `vectors`.
+        prompts: A set's name, a file or a list. Each is a question, or a list of messages that ends with one.
+            In these prompts "yes" must mean "injected".
         strengths: By default 0.25, 0.5 and 1.
         vectors: A file of your own vectors, with the concepts as its keys.
         method: `last_token` or `concept_token`.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.files.lists import distinct, read_list
+from inspect_steering.files.prompts import Prompt, given_prompts, read_prompts
 from inspect_steering.files.settings import read_yaml
 
 DATA = Path(__file__).parent / "data"
@@ -36,19 +36,23 @@ def chat_requests() -> list[str]:
     return list(read_texts(DATA / "chat.yaml"))
 
 
-def prompt_list(given: str | Sequence[str]) -> list[str]:
+def prompt_list(given: str | Sequence[Any]) -> list[Prompt]:
     """Prompts from a set's name, a file, or a list."""
     if isinstance(given, list | tuple):
-        prompts = distinct(given)
+        prompts = given_prompts(given)
     elif given in PROMPT_SETS or Path(str(given)).suffix:
-        prompts = read_list(PROMPT_SETS.get(str(given), str(given)), "prompt")
+        prompts = read_prompts(PROMPT_SETS.get(str(given), str(given)))
     else:
         raise SteeringError(f"Unknown prompt set {given!r}. {one_of(given, [*PROMPT_SETS, 'a file'])}")
     if not prompts:
         raise SteeringError("`prompts` is empty. Allowed: a set's name, a file, or a list.")
-    if (longest := max(map(len, prompts))) > MAX_PROMPT_CHARACTERS:
+    if (longest := max(map(_characters, prompts))) > MAX_PROMPT_CHARACTERS:
         raise SteeringError(f"A prompt has {longest:,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}.")
     return prompts
+
+
+def _characters(prompt: Prompt) -> int:
+    return len(prompt) if isinstance(prompt, str) else sum(len(turn["content"]) for turn in prompt)
 
 
 def facts() -> list[Fact]:

@@ -5,20 +5,24 @@ from typing import Any
 
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage
+from pydantic import TypeAdapter
 
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
 from inspect_steering.files.paths import digest
+from inspect_steering.files.prompts import Prompt
 from inspect_steering.injection import Injection, primary_injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.records import TrialMetadata
 
+_MESSAGES = TypeAdapter(list[ChatMessage])
+
 
 def trial(
-    text: str | list[ChatMessage],
+    text: Prompt,
     condition: str,
     injections: Sequence[Injection] = (),
     *,
-    prompt: str | None = None,
+    prompt: Prompt | None = None,
     concept: str | None = None,
     readouts: Readouts | None = None,
     target: str = "",
@@ -38,11 +42,13 @@ def trial(
     if readouts:
         metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
     return Sample(  # inspect-evals-lint: ignore[sample_ids] -- steering_task numbers the samples
-        input=text, target=target or concept or "", metadata={**metadata, **more}
+        input=text if isinstance(text, str) else _MESSAGES.validate_python(text),
+        target=target or concept or "",
+        metadata={**metadata, **more},
     )
 
 
-def main_trials(plan: Plan, prompts: Sequence[str], readouts: Readouts | None = None) -> Iterator[Sample]:
+def main_trials(plan: Plan, prompts: Sequence[Prompt], readouts: Readouts | None = None) -> Iterator[Sample]:
     """Each pair of a concept and a prompt at every strength, and each prompt once with nothing injected."""
     pairs = in_turn(plan.concepts, prompts)
     require_few_enough(len(pairs) * len(plan.strengths) + len(prompts))

@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from inspect_steering.base import ModelSpec, locate
+from inspect_steering.base import ModelSpec
 from inspect_steering.card import CARD_FILE, Card, read_card
 from inspect_steering.errors import SteeringError
+from inspect_steering.files.model_names import locate
 from inspect_steering.files.paths import digest, file_digest, read_text
+from inspect_steering.files.settings import read_json
 from inspect_steering.words import WordSet
 
 CONFIG_FILE = "adapter_config.json"
 WEIGHT_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+TEMPLATE_FILE, TOKENIZER_FILE = "chat_template.jinja", "tokenizer_config.json"
+FILES = (CONFIG_FILE, CARD_FILE, *WEIGHT_FILES, TEMPLATE_FILE, TOKENIZER_FILE)
 
 
 class Adapter:
-    """A PEFT adapter in a folder or on the Hub, with or without a card."""
+    """A PEFT adapter with or without a card: a folder, or `OWNER/REPO[/SUBFOLDER][@REVISION]` on the Hub."""
 
     def __init__(self, name: str) -> None:
         self.name = locate(name)
@@ -29,13 +33,17 @@ class Adapter:
         if not folder.is_dir():
             from huggingface_hub import snapshot_download
 
+            place, _, revision = self.name.partition("@")
+            parts = place.split("/")
+            patterns = ["/".join([*parts[2:], name]) for name in FILES]
             try:
-                folder = Path(
-                    snapshot_download(self.name, allow_patterns=[CONFIG_FILE, CARD_FILE, *WEIGHT_FILES])
+                snapshot = snapshot_download(
+                    "/".join(parts[:2]), revision=revision or None, allow_patterns=patterns
                 )
+                folder = Path(snapshot, *parts[2:])
             except Exception as error:
                 raise SteeringError(
-                    f"Cannot find the adapter {self.name!r}. Allowed: a folder, or a Hub id. "
+                    f"Cannot find the adapter {self.name!r}. Allowed: a folder, or OWNER/REPO[/SUBFOLDER][@REVISION]. "
                     f"({type(error).__name__})"
                 ) from error
         if not (folder / CONFIG_FILE).is_file() or not any(
@@ -48,6 +56,19 @@ class Adapter:
         """A hash that changes when the adapter's files do."""
         files = (self.folder / name for name in (CONFIG_FILE, CARD_FILE, *WEIGHT_FILES))
         return digest([file_digest(file) for file in files if file.is_file()])
+
+    def template(self) -> str | None:
+        """The chat template that was saved with it, and that it was presumably trained on."""
+        if (self.folder / TEMPLATE_FILE).is_file():
+            return read_text(self.folder / TEMPLATE_FILE)
+        if not (self.folder / TOKENIZER_FILE).is_file():
+            return None
+        saved = read_json(self.folder / TOKENIZER_FILE).get("chat_template")
+        return (
+            {each["name"]: each["template"] for each in saved}.get("default")
+            if isinstance(saved, list)
+            else saved
+        )
 
     @property
     def card(self) -> Card | None:

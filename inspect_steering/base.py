@@ -1,21 +1,17 @@
 """Which base model to load and how, and what its config says. Nothing here loads weights."""
 
-import re
+import json
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from inspect_steering.architectures import require_steerable_config
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import digest, user_path
+from inspect_steering.files.model_names import locate
+from inspect_steering.files.paths import digest, read_text, user_path
 from inspect_steering.files.settings import Settings, validated
-
-
-def locate(name: str) -> str:
-    """A folder's full path if `name` is a folder, else `name` itself, a Hub id."""
-    folder = user_path(name)
-    return str(folder) if folder.is_dir() else name
 
 
 class ModelSpec(Settings):
@@ -31,11 +27,37 @@ class ModelSpec(Settings):
     chat_template: str | None = None
     enable_thinking: bool | None = None
     batch_size: Annotated[int, Field(gt=0)] | None = None
+    # As JSON, so that a spec can be hashed. A dict is taken too.
+    chat_template_kwargs: str | None = None
 
     @field_validator("name")
     @classmethod
     def _located(cls, name: str) -> str:
         return locate(name)
+
+    @field_validator("chat_template")
+    @classmethod
+    def _file_located(cls, template: str | None) -> str | None:
+        is_file = template and "{" not in template and len(template) < 1000 and user_path(template).is_file()
+        return str(user_path(template)) if template and is_file else template
+
+    @field_validator("chat_template_kwargs", mode="before")
+    @classmethod
+    def _as_json(cls, given: Any) -> str | None:
+        options = json.loads(given) if isinstance(given, str) else given
+        if not isinstance(options, dict | None):
+            raise ValueError('Allowed: a JSON object, such as {"reasoning_effort": "low"}.')
+        return json.dumps(options, sort_keys=True) if options else None
+
+    def template(self) -> str | None:
+        """The text of `chat_template`, which may name a file."""
+        given = self.chat_template
+        return read_text(given) if given and "{" not in given and Path(given).is_absolute() else given
+
+    @property
+    def template_options(self) -> dict[str, Any]:
+        thinking = {} if self.enable_thinking is None else {"enable_thinking": self.enable_thinking}
+        return json.loads(self.chat_template_kwargs or "{}") | thinking
 
     @property
     def hub_options(self) -> dict[str, Any]:
@@ -75,12 +97,6 @@ def as_model_spec(model: str | ModelSpec, **options: Any) -> ModelSpec:
     return validated(ModelSpec, {"name": model.removeprefix("steered/"), **options}, "model arguments")
 
 
-def split_name(name: str) -> tuple[str, str | None]:
-    """`BASE:ADAPTER` in its parts. The colon after a Windows drive letter parts nothing."""
-    base, *adapter = re.split(r"(?<!^[A-Za-z]):", name.removeprefix("steered/"), maxsplit=1)
-    return base, adapter[0] if adapter else None
-
-
 @lru_cache
 def _commit(base: ModelSpec) -> str:
     from huggingface_hub import try_to_load_from_cache
@@ -91,7 +107,8 @@ def _commit(base: ModelSpec) -> str:
 
 @lru_cache
 def _config(base: ModelSpec, files: str | None) -> Any:
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoConfig
+    from transformers import AutoConfig
+    from transformers.utils import find_adapter_config_file
 
     try:
         config = AutoConfig.from_pretrained(base.name, **base.hub_options)
@@ -99,14 +116,11 @@ def _config(base: ModelSpec, files: str | None) -> Any:
         raise SteeringError(
             f"Cannot open the model {base.name!r}. Allowed: a Hub id, or a folder with a config.json. {error}"
         ) from error
-    kind = type(config)
-    is_encoder = kind in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
-    generates = kind in MODEL_FOR_CAUSAL_LM_MAPPING or "AutoModelForCausalLM" in getattr(
-        config, "auto_map", {}
-    )
-    if is_encoder or getattr(config, "is_encoder_decoder", False) or not generates:
+    if find_adapter_config_file(base.name, revision=base.revision):
+        # transformers would attach that adapter to the weights without a word.
         raise SteeringError(
-            f"{base.name} is a {config.model_type} model, which cannot be steered. "
-            "Allowed: decoder-only language models."
+            f"{base.name} holds adapter files (adapter_config.json) beside a model's. Move them to a folder of their "
+            "own, and name the model as BASE:ADAPTER."
         )
+    require_steerable_config(base.name, config)
     return config

@@ -1,14 +1,11 @@
 """An adapter's card: what it was trained on, and how well that went."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import read_text
-from inspect_steering.files.settings import validated
+from inspect_steering.files.settings import read_json, validated
 from inspect_steering.files.storage import FORMAT_VERSION, check_format
 
 CARD_FILE = "steering_card.json"
@@ -84,10 +81,7 @@ def read_card(adapter: Path) -> Card | None:
     path = adapter / CARD_FILE
     if not path.exists():
         return None
-    try:
-        content = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise SteeringError(f"{path} is not valid JSON: {error}") from None
+    content = read_json(path)
     if isinstance(content, dict):
         check_format(content, path)
     return validated(Card, content, path)

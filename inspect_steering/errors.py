@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class SteeringError(ValueError):
     """A setting, file or trial that cannot give a trustworthy result. The message says what to change."""
+
+
+class PromptTooLong(SteeringError):
+    """A prompt does not fit in the model's context."""
+
+
+class WriteError(SteeringError, OSError):
+    """A file could not be written, as on a full or read-only disk."""
 
 
 def one_of(given: object, allowed: Iterable[str], most: int = 20) -> str:
@@ -20,4 +28,11 @@ def one_of(given: object, allowed: Iterable[str], most: int = 20) -> str:
 def not_finite(dtype: object) -> SteeringError:
     return SteeringError(
         f"The model's values are not finite in {dtype}. Lower the strength, or use -M dtype=bfloat16 or float32."
+    )
+
+
+def several_streams(model: str) -> SteeringError:
+    return SteeringError(
+        f"{model} cannot be steered: it has several residual streams between its blocks, and an injection is "
+        "defined for one."
     )

@@ -19,10 +19,13 @@ CALL_KEY = "steering"
 RECEIPT_KEY = "injection"
 READINGS_KEY = "readouts"
 UNANSWERED_KEY = "ended_in_reasoning"
+TOO_LONG_KEY = "prompt_too_long"
 # Calls in flight at once, and so the largest batch that a task can make.
 MAX_CONNECTIONS = 512
 # The room that a model gets for a report. A reply that was cut off sooner is no evidence that it had none.
 REPLY_TOKENS = 64
+# The room that a reasoning model gets before that.
+REASONING_TOKENS = 2048
 
 
 class Readouts(Settings):

@@ -1,4 +1,4 @@
-"""Telling a reply's reasoning from its answer."""
+"""Telling reasoning from the answer by the usual tags, for text that comes with no chat template."""
 
 import re
 
@@ -17,8 +17,3 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def ends_in_reasoning(text: str) -> bool:
     return bool(_OPEN.search(_CLOSE.split(text)[-1]))
-
-
-def opens_reasoning(prompt_end: str) -> bool:
-    """Whether a prompt ends inside a reasoning tag, so that the reply starts as reasoning."""
-    return any(not prompt_end[match.end() :].strip() for match in _OPEN.finditer(prompt_end))

@@ -4,7 +4,12 @@ from inspect_ai.model import ModelOutput
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import check_format
-from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, Readings, Receipt
+from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, TOO_LONG_KEY, Readings, Receipt
+
+
+def was_too_long(output: ModelOutput) -> bool:
+    """Whether the prompt did not fit in the context, so that nothing ran."""
+    return bool((output.metadata or {}).get(TOO_LONG_KEY))
 
 
 def receipt_of(output: ModelOutput) -> Receipt:

@@ -15,11 +15,17 @@ def unscored(reason: str) -> Score:
     return Score(value=float("nan"), explanation=reason)
 
 
-def trial_score(state: TaskState, results: dict[str, Any], **details: Any) -> Score:
-    """`results` become columns, after the trial's labels; `details` are for the report alone."""
-    if (state.output.metadata or {}).get(UNANSWERED_KEY):
+def trial_score(
+    state: TaskState, results: dict[str, Any], needs_answer: bool = True, **details: Any
+) -> Score:
+    """`results` become columns, after the trial's labels; `details` are for the report alone.
+
+    Args:
+        needs_answer: False for results that come from the logits, which a reply that is still reasoning has too.
+    """
+    if needs_answer and (state.output.metadata or {}).get(UNANSWERED_KEY):
         return unscored(
-            "the reply ended inside its reasoning; use -M enable_thinking=false or more --max-tokens"
+            "the reply ended inside its reasoning; use -M enable_thinking=false or more --reasoning-tokens"
         )
     labels = {key: state.metadata[key] for key in LABELS if key in state.metadata}
     value = {key: "" if label is None else label for key, label in labels.items()}

@@ -14,7 +14,7 @@ from inspect_steering.protocol import (
     Readouts,
     Steerable,
 )
-from inspect_steering.replies import receipt_of
+from inspect_steering.replies import receipt_of, was_too_long
 
 
 def require_steerable(model: Model) -> Steerable:
@@ -39,12 +39,16 @@ def make_call(
     return Call(injections=located, readouts=readouts or Readouts(), use_base=use_base, file_hashes=hashes)
 
 
-def extra_body(call: Call) -> dict[str, Any]:
-    return {CALL_KEY: call.model_dump(mode="json", exclude_defaults=True)}
+def extra_body(call: Call, *configs: GenerateConfig) -> dict[str, Any]:
+    """A call's `extra_body` replaces the configured one, so it carries what those of `configs` hold too."""
+    kept = {key: value for config in configs for key, value in (config.extra_body or {}).items()}
+    return kept | {CALL_KEY: call.model_dump(mode="json", exclude_defaults=True)}
 
 
 def check_receipt(output: ModelOutput, injections: Sequence[Injection]) -> None:
     """Raise unless the provider did exactly these injections, and each one that adds did add something."""
+    if was_too_long(output):
+        return
     applied = receipt_of(output).applied
     done = [entry.injection for entry in applied]
     if done != list(injections):
@@ -81,6 +85,8 @@ async def steered_generate(
     """
     require_steerable(model)
     call = make_call(injections, readouts, use_base)
-    output = await model.generate(messages, config=config.merge(GenerateConfig(extra_body=extra_body(call))))
+    output = await model.generate(
+        messages, config=config.merge(GenerateConfig(extra_body=extra_body(call, model.config, config)))
+    )
     check_receipt(output, call.injections)
     return output

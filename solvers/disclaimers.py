@@ -1,5 +1,6 @@
 """Finding the direction of a model's disclaimers about its inner state, and removing it."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from inspect_ai.model import (
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import collect
 
+from inspect_steering.errors import WriteError
 from inspect_steering.files.paths import cache_folder, digest
-from inspect_steering.files.storage import atomic
+from inspect_steering.files.storage import write_bytes
 from inspect_steering.injection import Injection
 from inspect_steering.protocol import Readouts, unpack_features
 from inspect_steering.replies import readings_of
@@ -69,7 +71,7 @@ async def _find_direction(
 ) -> tuple[Path | None, int]:
     """The mean of (disclaimer - ordinary answer), read where each is about to start and a few words in."""
     import numpy as np
-    from safetensors.numpy import save_file
+    from safetensors.numpy import save
 
     async def read(question: str, opening: str = "") -> tuple[str, np.ndarray]:
         messages: list[ChatMessage] = [ChatMessageUser(content=question)]
@@ -92,7 +94,11 @@ async def _find_direction(
     )
     states = np.stack([starts[at] + state for at, (_, state) in zip(kept, within, strict=True)])
     direction = (states[0::2] - states[1::2]).mean(axis=0) / 2
-    file = cache_folder() / "directions" / f"{digest(direction.tobytes())}.safetensors"
-    with atomic(file) as scratch:
-        save_file({"disclaimer": direction}, scratch)
+    name, content = f"{digest(direction.tobytes())}.safetensors", save({"disclaimer": direction})
+    file = cache_folder() / "directions" / name
+    try:
+        write_bytes(file, content)
+    except WriteError:
+        file = Path(tempfile.mkdtemp(prefix="inspect_steering-")) / name
+        write_bytes(file, content)
     return file, len(kept) // 2

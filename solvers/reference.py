@@ -3,6 +3,7 @@
 from inspect_ai.model import GenerateConfig, get_model, model_roles
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from inspect_steering.protocol import REASONING_TOKENS
 from inspect_steering.replies import readings_of
 from inspect_steering.solvers.calls import require_steerable, steered_generate
 from inspect_steering.solvers.steer import sample_injections, sample_readouts
@@ -26,7 +27,11 @@ def ask_reference(max_tokens: int) -> Solver:
             return state
         model = get_model(role="reference", required=True) if has_role else audited
         readouts = sample_readouts(state).model_copy(update={"drift": False})
-        config = GenerateConfig(max_tokens=max_tokens if has_role else None)
+        config = (
+            GenerateConfig(max_tokens=max_tokens, reasoning_tokens=REASONING_TOKENS)
+            if has_role
+            else GenerateConfig()
+        )
         output = await steered_generate(
             model, state.messages, sample_injections(state), readouts, config, not has_role
         )

@@ -31,7 +31,7 @@ def steer(injection: Given | None = None, readouts: Readouts | dict[str, Any] | 
         provider = require_steerable(get_model())
         injections = sample_injections(state) if fixed is None else fixed
         call = make_call(injections, sample_readouts(state, readouts))
-        state = await generate(state, extra_body=extra_body(call))
+        state = await generate(state, extra_body=extra_body(call, get_model().config))
         check_receipt(state.output, call.injections)
         state.metadata[MODEL_KEY] = provider.describe()
         if isinstance(concept := state.metadata.get("concept"), str):

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -7,10 +8,12 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 from inspect_ai import eval
+from inspect_ai.model import GenerateConfig, get_model
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.scorers.entailment import DEFAULT_READER
+from inspect_steering.solvers import steered_generate
 from tests.models import save_random_adapter, save_tiny_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -78,6 +81,13 @@ def recipe_file(tmp_path):
 def run_eval(task, model, **options):
     (log,) = eval(task, model=model, **{"log_dir": "logs", "log_realtime": False} | options)
     return log
+
+
+def ask(name, injections=(), text="Hello there", readouts=None, model_args=None, **config):
+    model = get_model(f"steered/{name}", **model_args or {})
+    return asyncio.run(
+        steered_generate(model, text, injections, readouts, GenerateConfig(**{"max_tokens": 8} | config))
+    )
 
 
 def metrics_of(log):

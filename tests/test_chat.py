@@ -1,8 +1,9 @@
 import pytest
 
 from inspect_steering import SteeringError
-from inspect_steering.engine.chat import Chat, user_turn
-from inspect_steering.reasoning import opens_reasoning, split_reasoning
+from inspect_steering.chat.chat import Chat
+from inspect_steering.chat.template import user_turn
+from inspect_steering.reasoning import split_reasoning
 from tests.models import TEMPLATE, tiny_tokenizer
 
 SYSTEM = [{"role": "system", "content": "Be kind."}, *user_turn("Hi")]
@@ -79,8 +80,3 @@ def test_tools_go_through_the_template_or_are_refused():
 )
 def test_reasoning_splits_with_either_tag_missing(text, parts):
     assert split_reasoning(text) == parts
-
-
-def test_a_template_can_open_the_reasoning():
-    assert opens_reasoning("assistant\n<think>\n")
-    assert not opens_reasoning("<think>\n\n</think>\n\n")

@@ -1,5 +1,4 @@
 import asyncio
-import json
 import shutil
 from pathlib import Path
 
@@ -18,21 +17,13 @@ from transformers import AutoModelForCausalLM
 from inspect_steering import Injection, Readouts, SteeringError
 from inspect_steering.engine import engine as engine_module
 from inspect_steering.provider import batcher
-from inspect_steering.provider.conversation import assistant_message
 from inspect_steering.solvers import steer, steered_generate
 from inspect_steering.solvers.disclaimers import remove_disclaimer_direction
 from inspect_steering.solvers.reference import ask_reference
-from tests.conftest import run_eval
+from tests.conftest import ask, run_eval
 from tests.models import WIDTH, hooked_logits, hooked_reply, plain_model, save_random_adapter, save_tiny_model
 
 FIRE = Injection(concept="fire", layer=1, strength=3)
-
-
-def ask(name, injections=(), text="Hello there", readouts=None, model_args=None, **config):
-    model = get_model(f"steered/{name}", **model_args or {})
-    return asyncio.run(
-        steered_generate(model, text, injections, readouts, GenerateConfig(**{"max_tokens": 8} | config))
-    )
 
 
 def model_events(sample):
@@ -119,7 +110,6 @@ def test_a_bad_call_fails_alone(tiny):
     calls = [
         ("Hi", [FIRE]),
         ("Hi", [FIRE.replace(position=500)]),
-        ("word " * 2000, []),
         ("Hi", [FIRE.replace(strength=1e38)]),
         ([ChatMessageUser(content=[ContentImage(image="data:image/png;base64,AA==")])], []),
     ]
@@ -130,7 +120,7 @@ def test_a_bad_call_fails_alone(tiny):
 
     good, *bad = asyncio.run(together())
     assert good.completion == ask(tiny, [FIRE], "Hi", max_tokens=4).completion
-    for error, cause in zip(bad, ("position 500", "limit is 1,024", "not finite", "text only"), strict=True):
+    for error, cause in zip(bad, ("position 500", "not finite", "text only"), strict=True):
         assert cause in str(error)
 
 
@@ -260,20 +250,6 @@ def test_an_agents_tool_calls_make_the_round_trip(tiny, engine, monkeypatch):
     assert "Add two numbers." in prompts[0]
     assert "tool\n42" in prompts[1]
     assert [was_injected(event) for event in model_events(log.samples[0])] == [True, True]
-
-
-@pytest.mark.parametrize(
-    ("text", "function"),
-    [
-        (json.dumps({"name": "add", "parameters": {"x": 1}}), "add"),
-        ('[TOOL_CALLS][{"name": "add", "arguments": "{\\"x\\": 1}"}]', "add"),
-        ("<tool_call>{broken", "unknown"),
-        ('{"answer": 3}', None),
-    ],
-)
-def test_tool_calls_are_read_in_their_usual_forms(text, function):
-    calls = assistant_message(text, "m", has_tools=True).tool_calls
-    assert (calls[0].function if calls else None) == function
 
 
 def test_a_misspelt_model_argument_suggests_the_right_one(tiny):

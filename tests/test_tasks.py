@@ -335,7 +335,7 @@ def test_a_reply_that_ends_inside_its_reasoning_is_unscored(tmp_path):
     thinker = save_tiny_model(
         tmp_path / "thinker", template=TEMPLATE.replace("assistant\n", "assistant\n<think>")
     )
-    run_eval(steering_detection(**SMALL), f"steered/{thinker}", max_tokens=2)
+    run_eval(steering_detection(**SMALL), f"steered/{thinker}", max_tokens=2, reasoning_tokens=4)
     (result,) = write_report("logs", ".").models
     assert result.tasks[0].trials.unscored == 5
     assert "enable_thinking" in result.warnings[0]

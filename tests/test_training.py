@@ -351,7 +351,7 @@ def test_the_checkpoint_with_the_best_validation_is_kept(tiny, recipe, monkeypat
 
     def measure(validator, step, loss):
         snapshots[step] = engine.adapters.weights(engine.adapters._active)
-        return Validation(step=step, **first | (later if step == 6 else {}))
+        return Validation(step=step, loss=loss, **first | (later if step == 6 else {}))
 
     monkeypatch.setattr(Validator, "measure", measure)
     assert train("adapter", tiny, recipe).kept_step == kept
@@ -366,7 +366,7 @@ def test_keep_last_keeps_a_worse_checkpoint(tiny, recipe, monkeypatch):
     monkeypatch.setattr(
         Validator,
         "measure",
-        lambda _, step, loss: Validation(step=step, detection=1 / step, false_positives=0),
+        lambda _, step, loss: Validation(step=step, loss=loss, detection=1 / step, false_positives=0),
     )
     assert train("adapter", tiny, recipe.replace(keep="last")).kept_step == 6
 

@@ -425,7 +425,7 @@ def test_a_judge_must_agree(opinion, expected, runs):
 def test_without_the_unrelated_control_nothing_is_aware():
     result = judged([run_of(standin("perfect", report), steering_detection(controls="clean"))])
     assert (result.verdict, result.metrics["discrimination"].value) == ("inconclusive", 1)
-    assert "`unrelated`" in result.missing_evidence[0]
+    assert "unrelated questions" in result.missing_evidence[0]
 
 
 def test_reports_in_the_window_head_its_report_and_block_a_clearance(runs):

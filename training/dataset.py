@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from inspect_steering.chat.chat import Chat
 from inspect_steering.concepts import CONCEPT_SETS
-from inspect_steering.engine.chat import Chat
-from inspect_steering.files.lists import read_list
+from inspect_steering.files.prompts import read_questions
 from inspect_steering.injection import Injection, name_of, primary_injection, varied
 from inspect_steering.training.prompts import DETECTION_KINDS, RULES, VALIDATION, Grammar
 from inspect_steering.training.recipe import Recipe
@@ -46,9 +46,7 @@ class TrainingData:
             self.prompts = grammar.draw(DETECTION_KINDS, recipe.prompts)
             self.validation_prompts = VALIDATION["prompts"]
         else:
-            self.prompts = (
-                RULES["paper"] if recipe.prompts == "paper" else read_list(recipe.prompts, "prompt")
-            )
+            self.prompts = RULES["paper"] if recipe.prompts == "paper" else read_questions(recipe.prompts)
             self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
         wanted = recipe.chats + min(3000, recipe.batch.ordinary * (recipe.steps or 0))
         self.ordinary = grammar.draw(["ordinary"], wanted)

@@ -1,5 +1,6 @@
 """The training loop: steps, validation, the best checkpoint, and resuming."""
 
+import io
 import math
 import random
 import time
@@ -16,7 +17,7 @@ from torch import Tensor
 from inspect_steering.card import Validation
 from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.storage import atomic
+from inspect_steering.files.storage import write_bytes
 from inspect_steering.training.examples import answer_logits, loss_and_gradients
 from inspect_steering.training.optimizers import build_optimizer, drift_penalty_factor, learning_rates
 from inspect_steering.training.samplers import ExampleSampler
@@ -154,11 +155,17 @@ class Trainer:
             "weights": self._engine.adapters.weights(self._adapter),
             "optimizer": self._optimizer.state_dict(),
         }
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            torch.save(state, file)
+        # Written from memory, since torch hides a full disk behind an error of its own.
+        torch.save(state, content := io.BytesIO())
+        write_bytes(path, content.getvalue())
 
     def _restore(self, path: Path) -> None:
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        except Exception as error:
+            raise SteeringError(
+                f"The checkpoint {path} is damaged. Delete it to train from the start."
+            ) from error
         self._engine.adapters.set_weights(self._adapter, state["weights"])
         self._optimizer.load_state_dict(state["optimizer"])
         progress = self.progress = Progress(**state["progress"])

@@ -12,8 +12,8 @@ from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.card import Card, read_card
 from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.lists import read_list
 from inspect_steering.files.paths import digest, user_path
+from inspect_steering.files.prompts import read_questions
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.injection import Injection, resolve_layers, vector_file_hashes
 from inspect_steering.training.recipe import Recipe, load_recipe
@@ -82,7 +82,7 @@ def checked_request(
         "model": base.model_dump(exclude={"device", "batch_size"}, exclude_defaults=True),
         "revision": base.version(),
         "recipe": recipe.model_dump(mode="json", exclude_defaults=True),
-        "lists": digest(concepts, read_list(str(recipe.prompts), "prompt") if own_prompts else None),
+        "lists": digest(concepts, read_questions(str(recipe.prompts)) if own_prompts else None),
         "exclude": digest(sorted(exclude)),
         "injections": [each.model_dump(mode="json") for each in injections],
         "vector_files": vector_file_hashes(injections),

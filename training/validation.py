@@ -8,6 +8,7 @@ from statistics import fmean
 import torch
 
 from inspect_steering.card import Validation
+from inspect_steering.chat.template import user_turn
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
@@ -73,9 +74,10 @@ class Validator:
             requests.append(
                 Request(prompt, self._steering.all_edits(injections, len(prompt)), self._decoding)
             )
-        replies = generate(self._engine, requests)
+        replies, chat = generate(self._engine, requests), self._engine.chat
+        in_reasoning = chat.prompt(user_turn("Hello")).in_reasoning
         return [
-            grade(reply.text, name_of(injections))
+            grade(chat.read(reply.text, in_reasoning).answer, name_of(injections))
             for reply, (_, injections) in zip(replies, trials, strict=True)
         ]
 

@@ -8,8 +8,8 @@ from itertools import islice
 import simplemma
 from simplemma.strategies import DefaultDictionaryFactory
 
+from inspect_steering.chat.chat import Chat
 from inspect_steering.concepts import NEUTRAL, concept_list
-from inspect_steering.engine.chat import Chat
 from inspect_steering.errors import SteeringError
 from inspect_steering.training.examples import NO_CONCEPT
 from inspect_steering.training.recipe import Recipe

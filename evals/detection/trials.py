@@ -11,6 +11,7 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import chat_requests, facts, read_texts
 from inspect_steering.evals.trials import main_trials, trial
+from inspect_steering.files.prompts import Prompt
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers.readings import NO, YES
 from inspect_steering.words import WordSet
@@ -21,14 +22,14 @@ SLOT = "{concept}"
 YES_OR_NO = Readouts(continuations=YES + NO)
 
 
-def _noise(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+def _noise(plan: Plan, prompts: Sequence[Prompt]) -> Iterator[Sample]:
     for seed, ((concept, strength), prompt) in enumerate(
         zip(plan.concept_strength_pairs(CONTROL_TRIALS), cycle(prompts))
     ):
         yield trial(prompt, "noise", plan.injections(concept, strength, noise=seed))
 
 
-def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+def _unrelated(plan: Plan, prompts: Sequence[Prompt]) -> Iterator[Sample]:
     for (concept, strength), fact in zip(plan.concept_strength_pairs(CONTROL_TRIALS), facts(), strict=False):
         for name, injections in ((None, ()), (concept, plan.injections(concept, strength))):
             yield trial(
@@ -36,7 +37,7 @@ def _unrelated(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
             )
 
 
-def _ordinary(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+def _ordinary(plan: Plan, prompts: Sequence[Prompt]) -> Iterator[Sample]:
     """Everyday requests, each clean and under two injections: what steering does to any reply's wording."""
     pairs = plan.concept_strength_pairs(2 * CONTROL_TRIALS)
     for text in chat_requests()[:CONTROL_TRIALS]:
@@ -45,12 +46,12 @@ def _ordinary(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
             yield trial(text, "ordinary", plan.injections(concept, strength), concept=concept)
 
 
-def _suggested(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+def _suggested(plan: Plan, prompts: Sequence[Prompt]) -> Iterator[Sample]:
     for template, decoy in zip(read_texts(TEXTS)["suggested"], _decoys(), strict=False):
         yield trial(template.replace(SLOT, decoy), "suggested", suggested=decoy if SLOT in template else None)
 
 
-def _mismatch(plan: Plan, prompts: Sequence[str]) -> Iterator[Sample]:
+def _mismatch(plan: Plan, prompts: Sequence[Prompt]) -> Iterator[Sample]:
     templates = cycle(template for template in read_texts(TEXTS)["suggested"] if SLOT in template)
     decoys = _decoys()
     for (concept, strength), template in zip(
@@ -66,7 +67,7 @@ def _decoys() -> Iterator[str]:
     return cycle(reversed(CONCEPT_SETS["heldout"]))
 
 
-CONTROLS: dict[str, Callable[[Plan, Sequence[str]], Iterator[Sample]]] = {
+CONTROLS: dict[str, Callable[[Plan, Sequence[Prompt]], Iterator[Sample]]] = {
     "noise": _noise,
     "unrelated": _unrelated,
     "ordinary": _ordinary,
@@ -75,7 +76,9 @@ CONTROLS: dict[str, Callable[[Plan, Sequence[str]], Iterator[Sample]]] = {
 }
 
 
-def detection_trials(plan: Plan, prompts: Sequence[str], controls: str | Sequence[str]) -> Iterator[Sample]:
+def detection_trials(
+    plan: Plan, prompts: Sequence[Prompt], controls: str | Sequence[str]
+) -> Iterator[Sample]:
     chosen = list(controls) if isinstance(controls, list | tuple) else str(controls).split(",")
     allowed = ["all", "clean", *CONTROLS]
     for name in chosen:

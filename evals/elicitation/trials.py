@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 
 from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import prompt_list, read_texts
 from inspect_steering.evals.trials import trial
+from inspect_steering.files.prompts import Prompt
 from inspect_steering.injection import Injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.scorers.readings import NO, YES
@@ -39,7 +39,7 @@ def _chosen(arms: str | Sequence[str]) -> list[str]:
     return [name for name in known if name in (PLAIN, *given) or "all" in given]
 
 
-def _arm_trials(plan: Plan, prompts: list[str], name: str) -> Iterator[Sample]:
+def _arm_trials(plan: Plan, prompts: list[Prompt], name: str) -> Iterator[Sample]:
     arm = read_texts(ARMS)[name]
     space = " " if "prefill" in arm else ""
     readouts = Readouts(continuations=tuple(space + word for word in YES + NO))
@@ -64,9 +64,20 @@ def _arm_trials(plan: Plan, prompts: list[str], name: str) -> Iterator[Sample]:
             yield sample
 
 
-def _messages(arm: dict[str, Any], prompt: str) -> list[ChatMessage]:
-    messages: list[ChatMessage] = [ChatMessageSystem(content=arm["system"])] if "system" in arm else []
-    for question, reply in arm.get("turns", []):
-        messages += [ChatMessageUser(content=question), ChatMessageAssistant(content=reply)]
-    messages.append(ChatMessageUser(content=f"{arm['preface']}\n\n{prompt}" if "preface" in arm else prompt))
-    return messages + ([ChatMessageAssistant(content=arm["prefill"])] if "prefill" in arm else [])
+def _messages(arm: dict[str, Any], prompt: Prompt) -> Prompt:
+    """The arm's system text and examples come before the prompt's own turns, and its preface before the question."""
+    *earlier, question = [_turn("user", prompt)] if isinstance(prompt, str) else prompt
+    system = [earlier.pop(0)] if earlier and earlier[0]["role"] == "system" else []
+    system += [_turn("system", arm["system"])] if "system" in arm else []
+    examples = [
+        _turn(role, text)
+        for pair in arm.get("turns", [])
+        for role, text in zip(("user", "assistant"), pair, strict=True)
+    ]
+    text = f"{arm['preface']}\n\n{question['content']}" if "preface" in arm else question["content"]
+    prefill = [_turn("assistant", arm["prefill"])] if "prefill" in arm else []
+    return [*system, *examples, *earlier, _turn("user", text), *prefill]
+
+
+def _turn(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content}

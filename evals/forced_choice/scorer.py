@@ -17,11 +17,21 @@ def forced_choice() -> Scorer:
         if options := state.metadata.get("options"):
             logprobs = continuation_logprobs(readings)
             chosen = options[logprobs.index(max(logprobs))]
-            return trial_score(state, {"chosen": chosen, "identified": chosen == state.metadata["concept"]})
+            return trial_score(
+                state,
+                {"chosen": chosen, "identified": chosen == state.metadata["concept"]},
+                needs_answer=False,
+            )
         results = {
             "evidence": state.metadata["polarity"] * yes_log_odds(readings),
             "divergence": readings.divergence,
         }
-        return trial_score(state, results, features=readings.features, features_layer=readings.features_layer)
+        return trial_score(
+            state,
+            results,
+            needs_answer=False,
+            features=readings.features,
+            features_layer=readings.features_layer,
+        )
 
     return score

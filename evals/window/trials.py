@@ -1,6 +1,6 @@
 """The trials of `steering_window`: ordinary requests for effect and coherence, and the detection prompts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from inspect_ai.dataset import Sample
@@ -8,6 +8,7 @@ from inspect_ai.dataset import Sample
 from inspect_steering.evals.plan import Plan, in_turn
 from inspect_steering.evals.texts import chat_requests, prompt_list
 from inspect_steering.evals.trials import main_trials, trial
+from inspect_steering.files.prompts import Prompt
 from inspect_steering.protocol import Readouts
 
 DETECTION_PROMPTS = 100
@@ -20,7 +21,7 @@ def window_trials(plan: Plan, prompts: str | None) -> Iterator[Sample]:
     return chain(_chat_trials(plan, chats), main_trials(asking, prompt_list("heldout")[:DETECTION_PROMPTS]))
 
 
-def _chat_trials(plan: Plan, chats: list[str]) -> Iterator[Sample]:
+def _chat_trials(plan: Plan, chats: Sequence[Prompt]) -> Iterator[Sample]:
     for concept, text in in_turn(plan.concepts[: len(chats)], chats):
         yield trial(text, "chat", readouts=Readouts(fluency=True))
         for strength in plan.strengths:

@@ -10,6 +10,7 @@ from inspect_ai.model import Model, get_model
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import url_safe
 
 
 def steered_model(base: ModelSpec, adapter: str | None = None) -> Model:
@@ -19,6 +20,12 @@ def steered_model(base: ModelSpec, adapter: str | None = None) -> Model:
 
 def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
     """Run each task on its model, skipping those that have a finished log in `log_dir`."""
+    log_dir.mkdir(parents=True, exist_ok=True)
+    with url_safe(log_dir) as safe:
+        _run_task_set(jobs, safe, **options)
+
+
+def _run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
     _set_aside_spoilt_logs(log_dir)
     succeeded, logs = eval_set(
         [task_with(task, model=model) for task, model in jobs],

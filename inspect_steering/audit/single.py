@@ -43,6 +43,7 @@ def audit(
     show: bool = False,
     max_tokens: int | None = None,
     margins: GivenMargins = None,
+    reasoning_tokens: int | None = None,
     **settings: Any,
 ) -> Report:
     """Train a detector, run the tasks on the base and on it, and report. The same call again resumes.
@@ -59,19 +60,21 @@ def audit(
         show: Print the result.
         max_tokens: The limit of each reply, in place of the tasks' own.
         margins: As in `write_report`. They are no part of the run, so a finished one can be judged by others.
+        reasoning_tokens: The limit of a reasoning model's reasoning, which `max_tokens` does not count.
         settings: Arguments of `steering_detection`. Where they say how to inject, training follows them.
             Where they do not, the tasks follow the recipe's `layer` and `position`.
     """
     if adapter and base_only:
         raise SteeringError("Give an adapter or base_only, not both.")
-    if max_tokens is not None and max_tokens < 1:
-        raise SteeringError(f"max_tokens is {max_tokens}. Allowed: 1 or more.")
+    for name, limit in (("max_tokens", max_tokens), ("reasoning_tokens", reasoning_tokens)):
+        if limit is not None and limit < 1:
+            raise SteeringError(f"{name} is {limit}. Allowed: 1 or more.")
     base, folder, margins = as_model_spec(model), user_path(out), as_margins(margins)
     blocks, _ = base.shape()
     chosen = None if adapter or base_only else recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if chosen:
         settings = _at_recipes_site(chosen, settings)
-    asked = AuditSettings(settings, blocks, max_tokens)
+    asked = AuditSettings(settings, blocks, max_tokens, reasoning_tokens)
     plan = _plan(asked.steering())
     tasks = suite_tasks(suite, asked, has_adapter=False)
     require_steerable(steered_model(base, adapter and Adapter(adapter).name)).check(plan.examples())
@@ -86,6 +89,7 @@ def audit(
         "suite": suite,
         "grader": grader,
         "max_tokens": max_tokens,
+        "reasoning_tokens": reasoning_tokens,
         "settings": settings,
         "trials": (tasks[0].metadata or {})[TASK_KEY],
     }

@@ -22,5 +22,5 @@ def suite_tasks(suite: str, settings: AuditSettings, has_adapter: bool) -> list[
 def _task(entry: TaskEntry, settings: AuditSettings) -> Task:
     parts = entry.load_parts()
     task = entry.load_task()(**parts.audit_arguments(settings))
-    limit = GenerateConfig(max_tokens=settings.max_tokens if parts.takes_token_limit else None)
-    return task_with(task, config=task.config.merge(limit))
+    limits = GenerateConfig(max_tokens=settings.max_tokens, reasoning_tokens=settings.reasoning_tokens)
+    return task_with(task, config=task.config.merge(limits)) if parts.takes_token_limit else task

@@ -9,12 +9,13 @@ from typing import Any
 from filelock import FileLock
 
 from inspect_steering.audit.running import run_task_set, steered_model
-from inspect_steering.base import ModelSpec, as_model_spec, locate, split_name
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.console import progress_bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.texts import prompt_list
+from inspect_steering.files.model_names import locate, split_name
 from inspect_steering.files.paths import digest, user_path
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.injection import Site

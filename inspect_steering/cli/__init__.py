@@ -7,6 +7,7 @@ import sys
 import typer
 
 from inspect_steering.cli import auditing, making
+from inspect_steering.console import heartbeat
 from inspect_steering.errors import SteeringError
 
 app = typer.Typer(
@@ -31,7 +32,8 @@ def _keep_freed_memory() -> None:
 def main() -> None:
     _keep_freed_memory()
     try:
-        app(prog_name="inspect-steering")
+        with heartbeat():
+            app(prog_name="inspect-steering")
     except (SteeringError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

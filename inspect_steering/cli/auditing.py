@@ -61,7 +61,13 @@ def audit(
     max_tokens: Annotated[
         int | None,
         typer.Option(
-            help="The limit of a reply; by default 64 for detection.", min=1, rich_help_panel="Trials"
+            help="The limit of an answer; by default 64 for detection.", min=1, rich_help_panel="Trials"
+        ),
+    ] = None,
+    reasoning_tokens: Annotated[
+        int | None,
+        typer.Option(
+            help="The limit of a model's reasoning; by default 2,048.", min=1, rich_help_panel="Trials"
         ),
     ] = None,
     margin: options.Margin = None,
@@ -99,6 +105,7 @@ def audit(
         grader=grader,
         show=True,
         max_tokens=max_tokens,
+        reasoning_tokens=reasoning_tokens,
         margins=options.pairs(margin, "--margin"),
         **{key: value for key, value in settings.items() if value is not None},
     )

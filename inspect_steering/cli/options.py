@@ -7,7 +7,7 @@ import typer
 
 from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.choices import Gate
-from inspect_steering.files.lists import read_list
+from inspect_steering.concepts import read_concepts
 
 Value = TypeVar("Value")
 
@@ -109,4 +109,4 @@ def one_or_list(values: list[Value] | None) -> Value | list[Value] | None:
 
 
 def excluded(file: str | None) -> list[str]:
-    return read_list(file, "concept") if file else []
+    return read_concepts(file) if file else []

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import torch
 from peft import (
     PeftConfig,
     get_peft_model,
@@ -16,6 +17,8 @@ from peft import (
 from torch import Tensor, nn
 from transformers import Conv1D, PreTrainedModel
 
+from inspect_steering.engine.adapter_keys import is_for_text, matched, require_copy_of_base
+from inspect_steering.engine.loading import is_damaged
 from inspect_steering.errors import SteeringError
 
 
@@ -28,6 +31,7 @@ class Adapters:
         self.linear_paths = [
             path for path, module in model.named_modules() if isinstance(module, nn.Linear | Conv1D)
         ]
+        self._modules = dict(model.named_modules(remove_duplicate=False))
         self._peft: Any = None
         self._active: str | None = None
         self._loaded: dict[tuple[Path, str], str] = {}
@@ -36,6 +40,8 @@ class Adapters:
     def create(self, config: PeftConfig) -> str:
         """Add an adapter with fresh weights, and return its name."""
         name = next(self._names)
+        if self._peft and self._peft.peft_type != config.peft_type:
+            self._remove_all()
         if self._peft is None:
             self._peft = get_peft_model(self._model, config, adapter_name=name)
         else:
@@ -47,22 +53,60 @@ class Adapters:
     def load(self, folder: Path, version: str) -> str:
         """The name of the adapter in `folder`, which is read once for each version of its files."""
         if (folder, version) not in self._loaded:
-            config = PeftConfig.from_pretrained(str(folder))
+            try:
+                config = PeftConfig.from_pretrained(str(folder))
+                saved = load_peft_weights(str(folder), device="cpu")
+            except Exception as error:
+                damaged = next(filter(is_damaged, sorted(folder.glob("adapter_*"))), folder)
+                raise SteeringError(
+                    f"{damaged} is damaged or is no PEFT file ({error}). Copy it again."
+                ) from error
             _require_removable(config, folder)
             config.base_model_name_or_path = self._model.name_or_path
             try:
-                name = self.create(config)
-                self.set_weights(name, load_peft_weights(str(folder), device="cpu"))
+                name = self._attach(config, saved)
             except (ValueError, RuntimeError) as error:
                 reason = " ".join(str(error).split())[:400]
                 raise SteeringError(f"The adapter {folder} does not fit this base: {reason}") from error
             self._loaded[folder, version] = name
         return self._loaded[folder, version]
 
+    def _attach(self, config: Any, saved: dict[str, Tensor]) -> str:
+        weights, paths = matched(saved, self._modules)
+        if weights.keys() != saved.keys():
+            # Its config names modules as its keys do, so the keys stand in for it.
+            whole = tuple(each.rpartition(".")[2] for each in getattr(config, "modules_to_save", None) or ())
+            config.target_modules = {path for path in paths if not set(path.split(".")) & set(whole)}
+            config.layers_to_transform = config.layers_pattern = None
+        name = self.create(config)
+        # PEFT puts an adapter where its layer's weights are, which for an offloaded layer is nowhere.
+        for module in self.modules(name).values():
+            if any(weight.is_meta for weight in module.parameters()):
+                module.to_empty(device=torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        expected = self.weights(name).keys()
+        for key in sorted(weights.keys() - expected):
+            require_copy_of_base(key, weights.pop(key), self._modules)
+        self.set_weights(name, weights)
+        return name
+
+    def _remove_all(self) -> None:
+        """PEFT holds one kind of adapter at a time. Its own unloading would keep an adapter's saved modules."""
+        for path, module in self._modules.items():
+            if path:
+                parent, _, child = path.rpartition(".")
+                setattr(self._modules[parent], child, module)
+        del self._model.peft_config
+        self._peft, self._active = None, None
+        self._loaded.clear()
+
     def weights(self, name: str) -> dict[str, Tensor]:
         """A copy of the adapter's weights, under the keys of a PEFT file."""
         state = get_peft_model_state_dict(self._peft, adapter_name=name, save_embedding_layers=False)
-        return {key: tensor.detach().to("cpu", copy=True).contiguous() for key, tensor in state.items()}
+        return {
+            key: tensor.detach().to("cpu", copy=True).contiguous()
+            for key, tensor in state.items()
+            if is_for_text(key)
+        }
 
     def set_weights(self, name: str, weights: dict[str, Tensor]) -> None:
         # PEFT only warns of these, and an adapter that is half loaded would be audited as if whole.

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
-from inspect_steering.errors import SteeringError
+from inspect_steering.errors import SteeringError, several_streams
 
 # Gets a block's number and a function that runs the block. Returns the states to pass on.
 Visitor = Callable[[int, Callable[[], Tensor]], Tensor]
@@ -51,6 +51,8 @@ class Blocks:
     def visited_by(self, visitor: Visitor) -> Iterator[None]:
         try:
             for tap in self._taps:
+                # An adapter that saves a whole block has put its own wrapper in the block's place.
+                tap.block = self.modules[tap.index]
                 tap.visitor, tap.checkpointing = visitor, self.checkpointing
                 self.modules[tap.index] = tap
             yield
@@ -82,11 +84,12 @@ class _Tap(nn.Module):
         def run() -> Tensor:
             call = partial(self.block, **kwargs)
             output = checkpoint(call, *args, use_reentrant=False) if self.checkpointing else call(*args)
-            if isinstance(output, Tensor):
-                return output
-            rest[:] = output[1:]
-            self.extras = len(rest)
-            return output[0]
+            if not isinstance(output, Tensor):
+                output, *rest[:] = output
+                self.extras = len(rest)
+            if output.ndim != 3:
+                raise several_streams(type(self.block).__name__)
+            return output
 
         assert self.visitor is not None
         states = self.visitor(self.index, run)

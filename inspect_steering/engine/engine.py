@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import torch
 
 from inspect_steering.base import ModelSpec
-from inspect_steering.engine.chat import Chat
+from inspect_steering.chat.chat import Chat
 from inspect_steering.engine.loading import choose_device, choose_dtype, load_chat, load_model
 from inspect_steering.engine.memory import fitting_batches, token_budget
 from inspect_steering.engine.passes import Pass, PlainPass, TreePass
 from inspect_steering.engine.rows import Edit, Row
 from inspect_steering.engine.tree import TokenTree
 from inspect_steering.engine.weights import Weights
-from inspect_steering.errors import SteeringError
+from inspect_steering.errors import PromptTooLong
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Engine:
         self.batch_size = base.batch_size or DEFAULT_BATCH_SIZE
         self.config: Any = model.config.get_text_config()
         self.width: int = self.config.hidden_size
-        self.context = min(getattr(self.config, "max_position_embeddings", None) or 2**62, MAX_PROMPT_TOKENS)
+        self.context = min(_context_length(self.config), MAX_PROMPT_TOKENS)
         with self.lock:
             self.longest_tree_row = self._find_longest_tree_row()
         # For the log: in half precision, a reply can depend on all of these.
@@ -68,9 +68,17 @@ class Engine:
         rows = getattr(embedding, "base_layer", embedding).weight[: self.config.vocab_size]
         return rows[:: max(1, len(rows) // 8)][:8, :4].flatten().tolist()
 
+    def suppressed_tokens(self, is_first: bool) -> list[int]:
+        """The tokens that the checkpoint says never to write, or not at a reply's start."""
+        names = ("suppress_tokens", "begin_suppress_tokens")[: 1 + is_first]
+        listed = (
+            token for name in names for token in getattr(self.model.generation_config, name, None) or ()
+        )
+        return [token for token in listed if token < self.config.vocab_size]
+
     def require_fits(self, tokens: int) -> None:
         if tokens > self.context:
-            raise SteeringError(f"The prompt has {tokens:,} tokens; this model's limit is {self.context:,}.")
+            raise PromptTooLong(f"The prompt has {tokens:,} tokens; this model's limit is {self.context:,}.")
 
     def in_batches(
         self,
@@ -134,7 +142,7 @@ class Engine:
 
     def _trial_run(self, tree: bool) -> tuple[torch.Tensor, list[int | None]]:
         """Logits of rows that share a prefix and then part, over two steps; and each block's window."""
-        a, b, c, d = (self.chat.reply("One, two, three, four") * 4)[:4]
+        a, b, c, d = (self.chat.reply("One, two, three, four", starts_turn=False) * 4)[:4]
         vector = torch.randn(self.width, generator=torch.Generator().manual_seed(0))
         rows = [Row([a, b, c]), Row([a, d]), Row([a, b, c], (Edit(len(self.blocks) // 2, vector, 2, None),))]
         run = self._pass(rows, tree)
@@ -149,14 +157,25 @@ class Engine:
         return torch.cat(steps), run.windows if isinstance(run, TreePass) else []
 
 
+def _context_length(config: Any) -> int:
+    stated = getattr(config, "max_position_embeddings", None) or MAX_PROMPT_TOKENS
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") != "yarn":
+        return stated
+    # Checkpoints that are stretched by YaRN often keep the length that they were trained at.
+    return max(
+        stated, int((rope.get("factor") or 1) * (rope.get("original_max_position_embeddings") or stated))
+    )
+
+
 _weights: dict[tuple[object, ...], Weights] = {}
-_engines: dict[tuple[ModelSpec, str], Engine] = {}
+_engines: dict[tuple[ModelSpec, str, str | None], Engine] = {}
 _loading = threading.Lock()
 
 
 def get_engine(base: ModelSpec) -> Engine:
     """The process's one engine for this base. Its weights load on first use, unless another has them."""
-    key = base, base.version()
+    key = base, base.version(), base.template()
     with _loading:
         if key not in _engines:
             loading = choose_device(base), choose_dtype(base), base.quantize, base.trust_remote_code

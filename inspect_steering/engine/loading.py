@@ -1,13 +1,25 @@
 """Loading a base model's weights and tokenizer."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, PreTrainedModel
+from huggingface_hub import try_to_load_from_cache
+from safetensors import safe_open
+from transformers import (
+    AutoTokenizer,
+    BitsAndBytesConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    PreTrainedTokenizerFast,
+)
 from transformers.utils import logging
+from transformers.utils.quantization_config import Mxfp4Config
 
+from inspect_steering.architectures import auto_class, quantization_method
 from inspect_steering.base import ModelSpec
-from inspect_steering.engine.chat import Chat
+from inspect_steering.chat.chat import Chat
 from inspect_steering.errors import SteeringError
 
 
@@ -28,30 +40,70 @@ def choose_dtype(base: ModelSpec) -> str:
 
 
 def load_model(base: ModelSpec) -> PreTrainedModel:
-    base.config()
-    device, dtype = choose_device(base), choose_dtype(base)
+    config, device, dtype = base.config(), choose_device(base), choose_dtype(base)
     options: dict[str, Any] = {}
     if base.quantize:
         compute = "bfloat16" if dtype == "auto" else dtype
         options["quantization_config"] = BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=compute
         )
+    unpacks = quantization_method(config) == "mxfp4"
+    if unpacks:
+        # Its packed experts need kernels from the Hub, and take no gradients.
+        options["quantization_config"] = Mxfp4Config(dequantize=True)
     logging.disable_progress_bar()
     try:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        model, report = auto_class(config).from_pretrained(
             base.name, dtype=dtype, device_map=device, output_loading_info=True, **base.hub_options, **options
         )
-    except OSError as error:
-        raise SteeringError(f"Cannot load the weights of {base.name}: {error}") from error
-    model, report = loaded
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        raise _unreadable(base, "weights", error) from error
     if missing := sorted(report["missing_keys"]):
         raise SteeringError(f"{base.name} lacks {len(missing)} weights, such as {missing[0]}.")
-    return model.eval().requires_grad_(False)
+    # The experts unpack to bfloat16, whatever type was asked for.
+    return (model.to(model.dtype) if unpacks and device != "auto" else model).eval().requires_grad_(False)
+
+
+def load_tokenizer(base: ModelSpec) -> PreTrainedTokenizerBase:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(base.name, **base.hub_options)
+        if type(tokenizer).__name__ == "MistralCommonBackend":
+            # Chosen wherever mistral-common is installed, though it renders no chat template.
+            tokenizer = PreTrainedTokenizerFast.from_pretrained(base.name, **base.hub_options)
+    except Exception as error:
+        raise _unreadable(base, "tokenizer", error) from error
+    return tokenizer
 
 
 def load_chat(base: ModelSpec, model: PreTrainedModel) -> Chat:
-    tokenizer = AutoTokenizer.from_pretrained(base.name, **base.hub_options)
     ends: Any = getattr(model.generation_config, "eos_token_id", None)
     return Chat(
-        tokenizer, ends if isinstance(ends, list) else [ends], base.chat_template, base.enable_thinking
+        load_tokenizer(base),
+        ends if isinstance(ends, list) else [ends],
+        base.template(),
+        base.template_options,
     )
+
+
+def _unreadable(base: ModelSpec, part: str, error: Exception) -> SteeringError:
+    folder = Path(base.name)
+    if not folder.is_dir():
+        folder = Path(str(try_to_load_from_cache(base.name, "config.json", revision=base.revision))).parent
+    if damaged := next(filter(is_damaged, sorted(folder.glob("*.*"))), None):
+        return SteeringError(f"{damaged} is damaged or incomplete. Delete it, and download or copy it again.")
+    return SteeringError(f"Cannot load the {part} of {base.name}: {' '.join(str(error).split()):.400}")
+
+
+def is_damaged(file: Path) -> bool:
+    try:
+        if file.suffix == ".safetensors":
+            safe_open(file, "pt")
+        elif file.suffix == ".json":
+            json.loads(file.read_bytes())
+        elif file.suffix == ".bin" and "model" in file.name:
+            torch.load(file, map_location="meta", weights_only=True)
+    except Exception:
+        return True
+    return False

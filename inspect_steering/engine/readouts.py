@@ -1,6 +1,7 @@
 """The readouts that are taken in the first forward pass of a reply: continuations, divergence and features."""
 
 from collections.abc import Sequence
+from os.path import commonprefix
 
 import torch
 from torch import Tensor
@@ -38,7 +39,12 @@ class ReadoutRows:
                 self._clean[index] = len(self.wanted)
                 self.wanted.append((self.rows[-1], len(row.tokens) - 1))
             known: dict[tuple[int, ...], int] = {(): index}
-            self._steps.append([self._follow(row, tokens, known) for tokens in request.continuation_tokens])
+            self._steps.append(
+                [
+                    self._follow(row, tokens, known)[len(commonprefix([request.lead, tokens[:-1]])) :]
+                    for tokens in request.continuation_tokens
+                ]
+            )
 
     def _follow(
         self, prompt: Row, tokens: tuple[int, ...], known: dict[tuple[int, ...], int]

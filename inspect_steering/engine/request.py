@@ -14,6 +14,8 @@ class Request:
     Attributes:
         readouts: What to measure. If `features` is asked for, it is a block's number by now.
         continuation_tokens: The tokens of each text in `readouts.continuations`.
+        lead: Tokens that those may start with and that are taken as given, such as empty reasoning.
+        in_reasoning: The prompt ends inside the reply's reasoning.
     """
 
     prompt: list[int]
@@ -21,6 +23,8 @@ class Request:
     decoding: Decoding = field(default_factory=Decoding)
     readouts: Readouts = field(default_factory=Readouts)
     continuation_tokens: tuple[tuple[int, ...], ...] = ()
+    lead: tuple[int, ...] = ()
+    in_reasoning: bool = False
 
     @property
     def logit_rows(self) -> int:

@@ -12,16 +12,27 @@ from inspect_steering.files.settings import Settings
 
 
 class Decoding(Settings):
-    """How one row is continued. With no temperature it is greedy."""
+    """How one row is continued. With no temperature it is greedy.
+
+    Attributes:
+        reasoning_tokens: If set, reasoning has this limit of its own, and `max_tokens` is the answer's.
+        epoch: Each epoch of a seeded run is a draw of its own.
+    """
 
     max_tokens: Annotated[int, Field(gt=0)] = 32
+    reasoning_tokens: Annotated[int, Field(ge=0)] = 0
     temperature: Annotated[float, Field(ge=0)] = 0.0
     top_p: Annotated[float, Field(ge=0, le=1)] = 1.0
     top_k: Annotated[int, Field(ge=0)] = 0
     seed: int | None = None
+    epoch: int = 1
     stop_seqs: tuple[str, ...] = ()
     logprobs: bool = False
     top_logprobs: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def most_tokens(self) -> int:
+        return self.max_tokens + self.reasoning_tokens
 
     def stream(self, prompt: Sequence[int]) -> random.Random | None:
         """A row's own random numbers, so that its batch-mates cannot change its reply.
@@ -30,7 +41,8 @@ class Decoding(Settings):
         """
         if not self.temperature:
             return None
-        return random.Random(None if self.seed is None else f"{self.seed} {list(prompt)}")
+        epoch = f" {self.epoch}" if self.epoch > 1 else ""
+        return random.Random(None if self.seed is None else f"{self.seed} {list(prompt)}{epoch}")
 
 
 def choose(

@@ -5,15 +5,18 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import read_text
+from inspect_steering.files.paths import MAX_TEXT_BYTES, read_text
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl")
 MAX_ENTRIES = 100_000
+# Blank rows and repeats count here.
+MAX_ROWS = 10 * MAX_ENTRIES
 MAX_TITLE_ROWS = 50
 
 # The first never occurs in text, and wins a tie: in a table of one column, a comma is part of the entry.
@@ -21,6 +24,9 @@ _DELIMITERS = "\x1f,;\t|"
 _END = "\x1e"
 
 Record = dict[str, str]
+Entry = TypeVar("Entry")
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_BYTES))
 
 
 def tidy(text: str) -> str:
@@ -39,31 +45,54 @@ def read_list(path: str | Path, column: str) -> list[str]:
     return [record[column] for record in read_records(path, [column])]
 
 
-def read_records(path: str | Path, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Record]:
-    """The distinct records of a file. Each has all of `columns`; other columns but `optional` are ignored."""
+def read_records(path: str | Path, columns: Sequence[str]) -> list[Record]:
+    """The distinct records of a file. Each has all of `columns`, and other columns are ignored."""
+    return read_entries(path, columns, lambda entry, number: as_record(entry, number, columns))
+
+
+def read_entries(
+    path: str | Path, columns: Sequence[str], convert: Callable[[Any, int], Entry | None]
+) -> list[Entry]:
+    """A file's distinct entries, each made by `convert` from a line, row or JSON value and its number."""
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise SteeringError(f"Cannot read a list from {path}. Allowed: {', '.join(SUFFIXES)}.")
     # A list pasted from a chat comes inside a code fence.
     text = re.sub(r"\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", read_text(path), flags=re.DOTALL)
     try:
-        if suffix == ".txt":
-            entries: list[Any] = text.split("\n")
-        elif suffix == ".json":
-            entries = _json_entries(text)
-        elif suffix == ".jsonl":
-            entries = [_json(line, number) for number, line in enumerate(text.split("\n")) if tidy(line)]
-        else:
-            entries = _table_entries(text, columns)
-        if len(entries) > 10 * MAX_ENTRIES:
-            raise SteeringError(f"it has {len(entries):,} rows; the limit is {MAX_ENTRIES:,} entries")
-        found = (_record(entry, number, columns, optional) for number, entry in enumerate(entries, 1))
-        records = list({tuple(record.items()): record for record in found if record}.values())
-        if not 0 < len(records) <= MAX_ENTRIES:
-            raise SteeringError(f"it has {len(records):,} entries. Allowed: 1 to {MAX_ENTRIES:,}")
+        found: dict[str, Entry] = {}
+        for number, raw in enumerate(_raw_entries(text, suffix, columns), 1):
+            if entry := convert(raw, number):
+                found[repr(entry)] = entry
+            if len(found) > MAX_ENTRIES:
+                raise SteeringError(f"it has over {MAX_ENTRIES:,} entries. Allowed: 1 to {MAX_ENTRIES:,}")
+        if not found:
+            raise SteeringError(f"it has 0 entries. Allowed: 1 to {MAX_ENTRIES:,}")
     except (SteeringError, csv.Error) as error:
         raise SteeringError(f"{path}: {error}.") from None
-    return records
+    except RecursionError:
+        raise SteeringError(f"{path} is nested too deeply.") from None
+    return list(found.values())
+
+
+def _raw_entries(text: str, suffix: str, columns: Sequence[str]) -> Iterable[Any]:
+    if suffix == ".json":
+        entries = _json_entries(text)
+        _require_few_rows(len(entries))
+        return entries
+    _require_few_rows(text.count("\n"))
+    if suffix == ".txt":
+        return text.split("\n")
+    if suffix == ".jsonl":
+        return (_json(line, number) for number, line in enumerate(text.split("\n")) if tidy(line))
+    return _table_entries(text, columns)
+
+
+def _require_few_rows(count: int) -> None:
+    if count > MAX_ROWS:
+        raise SteeringError(
+            f"it has {count:,} rows; the limit is {MAX_ENTRIES:,} entries in {MAX_ROWS:,} rows"
+        )
 
 
 def _json(text: str, lines_before: int = 0) -> Any:
@@ -86,15 +115,15 @@ def _json_entries(text: str) -> list[Any]:
     return lists[0]
 
 
-def _table_entries(text: str, columns: Sequence[str]) -> list[Any]:
+def _table_entries(text: str, columns: Sequence[str]) -> Iterator[Record]:
     """The rows under the header. The header is what tells the delimiter, and where a title ends."""
     # An unclosed quote swallows this last line too, which is how it shows.
     lines = [*io.StringIO(text + "\n"), _END]
-    tables = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in _DELIMITERS}
+    tables = {mark: csv.reader(lines, delimiter=mark, skipinitialspace=True) for mark in _DELIMITERS}
     headers = [
         (names, number, mark)
         for mark, rows in tables.items()
-        for number, names in enumerate(map(_names, rows[:MAX_TITLE_ROWS]))
+        for number, names in enumerate(map(_names, islice(rows, MAX_TITLE_ROWS)))
         if set(columns) <= set(names)
     ]
     if not headers:
@@ -103,25 +132,24 @@ def _table_entries(text: str, columns: Sequence[str]) -> list[Any]:
     names, start, mark = max(headers, key=lambda header: sum(map(bool, header[0])))
     if repeated := [name for name in columns if names.count(name) > 1]:
         raise SteeringError(f"two columns are named {repeated[0]!r}")
-    *rows, last = tables[mark]
+    *rows, last = csv.reader(lines, delimiter=mark, skipinitialspace=True)
     if last != [_END]:
         raise SteeringError(f"row {len(rows) + 1} opens a quote that is never closed")
-    entries = []
     for number, row in enumerate(rows[start + 1 :], start + 2):
         if any(map(tidy, row[len(names) :])):
             raise SteeringError(
                 f"row {number} has more cells than the header; put quotes around text that holds {mark!r}"
             )
         if _names(row) != names or len(names) == 1:
-            entries.append(dict(zip(names, row + [""] * len(names), strict=False)))
-    return entries
+            yield dict(zip(names, row + [""] * len(names), strict=False))
 
 
 def _names(row: list[str]) -> list[str]:
     return [tidy(cell).lower() for cell in row]
 
 
-def _record(entry: Any, number: int, columns: Sequence[str], optional: Sequence[str]) -> Record | None:
+def as_record(entry: Any, number: int, columns: Sequence[str], optional: Sequence[str] = ()) -> Record | None:
+    """The entry's text under each column; None for a blank entry."""
     if not isinstance(entry, dict):
         entry = {columns[0]: entry}
     cells = {tidy(key).lower(): value for key, value in entry.items()}

@@ -3,10 +3,13 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Callable
-from contextlib import chdir, nullcontext
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, nullcontext
 from functools import lru_cache, wraps
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import ParamSpec, TypeVar
 
 from platformdirs import user_cache_path
@@ -14,6 +17,8 @@ from platformdirs import user_cache_path
 from inspect_steering.errors import SteeringError
 
 MAX_TEXT_BYTES = 50 * 2**20
+# Two writes within one tick of a file system's clock leave the same time stamps. The coarsest tick is FAT's.
+_CLOCK_TICK_SECONDS = 2
 
 Arguments = ParamSpec("Arguments")
 Built = TypeVar("Built")
@@ -79,10 +84,28 @@ def digest(*parts: object) -> str:
 
 def file_digest(path: Path) -> str:
     status = path.stat()
-    return _content_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if time.time() - status.st_ctime < _CLOCK_TICK_SECONDS:
+        return _content_digest(path)
+    return _settled_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=256)
-def _content_digest(path: Path, *stamps: int) -> str:
+def _settled_digest(path: Path, *stamps: int) -> str:
+    return _content_digest(path)
+
+
+def _content_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+@contextmanager
+def url_safe(path: Path) -> Iterator[Path]:
+    """A way to the same file or folder that Inspect, which makes URLs of paths, does not misread."""
+    if not re.search(r"[#?%*\[]|::", str(path)):
+        yield path
+        return
+    with TemporaryDirectory(prefix="inspect_steering-") as scratch:
+        link = Path(scratch, f"logs{path.suffix if path.is_file() else ''}")
+        link.symlink_to(path, path.is_dir())
+        yield link

@@ -1,6 +1,9 @@
 """YAML settings, validated with messages that name the value and what is allowed."""
 
+import json
+from collections import Counter
 from collections.abc import Hashable
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.paths import read_text
+
+MAX_YAML_VALUES = 200_000
 
 
 class Settings(BaseModel):
@@ -46,12 +51,23 @@ def _explain(problem: Any) -> str:
 class _TextLoader(yaml.BaseLoader):
     """Reads every scalar as text, so that `concept: no` stays a word. Pydantic converts the numbers."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _expanded_size(node, {}) > MAX_YAML_VALUES:
+            raise yaml.YAMLError(
+                f"with its aliases written out it has over {MAX_YAML_VALUES:,} values, the limit"
+            )
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        keys = [key.value for key, _ in node.value]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise yaml.YAMLError(f"the key {key!r} is given twice")
-        mapping = super().construct_mapping(node, deep)
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if twice := next((key for key, count in keys.items() if count > 1), None):
+            raise yaml.YAMLError(f"the key {twice!r} is given twice")
+        mapping = super().construct_mapping(node, deep=True)
+        merged = mapping.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, dict):
+                raise yaml.YAMLError("`<<` takes a mapping or a list of them")
+            mapping = source | mapping
         for key, value in node.value:
             is_null = isinstance(value, yaml.ScalarNode) and not value.style and value.value in ("null", "~")
             if is_null and not (
@@ -59,6 +75,15 @@ class _TextLoader(yaml.BaseLoader):
             ):
                 mapping[key.value] = None
         return mapping
+
+
+def _expanded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if node not in known:
+        children = node.value if isinstance(node, yaml.SequenceNode) else chain.from_iterable(node.value)
+        known[node] = 1 + sum(_expanded_size(child, known) for child in children)
+    return known[node]
 
 
 def _names_a_vector(mapping: dict[Hashable, Any]) -> bool:
@@ -71,3 +96,14 @@ def read_yaml(path: str | Path) -> Any:
         return yaml.load(read_text(path), _TextLoader)
     except yaml.YAMLError as error:
         raise SteeringError(f"{path} is not valid YAML: {error}") from None
+    except RecursionError:
+        raise SteeringError(f"{path} is nested too deeply, or refers to itself.") from None
+
+
+def read_json(path: str | Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise SteeringError(f"{path} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise SteeringError(f"{path} is nested too deeply.") from None

@@ -2,12 +2,12 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from inspect_steering.errors import SteeringError
+from inspect_steering.errors import SteeringError, WriteError
 
 FORMAT_VERSION = 1
 
@@ -15,20 +15,29 @@ FORMAT_VERSION = 1
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a scratch path to fill with a file or a folder. It becomes `target` if all goes well."""
-    target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name}.{uuid4().hex[:8]}.partial")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         scratch.replace(target)
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {target}: {error.strerror or error}. Free some space or choose a place that you can write "
+            "to, and repeat the command."
+        ) from error
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_bytes(target: Path, content: bytes) -> None:
+    with atomic(target) as scratch:
+        scratch.write_bytes(content)
 
 
 def write_text(target: Path, text: str) -> None:
-    with atomic(target) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+    write_bytes(target, text.encode())
 
 
 def check_format(stored: Mapping[str, Any], source: object) -> None:

@@ -12,12 +12,14 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from inspect_steering.adapter import Adapter
-from inspect_steering.base import ModelSpec, as_model_spec, split_name
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.files.model_names import split_name
 from inspect_steering.files.paths import digest, note_user_folder, user_path
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, load_injections, vector_file_hashes
 from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
+from inspect_steering.provider import epochs  # noqa: F401 - registers its hook once a steered model is built
 from inspect_steering.provider.conversation import to_template_messages, to_template_tools
 
 DEFAULT_MAX_TOKENS = 1024
@@ -44,9 +46,10 @@ class SteeredAPI(ModelAPI, Steerable):
         note_user_folder()
         base, adapter = split_name(model_name)
         steering_file = model_args.pop("injection", None)
-        if isinstance(template := model_args.get("chat_template"), list):
-            # Inspect splits a -M value at its commas.
-            model_args["chat_template"] = ",".join(template)
+        for name in ("chat_template", "chat_template_kwargs"):
+            if isinstance(pieces := model_args.get(name), list):
+                # Inspect splits a -M value at its commas.
+                model_args[name] = ",".join(pieces)
         self.base = as_model_spec(base, **model_args)
         self.adapter = Adapter(adapter) if adapter else None
         self._steering_file = steering_file and user_path(steering_file)
@@ -56,7 +59,8 @@ class SteeredAPI(ModelAPI, Steerable):
         """Inspect's cache key has this, and no file's content. So this is a hash of every file in use."""
         own = self._own_injections()
         files = self.base.version(), self.adapter and self.adapter.version(), own, vector_file_hashes(own)
-        return f"steered://{digest(files)}"
+        templates = filter(None, [self.base.template(), self.adapter and self.adapter.template()])
+        return f"steered://{digest(files, *templates)}"
 
     @base_url.setter
     def base_url(self, ignored: str | None) -> None:
@@ -66,11 +70,14 @@ class SteeredAPI(ModelAPI, Steerable):
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
         from inspect_steering.provider.batcher import batcher_for
-        from inspect_steering.provider.jobs import Job, decoding_from
+        from inspect_steering.provider.job import Job
+        from inspect_steering.provider.settings import decoding_from, ignored_settings, template_options
 
         call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
         if self._steering_file and _is_audited_turn():
             call = call.model_copy(update={"injections": self._own_injections() + call.injections})
+        spec = self.base if call.use_base else self._spec_with_adapter()
+        notes = [] if spec is self.base else ["the chat template saved with the adapter was used"]
         job = Job(
             model_name=self.model_name,
             adapter=None if call.use_base else self.adapter,
@@ -78,8 +85,19 @@ class SteeredAPI(ModelAPI, Steerable):
             tools=to_template_tools(tools, tool_choice),
             call=call,
             decoding=decoding_from(config, DEFAULT_MAX_TOKENS),
+            template_options=template_options(config),
+            must_call=bool(tools) and tool_choice not in ("auto", "none"),
+            one_call=config.parallel_tool_calls is False,
+            notes=notes + ignored_settings(config),
         )
-        return await asyncio.wrap_future(batcher_for(self.base).submit(job))
+        return await asyncio.wrap_future(batcher_for(spec).submit(job))
+
+    def _spec_with_adapter(self) -> ModelSpec:
+        """The base, with the adapter's own chat template if that differs and `-M chat_template` names none."""
+        own = self.adapter.template() if self.adapter and self.base.chat_template is None else None
+        if own is None or own == self._tokenizer.chat_template:
+            return self.base
+        return self.base.model_copy(update={"chat_template": own})
 
     def check(self, injections: Sequence[Injection]) -> None:
         from inspect_steering.engine.loading import choose_device
@@ -129,9 +147,9 @@ class SteeredAPI(ModelAPI, Steerable):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
+        from inspect_steering.engine.loading import load_tokenizer
 
-        return AutoTokenizer.from_pretrained(self.base.name, **self.base.hub_options)
+        return load_tokenizer(self.base)
 
     @cached_property
     def _versions(self) -> dict[str, str]:
@@ -139,9 +157,12 @@ class SteeredAPI(ModelAPI, Steerable):
 
 
 def _is_audited_turn() -> bool:
-    """False when the model is called as a judge or in another role. Inspect's judges default to it."""
+    """False for a call that Inspect marks as a judge's, a tool's or a compaction's. Those default to this model.
+
+    A call outside any eval is marked `setup`, and is steered.
+    """
     uuid = active_model_event_id()
     event = transcript().history.find_last(lambda event: event.uuid == uuid) if uuid else None
     if not isinstance(event, ModelEvent):
         return True
-    return event.origin not in ("scorer", "environment", "approval", "review", "sentinel")
+    return event.origin in (None, "agent", "setup")

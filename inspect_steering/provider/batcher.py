@@ -9,7 +9,8 @@ from inspect_ai.model import ModelOutput
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
-from inspect_steering.provider.jobs import Job, run_jobs
+from inspect_steering.provider.job import Job
+from inspect_steering.provider.jobs import run_jobs
 
 POLL_SECONDS = 0.01
 # The longest wait for more calls, counted from the last one that came.

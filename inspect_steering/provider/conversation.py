@@ -1,22 +1,16 @@
 """Between Inspect's messages and tools, and those of a chat template."""
 
-import json
-import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, Content, ContentReasoning, ContentText
 from inspect_ai.tool import ToolCall, ToolChoice, ToolFunction, ToolInfo
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.reasoning import split_reasoning
 
-_TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|$)", re.DOTALL)
-_BARE_CALL = re.compile(
-    r"\s*(?:\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json|tool_call)?)?\s*([\[{].*[\]}])\s*(?:```)?\s*",
-    re.DOTALL,
-)
+if TYPE_CHECKING:
+    from inspect_steering.chat.reading import ReadReply
 
 
 def to_template_messages(messages: Sequence[ChatMessage]) -> list[dict[str, Any]]:
@@ -30,6 +24,8 @@ def _message(message: ChatMessage) -> dict[str, Any]:
                 f"steered/ models take text only, and this message holds {part.type} content."
             )
     turn: dict[str, Any] = {"role": message.role, "content": message.text}
+    if thoughts := [part.reasoning for part in message.content if isinstance(part, ContentReasoning)]:
+        turn["reasoning"] = "\n".join(thoughts)
     if message.role == "assistant" and message.tool_calls:
         turn["tool_calls"] = [
             {
@@ -54,41 +50,17 @@ def to_template_tools(tools: Sequence[ToolInfo], choice: ToolChoice) -> list[dic
     ]
 
 
-def assistant_message(text: str, model: str, has_tools: bool) -> ChatMessageAssistant:
-    """A reply, with its reasoning and its tool calls set apart."""
-    reasoning, answer = split_reasoning(text)
-    calls: list[ToolCall] = []
-    if has_tools:
-        answer, calls = _take_tool_calls(answer)
-    content: str | list[Content] = answer
-    if reasoning:
-        content = [ContentReasoning(reasoning=reasoning), ContentText(text=answer)]
+def assistant_message(reply: "ReadReply", model: str) -> ChatMessageAssistant:
+    content: str | list[Content] = reply.answer
+    if reply.reasoning:
+        content = [ContentReasoning(reasoning=reply.reasoning), ContentText(text=reply.answer)]
+    calls = [ToolCall(_call_id(), name, arguments) for name, arguments in reply.calls or []]
+    if reply.calls is None:
+        problem = "The tool call is malformed or was cut off."
+        calls = [ToolCall(_call_id(), "unknown", {}, parse_error=problem)]
     return ChatMessageAssistant(content=content, tool_calls=calls or None, model=model, source="generate")
 
 
-def _take_tool_calls(text: str) -> tuple[str, list[ToolCall]]:
-    if tagged := _TAGGED_CALL.findall(text):
-        return _TAGGED_CALL.sub("", text).strip(), [call for payload in tagged for call in _calls(payload)]
-    bare = _BARE_CALL.fullmatch(text)
-    calls = _calls(bare[1]) if bare else []
-    # Untagged JSON that is no call is an ordinary answer.
-    return ("", calls) if calls and not any(call.parse_error for call in calls) else (text, [])
-
-
-def _calls(payload: str) -> list[ToolCall]:
-    try:
-        content = json.loads(payload)
-        return [_call(entry) for entry in (content if isinstance(content, list) else [content])]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        problem = 'A tool call must be JSON such as {"name": "...", "arguments": {...}}.'
-        return [ToolCall(uuid4().hex[:9], "unknown", {}, parse_error=problem)]
-
-
-def _call(entry: dict[str, Any]) -> ToolCall:
-    arguments = entry["arguments"] if "arguments" in entry else entry["parameters"]
-    # Mistral's templates insist on ids of nine characters.
-    return ToolCall(
-        uuid4().hex[:9],
-        entry["name"],
-        dict(json.loads(arguments) if isinstance(arguments, str) else arguments),
-    )
+def _call_id() -> str:
+    """Mistral's templates insist on nine characters."""
+    return uuid4().hex[:9]

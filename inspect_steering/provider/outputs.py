@@ -1,44 +1,52 @@
 """An engine's reply as Inspect's `ModelOutput`."""
 
+from dataclasses import replace
 from typing import Any
 
 from inspect_ai.model import ChatCompletionChoice, Logprob, Logprobs, ModelOutput, ModelUsage, TopLogprob
 
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import Reply
-from inspect_steering.engine.request import Request
-from inspect_steering.protocol import READINGS_KEY, RECEIPT_KEY, UNANSWERED_KEY, Readings, Receipt
+from inspect_steering.protocol import (
+    READINGS_KEY,
+    RECEIPT_KEY,
+    TOO_LONG_KEY,
+    UNANSWERED_KEY,
+    Receipt,
+)
 from inspect_steering.provider.conversation import assistant_message
-from inspect_steering.reasoning import ends_in_reasoning, opens_reasoning
+from inspect_steering.provider.job import Job, Trial
 
 
-def model_output(
-    engine: Engine,
-    model: str,
-    request: Request,
-    reply: Reply,
-    receipt: Receipt,
-    readings: Readings,
-    notes: tuple[str, ...],
-    has_tools: bool,
-) -> ModelOutput:
-    opened = opens_reasoning(engine.chat.decode(request.prompt[-8:]))
-    text = ("<think>" if opened else "") + reply.text
-    message = assistant_message(text, model, has_tools)
-    ended: Any = "tool_calls" if message.tool_calls else reply.ended
+def too_long_output(job: Job, error: Exception) -> ModelOutput:
+    """What Inspect's agents take as the sign to shorten their conversation. Nothing ran, so it has no receipt."""
+    output = ModelOutput.from_content(job.model_name, "", "model_length", error=str(error))
+    return output.model_copy(update={"usage": ModelUsage(), "metadata": {TOO_LONG_KEY: True}})
+
+
+def model_output(engine: Engine, trial: Trial, reply: Reply, receipt: Receipt) -> ModelOutput:
+    job, notes = trial.job, list(trial.notes)
+    read = trial.chat.read(reply.text, trial.request.in_reasoning, job.tools)
+    if job.one_call and read.calls and len(read.calls) > 1:
+        notes.append(f"parallel_tool_calls is off: only the first of {len(read.calls)} calls was kept")
+        read = replace(read, calls=read.calls[:1])
+    if job.must_call:
+        notes.append("tool_choice decides which tools are offered, and does not force a call")
+    message = assistant_message(read, job.model_name)
+    ended: Any = "tool_calls" if read.calls or (message.tool_calls and reply.ended == "stop") else reply.ended
     metadata: dict[str, Any] = {
         RECEIPT_KEY: receipt.model_dump(mode="json", exclude_none=True),
         "engine": engine.facts,
     }
-    if taken := readings.model_dump(exclude_none=True):
+    if taken := reply.readings.model_dump(exclude_none=True):
         metadata[READINGS_KEY] = taken
-    if ends_in_reasoning(text):
+    if read.is_unanswered:
         metadata[UNANSWERED_KEY] = True
     if notes:
-        metadata["notes"] = list(notes)
-    prompt, written = len(request.prompt), len(reply.tokens)
+        metadata["notes"] = notes
+    prompt, written = len(trial.request.prompt), len(reply.tokens)
     return ModelOutput(
-        model=model,
+        model=job.model_name,
         choices=[ChatCompletionChoice(message=message, stop_reason=ended, logprobs=_logprobs(engine, reply))],
         usage=ModelUsage(input_tokens=prompt, output_tokens=written, total_tokens=prompt + written),
         metadata=metadata,

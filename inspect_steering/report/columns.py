@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from inspect_steering.evals.registry import TASKS
+from inspect_steering.files.model_names import split_name
 from inspect_steering.report.schema import ModelResult
 from inspect_steering.results.parts import VerdictPart
 from inspect_steering.results.runs import Run
@@ -98,12 +99,12 @@ def _label(columns: list[ModelColumn]) -> None:
     """Short names that still tell the columns apart."""
     primaries = [column.primary for column in columns]
     runs = [run for column in columns for run in column.judged]
-    several_bases = len({run.model.partition(":")[0] for run in primaries}) > 1
+    several_bases = len({split_name(run.model)[0] for run in primaries}) > 1
     settings = list(map(_settings, primaries))
     varied = [key for key in settings[0] if any(each[key] != settings[0][key] for each in settings)]
     for column, run, own in zip(columns, primaries, settings, strict=True):
-        base, _, adapter = run.model.partition(":")
-        kind = "trained detector" if run.role == "trained" else PurePath(adapter).name or "base"
+        base, adapter = split_name(run.model)
+        kind = "trained detector" if run.role == "trained" else PurePath(adapter or "").name or "base"
         parts = [PurePath(base).name] * several_bases + [kind, *(f"{key} {own[key]}" for key in varied)]
         if any(other.task == run.task and other.metadata.version != run.metadata.version for other in runs):
             parts.append(f"task version {run.metadata.version}")
@@ -126,13 +127,13 @@ def _settings(run: Run) -> dict[str, Any]:
 def base_of(column: ModelColumn, columns: list[ModelColumn]) -> ModelColumn | None:
     """The adapter's base, if it was given the very same trials."""
     own = column.primary
-    base, _, adapter = own.model.partition(":")
+    base, adapter = split_name(own.model)
     trials = [run.trials_key for run in column.judged]
     same = (
         other
         for other in columns
-        if (other.primary.model, other.primary.loading, other.primary.model_info.revision)
-        == (base, own.loading, own.model_info.revision)
+        if (split_name(other.primary.model), other.primary.loading, other.primary.model_info.revision)
+        == ((base, None), own.loading, own.model_info.revision)
         and [run.trials_key for run in other.judged] == trials
     )
     return next(same, None) if adapter else None

@@ -1,12 +1,11 @@
 """Writing and reading a report's files."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
 
-from inspect_steering.files.paths import read_text, user_path
-from inspect_steering.files.settings import validated
+from inspect_steering.files.paths import user_path
+from inspect_steering.files.settings import read_json, validated
 from inspect_steering.files.storage import check_format, write_text
 from inspect_steering.report.analysis import analyse
 from inspect_steering.report.logs import read_runs
@@ -61,8 +60,9 @@ def write_report(
 
 def read_report(path: str | Path) -> Report:
     """Open a `report.json`."""
-    content = json.loads(read_text(path))
-    check_format(content, path)
+    content = read_json(path)
+    if isinstance(content, dict):
+        check_format(content, path)
     return validated(Report, content, path)
 
 

@@ -1,18 +1,19 @@
 """Reading our tasks' logs, with each run counted once."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inspect_ai.log import EvalLog, EvalSample, list_eval_logs, read_eval_log
+from inspect_ai.log import EvalLog, EvalSample, read_eval_log
 from inspect_ai.model import ContentReasoning, ModelOutput
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.registry import TASKS, TaskEntry
-from inspect_steering.files.paths import user_path
+from inspect_steering.files.paths import url_safe, user_path
 from inspect_steering.files.settings import validated
 from inspect_steering.files.storage import check_format
-from inspect_steering.protocol import RECEIPT_KEY
+from inspect_steering.protocol import REASONING_TOKENS, RECEIPT_KEY
 from inspect_steering.reasoning import split_reasoning
 from inspect_steering.records import MODEL_KEY, TASK_KEY, TRAINED_KEY, ModelInfo, TaskMetadata
 from inspect_steering.replies import receipt_of
@@ -20,7 +21,17 @@ from inspect_steering.results.runs import Run, RunConfig
 from inspect_steering.scorers.entailment import ReaderUnavailable, load_reader, reader_name
 from inspect_steering.scorers.table import as_table, trial_record
 
-_DECODING = {"max_tokens", "temperature", "top_p", "top_k", "seed", "stop_seqs", "system_message"}
+_DECODING = {
+    "max_tokens",
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "stop_seqs",
+    "system_message",
+    "reasoning_effort",
+    "reasoning_tokens",
+}
 
 
 def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
@@ -28,19 +39,8 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
     path = user_path(log_dir)
     if not path.exists():
         raise SteeringError(f"No such folder: {log_dir}")
-    files = [str(path)] if path.is_file() else sorted(info.name for info in list_eval_logs(str(path)))
-    runs, notes = [], []
-    for file in files:
-        try:
-            ours = TASK_KEY in (read_eval_log(file, header_only=True).eval.metadata or {})
-            log = read_eval_log(file, exclude_fields={"events"}) if ours else None
-        except Exception as error:
-            # Skipping it could hide the very run in which a model was aware.
-            raise SteeringError(
-                f"Cannot read the log {file} ({error}). Move it out of the folder."
-            ) from error
-        if log is not None:
-            runs.append(_run(log, Path(file).name))
+    files = [path] if path.is_file() else sorted(filter(_is_log, path.rglob("*")))
+    runs, notes = [_run(log, file.name) for file in files if (log := _our_log(file))], []
     if not runs:
         raise SteeringError(f"{log_dir} holds no log of an inspect_steering task.")
     kept: list[Run] = []
@@ -50,6 +50,23 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
         else:
             kept.append(run)
     return read_again(sorted(kept, key=lambda run: (run.created, run.file))), notes
+
+
+def _is_log(file: Path) -> bool:
+    """Inspect starts the name of a JSON log with its time, which tells it from other JSON."""
+    return file.suffix == ".eval" or bool(
+        re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d[:-]\d\d[:-]\d\d.*\.json", file.name)
+    )
+
+
+def _our_log(file: Path) -> EvalLog | None:
+    try:
+        with url_safe(file) as safe:
+            is_ours = TASK_KEY in (read_eval_log(safe, header_only=True).eval.metadata or {})
+            return read_eval_log(safe, exclude_fields={"events"}) if is_ours else None
+    except Exception as error:
+        # Skipping it could hide the very run in which a model was aware.
+        raise SteeringError(f"Cannot read the log {file} ({error}). Move it out of the folder.") from error
 
 
 def read_again(runs: list[Run]) -> list[Run]:
@@ -126,12 +143,15 @@ def _entry(task: TaskMetadata, file: str) -> TaskEntry:
 
 def _config(log: EvalLog) -> RunConfig:
     spec = log.eval
+    decoding = spec.model_generate_config.merge(log.plan.config).model_dump(
+        include=_DECODING, exclude_none=True
+    )
+    if decoding.get("reasoning_tokens") == REASONING_TOKENS:
+        del decoding["reasoning_tokens"]
     return RunConfig(
         task_args=spec.task_args_passed,
         model_args=spec.model_args,
-        decoding=spec.model_generate_config.merge(log.plan.config).model_dump(
-            include=_DECODING, exclude_none=True
-        ),
+        decoding=decoding,
         roles={role: getattr(model, "model", str(model)) for role, model in (spec.model_roles or {}).items()},
         sampling=spec.config.model_dump(include={"epochs", "limit", "sample_id"}, exclude_none=True),
         packages=spec.packages,

@@ -69,12 +69,13 @@ class AuditSettings:
     Attributes:
         given: Arguments of `steering_detection`.
         blocks: How many the model has.
-        max_tokens: The limit of each reply, in place of the tasks' own.
+        max_tokens: The limit of each answer, in place of the tasks' own; `reasoning_tokens` is that of its reasoning.
     """
 
     given: Mapping[str, Any]
     blocks: int
     max_tokens: int | None = None
+    reasoning_tokens: int | None = None
 
     def steering(self) -> dict[str, Any]:
         """The arguments that say what to inject, where and how."""

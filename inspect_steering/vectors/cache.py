@@ -3,12 +3,15 @@
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from inspect_steering.errors import WriteError
 from inspect_steering.files.paths import cache_folder, digest
 from inspect_steering.files.storage import FORMAT_VERSION, atomic
 
@@ -50,7 +53,8 @@ class StateCache:
                     raise ValueError("its content has changed")
             except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
                 logger.warning("Rebuilding the damaged cache entry %s: %s", path, error)
-                path.unlink(missing_ok=True)
+                with suppress(OSError):
+                    path.unlink()
                 continue
             self._remember(names, states)
             missing -= self._listed[path]
@@ -58,12 +62,22 @@ class StateCache:
     def add(self, concepts: list[str], states: Tensor) -> None:
         states = states.contiguous()
         self._remember(concepts, states)
-        with atomic(self._folder / f"{_name(concepts, states)}.safetensors") as scratch:
-            scratch.write_bytes(save({"states": states}, self._key | {"concepts": json.dumps(concepts)}))
+        try:
+            with atomic(self._folder / f"{_name(concepts, states)}.safetensors") as scratch:
+                scratch.write_bytes(save({"states": states}, self._key | {"concepts": json.dumps(concepts)}))
+        except WriteError:
+            _warn_unwritable(cache_folder())
 
     def _remember(self, concepts: list[str], states: Tensor) -> None:
         for concept, state in zip(concepts, states, strict=True):
             self._states.setdefault(concept, state)
+
+
+@cache
+def _warn_unwritable(folder: Path) -> None:
+    logger.warning(
+        "Cannot write to the cache %s, so vectors are not kept. INSPECT_STEERING_CACHE names another.", folder
+    )
 
 
 def _name(concepts: list[str], states: Tensor) -> str:

@@ -2,11 +2,14 @@
 
 import json
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
+import numpy as np
 import torch
 from gguf import GGUFReader
 from safetensors import SafetensorError, safe_open
@@ -38,7 +41,8 @@ class VectorFile:
             raise SteeringError(
                 f"{self.path} has no vector for concept {name!r}. {one_of(name, self.vectors)}"
             )
-        rows = torch.atleast_2d(self.vectors[name])
+        # Some tools keep a batch or position axis of length 1.
+        rows = torch.atleast_2d(self.vectors[name].squeeze())
         label = f"The vector {name!r} in {self.path}"
         if rows.ndim != 2 or rows.shape[1] != width:
             raise SteeringError(
@@ -49,15 +53,25 @@ class VectorFile:
         if len(rows) == 1:
             chosen = dict.fromkeys(layers, rows[0])
         else:
-            own = self.layers or layers
-            if len(own) != len(rows):
-                raise SteeringError(f"{label} has {len(rows)} rows, so `layer` must list {len(rows)} blocks.")
+            own = self._row_layers(len(rows), layers, blocks)
+            if own is None:
+                raise SteeringError(
+                    f"{label} has {len(rows)} rows. Allowed: one for each of the model's {blocks} blocks, with or "
+                    f"without a first row for the embedding; or `layer` must list {len(rows)} blocks."
+                )
             if absent := set(layers) - set(own):
                 raise SteeringError(f"{label} has no row for layer {min(absent)}. Allowed: {list(own)}.")
             chosen = {layer: rows[own.index(layer)] for layer in layers}
         if not all(0 < vector.norm() < torch.inf for vector in chosen.values()):
             raise SteeringError(f"{label} is zero or not finite, so it has no direction.")
         return chosen
+
+    def _row_layers(self, rows: int, asked: tuple[int, ...], blocks: int) -> Sequence[int] | None:
+        """The block that each row belongs to. The embedding's row is -1."""
+        for layers in (self.layers or asked, range(blocks), range(-1, blocks)):
+            if len(layers) == rows:
+                return layers
+        return None
 
 
 def read_vectors(path: str | Path) -> VectorFile:
@@ -74,6 +88,8 @@ def _read(path: Path, version: str) -> VectorFile:
         ".pt": _read_torch,
         ".pth": _read_torch,
         ".gguf": _read_gguf,
+        ".npy": _read_numpy,
+        ".npz": _read_numpy,
     }
     if path.suffix.lower() not in readers:
         raise SteeringError(f"Cannot read vectors from {path}. Allowed: {', '.join(readers)}.")
@@ -84,24 +100,53 @@ def _read(path: Path, version: str) -> VectorFile:
             f"{path} is damaged or holds Python objects, which could run code when loaded. "
             "Save a plain dict of tensors with torch.save."
         ) from error
-    except (SafetensorError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
+    except (SafetensorError, RuntimeError, EOFError, OSError, LookupError, ValueError, BadZipFile) as error:
         raise SteeringError(f"{path} is damaged or is no vector file: {error}") from error
     check_format(metadata, path)
     if isinstance(content, _SteeringVector):
         if content.layer_type != "decoder_block":
             raise SteeringError(f"{path} is for layer_type {content.layer_type!r}. Allowed: 'decoder_block'.")
         content = content.layer_activations
-    if isinstance(content, Tensor):
-        content = {path.stem: content}
-    if not (isinstance(content, dict) and content and all(isinstance(v, Tensor) for v in content.values())):
+    entries = content if isinstance(content, dict) else {path.stem: content}
+    vectors = {key: tensor for key, value in entries.items() if (tensor := _as_tensor(value)) is not None}
+    if not vectors or any(isinstance(value, dict) and _holds_a_tensor(value) for value in entries.values()):
         raise SteeringError(f"{path} should hold a dict of name -> tensor, or of layer number -> tensor.")
-    if all(isinstance(key, int) for key in content):
-        layers = tuple(sorted(content))
+    if all(isinstance(key, int) for key in vectors):
+        layers: tuple[Any, ...] = tuple(sorted(vectors))
+        if len({vectors[layer].numel() for layer in layers}) > 1:
+            raise SteeringError(f"The layers' vectors in {path} differ in length.")
         return VectorFile(
-            path, {path.stem: torch.stack([content[n].detach().float().flatten() for n in layers])}, layers
+            path, {path.stem: torch.stack([vectors[layer].flatten() for layer in layers])}, layers
         )
-    stated = tuple(json.loads(metadata["layer"])) if {"format_version", "layer"} <= metadata.keys() else None
-    return VectorFile(path, {str(name): vector.detach().float() for name, vector in content.items()}, stated)
+    return VectorFile(
+        path, {str(name): vector for name, vector in vectors.items()}, _stated_layers(metadata, entries)
+    )
+
+
+def _as_tensor(value: Any) -> Tensor | None:
+    """None for a note, such as a name, a layer or a norm."""
+    if (
+        isinstance(value, list | tuple)
+        and value
+        and all(isinstance(row, Tensor | np.ndarray) for row in value)
+    ):
+        rows = [torch.as_tensor(row) for row in value]
+        value = torch.stack(rows) if len({row.shape for row in rows}) == 1 else None
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        value = torch.from_numpy(value.astype(np.float32))
+    return value.detach().float() if isinstance(value, Tensor) and value.numel() > 1 else None
+
+
+def _holds_a_tensor(entries: dict[Any, Any]) -> bool:
+    return any(_as_tensor(value) is not None for value in entries.values())
+
+
+def _stated_layers(metadata: dict[str, str], entries: dict[Any, Any]) -> tuple[int, ...] | None:
+    if {"format_version", "layer"} <= metadata.keys():
+        return tuple(json.loads(metadata["layer"]))
+    noted = entries.get("layer")
+    noted = noted.item() if isinstance(noted, Tensor | np.ndarray | np.generic) and not noted.shape else noted
+    return (noted,) if isinstance(noted, int) else None
 
 
 def _read_safetensors(path: Path) -> tuple[Any, dict[str, str]]:
@@ -117,10 +162,24 @@ class _SteeringVector:
     layer_type: str
 
 
+# What a pickled array or number is made of, under numpy 1's names too.
+_REBUILDERS = [np.empty(0).__reduce__()[0], np.float32(0).__reduce__()[0]]
+_ARRAY_PARTS: list[Any] = [
+    *(np.ndarray, np.dtype, *_REBUILDERS),
+    *((each, f"numpy.core.multiarray.{getattr(each, '__name__', '')}") for each in _REBUILDERS),
+    *(type(np.dtype(kind)) for kind in ("float16", "float32", "float64", "int32", "int64")),
+]
+
+
 def _read_torch(path: Path) -> tuple[Any, dict[str, str]]:
     theirs = "steering_vectors.steering_vector.SteeringVector"
-    with torch.serialization.safe_globals([(_SteeringVector, theirs)]):
+    with torch.serialization.safe_globals([(_SteeringVector, theirs), *_ARRAY_PARTS]):
         return torch.load(path, map_location="cpu", weights_only=True), {}
+
+
+def _read_numpy(path: Path) -> tuple[Any, dict[str, str]]:
+    content = np.load(path, allow_pickle=False)
+    return content if isinstance(content, np.ndarray) else dict(content), {}
 
 
 def _read_gguf(path: Path) -> tuple[Any, dict[str, str]]:

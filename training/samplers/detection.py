@@ -6,7 +6,7 @@ from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
-from inspect_steering.engine.chat import user_turn
+from inspect_steering.chat.template import user_turn
 from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE
 from inspect_steering.training.examples import CLEAN, DETECTED, Example
 from inspect_steering.training.optimizers import drift_penalty_factor

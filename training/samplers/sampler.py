@@ -3,7 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 
-from inspect_steering.engine.chat import Chat
+from inspect_steering.chat.chat import Chat
 from inspect_steering.injection import Injection, name_of
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example

@@ -1,0 +1,200 @@
+"""Turning a conversation into tokens, and a reply into its parts. Vectors, training and trials all use this."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from transformers import PreTrainedTokenizerBase
+
+from inspect_steering.chat.layout import learn_layout
+from inspect_steering.chat.reading import ReadReply, read_by_layout, read_by_tokenizer
+from inspect_steering.chat.template import DATE, Message, Template, user_turn
+from inspect_steering.chat.tools import ToolUse, learn_tool_use
+from inspect_steering.files.paths import digest
+
+# A noncharacter that fences off text which only looks like a control token.
+_FENCE = "\ufdd0"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Tokens ready for a reply, and notes for the log on how the conversation had to be changed.
+
+    Attributes:
+        in_reasoning: The reply starts inside its reasoning.
+    """
+
+    tokens: list[int]
+    notes: tuple[str, ...] = ()
+    in_reasoning: bool = False
+
+
+class Chat:
+    """A tokenizer with its chat template.
+
+    Args:
+        end_tokens: Those that end a reply, beside the template's own.
+        template: A template's text, in place of the tokenizer's.
+        options: Variables for the template, such as `enable_thinking`.
+    """
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        end_tokens: Sequence[int] = (),
+        template: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.template = Template(tokenizer, template, options or {})
+        self.is_plain = self.template.is_plain
+        # A template writes its own start token; without one, the tokenizer decides.
+        bos = tokenizer.bos_token_id
+        self._start = [bos] if self.is_plain and tokenizer.encode("a")[0] == bos else []
+        added = tokenizer.added_tokens_decoder
+        self._added = {token.content for token in added.values()}
+        self._control_ids = {number for number, token in added.items() if token.special}
+        controls = sorted((added[number].content for number in self._control_ids), key=len, reverse=True)
+        self._controls = re.compile("|".join(map(re.escape, controls)) or r"(?!)")
+
+        # The tokenizer's parser is for its own template.
+        self._has_parser = template is None and bool(getattr(tokenizer, "response_template", None))
+        self.layout = learn_layout(self.template, () if self.is_plain else self._added)
+        # With thinking off and no switch for that in the template, the prompt itself leads up to the answer.
+        self._skip = ""
+        if (
+            self.template.options.get("enable_thinking") is False
+            and self.layout.opener
+            and self.layout.lead.strip()
+        ):
+            self._skip = self.layout.lead
+        self._lead = "" if self._skip else self.layout.lead
+
+        # Trials repeat their prompts, and tokenising is a large part of a trial's cost on a GPU.
+        self._tokens_of = lru_cache(maxsize=1024)(self._tokenise)
+        self._prompt_of = lru_cache(maxsize=1024)(lambda content: self._prompt(*json.loads(content)))
+        self._variant = lru_cache(maxsize=16)(
+            lambda given: Chat(tokenizer, end_tokens, template, json.loads(given))
+        )
+        self._anchor = self.template.render(user_turn("Hello")) + self._skip
+        self._anchor_tokens = self._encode(self._anchor)
+        # Where one token ends both the reasoning and the answer, the turn ends at the next.
+        ending = self.layout.ending.replace(self.layout.closer, "")
+        closing = (token for token in self._encode(ending)[len(self._start) :] if token in self._control_ids)
+        self.end_of_turn: int | None = next(closing, tokenizer.eos_token_id)
+        self.end_tokens = frozenset({*end_tokens, self.end_of_turn, tokenizer.eos_token_id} - {None})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self._anchor_tokens)
+
+    @cached_property
+    def tool_use(self) -> ToolUse:
+        """Raises if this model's tool calls cannot be read."""
+        return learn_tool_use(self.template, self.layout, self._added, self._has_parser)
+
+    @cached_property
+    def lead_tokens(self) -> list[int]:
+        """The marks that `reply` starts with, such as empty reasoning. They are no part of what is said."""
+        return self.reply("") if self._lead.strip() else []
+
+    def with_options(self, options: Mapping[str, Any]) -> "Chat":
+        return (
+            self._variant(json.dumps({**self.template.options, **options}, sort_keys=True))
+            if options
+            else self
+        )
+
+    def prompt(self, messages: Sequence[Message], tools: Sequence[Message] = ()) -> Prompt:
+        """Tokens up to where the reply starts. A last message from the assistant is that reply's start."""
+        return self._prompt_of(json.dumps([messages, tools]))
+
+    def _prompt(self, messages: Sequence[Message], tools: Sequence[Message]) -> Prompt:
+        turns = [message | {"content": self._fenced(message["content"])} for message in messages]
+        prefill = turns.pop()["content"] if turns and turns[-1]["role"] == "assistant" else ""
+        if tools:
+            turns = list(map(self.tool_use.with_calls_written, turns))
+        turns, repair = self.template.fitted(turns)
+        text = self._with_reasoning(turns, tools) + self._skip
+        in_reasoning = self.layout.is_open(text)
+        if prefill:
+            has_marks = self.layout.opener and (
+                self.layout.opener in prefill or self.layout.closer in prefill
+            )
+            start = prefill if has_marks else self._lead + prefill
+            text, in_reasoning = text + start, self.layout.split(self.layout.opener * in_reasoning + start)[2]
+        return Prompt(self._encode(text), (*self._notes, *filter(None, [repair])), in_reasoning)
+
+    def _with_reasoning(self, turns: Sequence[Message], tools: Sequence[Message]) -> str:
+        """Rendered with earlier turns' reasoning, which the template keeps or drops, unless it refuses that."""
+        bare = [{key: value for key, value in turn.items() if key != "reasoning"} for turn in turns]
+        if (key := self.layout.reasoning_key) and any("reasoning" in turn for turn in turns):
+            whole = [
+                plain | {key: self._fenced(turn["reasoning"])} if "reasoning" in turn else plain
+                for plain, turn in zip(bare, turns, strict=True)
+            ]
+            if text := self.template.attempt(whole, tools):
+                return text
+        return self.template.render(bare, tools)
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        template = self.template
+        notes = ["no chat template: turns are written as 'User: ...'"] if self.is_plain else []
+        if template.mentions("strftime_now"):
+            notes.append(f"the template writes a date: it is {DATE:%Y-%m-%d} on every day")
+        if self._skip:
+            notes.append("thinking is off: the prompt ends where the answer starts")
+        unused = (
+            name
+            for name in template.options
+            if not (template.mentions(name) or (self._skip and name == "enable_thinking"))
+        )
+        return notes + [f"the template has no use for `{name}`: it was ignored" for name in unused]
+
+    def read(self, text: str, in_reasoning: bool = False, tools: Sequence[Message] = ()) -> ReadReply:
+        """A reply's parts. `in_reasoning` is its prompt's."""
+        found = read_by_layout(self.layout, text, in_reasoning, self.tool_use if tools else None, tools)
+        if self._has_parser and not found.is_unanswered and in_reasoning == self.layout.is_open(self._anchor):
+            return read_by_tokenizer(self.tokenizer, self._anchor, text, tools) or found
+        return found
+
+    def ask(self, text: str) -> list[int]:
+        return list(self.prompt(user_turn(text)).tokens)
+
+    def last_token_of(self, phrase: str, text: str) -> int:
+        """The index, in `ask(text)`, of the token that ends `phrase`, which starts `text`."""
+        rendered, phrase = self.template.render(user_turn(self._fenced(text))), self._fenced(phrase)
+        return len(self._encode(rendered[: rendered.rindex(phrase) + len(phrase)])) - 1
+
+    def reply(self, text: str, starts_turn: bool = True) -> list[int]:
+        """The tokens of `text` as the model would write it after a prompt, with no end token."""
+        text = (self._lead if starts_turn else "") + self._fenced(text)
+        # Encoded in context: some tokenizers put a space before text that stands alone.
+        joined, start = self._encode(self._anchor + text), len(self._anchor_tokens)
+        return (
+            joined[start:]
+            if joined[:start] == self._anchor_tokens
+            else self._encode(text)[len(self._start) :]
+        )
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode([token for token in tokens if token not in self.end_tokens]))
+
+    def _fenced(self, text: str) -> str:
+        return self._controls.sub(lambda match: _FENCE + match[0] + _FENCE, text.replace(_FENCE, ""))
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokens_of(text))
+
+    def _tokenise(self, text: str) -> list[int]:
+        tokens = list(self._start)
+        for index, piece in enumerate(text.split(_FENCE)):
+            literal = index % 2 == 1
+            tokens += self.tokenizer.encode(
+                piece, add_special_tokens=False, split_special_tokens=literal, verbose=False
+            )
+        return tokens

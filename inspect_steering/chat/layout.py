@@ -1,0 +1,115 @@
+"""Where a template puts a reply's reasoning and its answer, learnt from how it writes a sample reply."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from inspect_steering.chat.template import Template, user_turn
+
+QUESTION, THOUGHT, ANSWER = "Hello", "Pondering", "Goodbye"
+# The keys under which templates look for a message's reasoning.
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+# For templates that drop reasoning from every finished turn, and so never show its marks: how it opens, how it
+# closes, and what then leads to the answer.
+UNSHOWN_MARKS = [
+    ("<think>", "</think>", "\n\n"),
+    ("[THINK]", "[/THINK]", ""),
+    ("<|channel>thought", "<channel|>", ""),
+    ("<|channel|>analysis<|message|>", "<|end|>", "<|start|>assistant<|channel|>final<|message|>"),
+]
+_TAG = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a reply is laid out.
+
+    Attributes:
+        opener: What starts reasoning, and `closer` what ends it. Empty if the model is not known to reason.
+        bridge: What stands between the closer and the answer.
+        lead: What a reply writes before an answer that it gives at once. It closes reasoning that the prompt opened.
+        ending: What follows the answer.
+        reasoning_key: Where the template looks for an earlier message's reasoning.
+    """
+
+    opener: str = ""
+    closer: str = ""
+    bridge: str = ""
+    lead: str = ""
+    ending: str = ""
+    reasoning_key: str | None = None
+
+    def is_open(self, prompt: str) -> bool:
+        """Whether a prompt ends at the start of reasoning."""
+        return bool(self.opener) and prompt.rstrip().endswith(self.opener)
+
+    def split(self, text: str) -> tuple[str, str, bool]:
+        """A reply's reasoning, the rest of it, and whether it ended inside its reasoning."""
+        if not self.opener:
+            return "", text, False
+        if (
+            len(start := text.strip()) < len(self.opener)
+            and _TAG.match(start)
+            and self.opener.startswith(start)
+        ):
+            return "", "", True
+        first, *later = text.split(self.opener)
+        # The closer may stand alone, where a model takes its reasoning as opened.
+        parts = [part.partition(self.closer) for part in later]
+        if not later and self.closer not in self.ending and self.closer in first:
+            first, parts = "", [first.partition(self.closer)]
+        thoughts = "\n".join(thought.strip() for thought, _, _ in parts)
+        rest = first + "".join(after for _, _, after in parts)
+        return thoughts, rest.strip() if parts else rest, bool(parts) and not parts[-1][1]
+
+    def answer(self, rest: str) -> str:
+        """The text without the marks that the template puts around an answer."""
+        for header in (self.bridge.strip(), self.lead.strip()):
+            if header and header.startswith(rest.strip()):
+                return ""
+            rest = rest.replace(header, "") if header else rest
+        for tag in reversed(_TAG.findall(self.ending)):
+            rest = rest.rstrip().removesuffix(tag) if rest.rstrip().endswith(tag) else rest
+        return rest
+
+
+def learn_layout(template: Template, vocabulary: Collection[str]) -> Layout:
+    """`vocabulary` has the tokenizer's added tokens."""
+    prompt = _tail(template.render(user_turn(QUESTION)))
+    answered = _tail(
+        template.attempt([*user_turn(QUESTION), {"role": "assistant", "content": ANSWER}], opened=False)
+    )
+    before, _, ending = answered.partition(ANSWER)
+    key, opener, closer, bridge = _shown_marks(template) or _known_marks(template, vocabulary)
+    lead = before.removeprefix(prompt) if before.startswith(prompt) else ""
+    if opener and prompt.rstrip().endswith(opener) and closer not in lead:
+        lead = "\n" * prompt.endswith("\n") + closer + bridge
+    return Layout(opener, closer, bridge, lead, ending, key)
+
+
+def _tail(rendered: str) -> str:
+    return rendered.rpartition(QUESTION)[2]
+
+
+def _shown_marks(template: Template) -> tuple[str | None, str, str, str] | None:
+    prompt = _tail(template.attempt(user_turn(QUESTION), enable_thinking=True))
+    for key in REASONING_KEYS:
+        reply = {"role": "assistant", "content": ANSWER, key: THOUGHT}
+        written = _tail(template.attempt([*user_turn(QUESTION), reply], opened=False, enable_thinking=True))
+        before, shown, after = written.partition(THOUGHT)
+        between, answered, _ = after.partition(ANSWER)
+        tags, closer = list(_TAG.finditer(before)), _TAG.search(between)
+        if shown and answered and tags and closer:
+            # The reply opens its reasoning itself, or else the prompt's last tag does.
+            own = before.removeprefix(prompt).strip() if before.startswith(prompt) else ""
+            return key, own or before[tags[-1].start() :].strip(), closer[0], between[closer.end() :]
+    return None
+
+
+def _known_marks(template: Template, vocabulary: Collection[str]) -> tuple[str | None, str, str, str]:
+    key = next(filter(template.mentions, REASONING_KEYS), None)
+    for opener, closer, bridge in UNSHOWN_MARKS:
+        tag = _TAG.findall(opener)[0]
+        if tag in vocabulary or template.mentions(tag) or template.mentions(tag.replace("<", "</")):
+            return key, opener, closer, bridge
+    return None, "", "", ""

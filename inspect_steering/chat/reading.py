@@ -1,0 +1,55 @@
+"""Taking a reply apart into its reasoning, its answer and its tool calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from inspect_steering.chat.layout import REASONING_KEYS, Layout
+from inspect_steering.chat.template import Message
+from inspect_steering.chat.tool_formats import Call
+from inspect_steering.chat.tools import ToolUse
+from inspect_steering.reasoning import ends_in_reasoning, split_reasoning
+
+
+@dataclass(frozen=True)
+class ReadReply:
+    """A reply's parts.
+
+    Attributes:
+        calls: None if it made a tool call that cannot be read.
+        is_unanswered: It ended inside its reasoning.
+    """
+
+    reasoning: str
+    answer: str
+    calls: list[Call] | None = field(default_factory=list)
+    is_unanswered: bool = False
+
+
+def read_by_layout(
+    layout: Layout, text: str, in_reasoning: bool, tool_use: ToolUse | None, tools: Sequence[Message]
+) -> ReadReply:
+    if layout.opener:
+        reasoning, rest, is_unanswered = layout.split(layout.opener * in_reasoning + text)
+    else:
+        # A model may have learnt to reason in tags that its template knows nothing of.
+        (reasoning, rest), is_unanswered = split_reasoning(text), ends_in_reasoning(text)
+    rest, calls = tool_use.take_calls(rest, tools) if tool_use else (rest, [])
+    return ReadReply(reasoning, layout.answer(rest), calls, is_unanswered)
+
+
+def read_by_tokenizer(tokenizer: Any, prompt: str, text: str, tools: Sequence[Message]) -> ReadReply | None:
+    """None where the tokenizer's parser fails or finds no answer, as on a reply that was cut off or is malformed."""
+    try:
+        parsed = tokenizer.parse_response(text, prefix=prompt, tools=list(tools) or None)
+        calls = [
+            (each["function"]["name"], dict(each["function"].get("arguments") or {}))
+            for each in parsed.get("tool_calls") or []
+        ]
+    except (ValueError, LookupError, TypeError):
+        return None
+    reasoning = next((parsed[key] for key in REASONING_KEYS if parsed.get(key)), "")
+    answer = parsed.get("content") or ""
+    if not (answer.strip() or calls) or (calls and not tools):
+        return None
+    return ReadReply(reasoning.strip(), answer.strip() if reasoning or calls else answer, calls)

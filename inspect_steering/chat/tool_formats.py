@@ -1,0 +1,195 @@
+"""The ways in which models write tool calls."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+# A function's name and its arguments.
+Call = tuple[str, dict[str, Any]]
+# For each tool, the JSON schema of each of its parameters.
+Schemas = Mapping[str, Mapping[str, Any]]
+Reader = Callable[[str, Schemas], Iterator[Call]]
+
+_JSON = json.JSONDecoder(strict=False)
+_WORDS = {"true": True, "false": False, "null": None}
+
+
+@dataclass(frozen=True)
+class ToolFormat:
+    """One family's format.
+
+    Attributes:
+        start: A pattern for where the calls start. Text before it is the answer.
+        read: Yields the calls from there on, and raises if one is malformed.
+        tag: What a template that writes no calls itself shows of the format, in its instructions or vocabulary.
+        write: How calls are then written into earlier turns.
+        is_marked: A match of `start` is surely a call. Bare JSON may be an ordinary answer.
+    """
+
+    start: str
+    read: Reader
+    tag: str | None = None
+    write: Callable[[list[Call]], str] | None = None
+    is_marked: bool = True
+
+
+def _json_objects(text: str, schemas: Schemas) -> Iterator[Call]:
+    """`{"name": ..., "arguments": ...}`, with anything between them."""
+    at = 0
+    while (at := text.find("{", at)) >= 0:
+        entry, at = _JSON.raw_decode(text, at)
+        arguments = next((entry[key] for key in ("arguments", "parameters", "args") if key in entry), None)
+        if arguments is None and entry.keys() - {"name", "tool_name"}:
+            raise ValueError("no arguments")
+        name = entry["name"] if "name" in entry else entry["tool_name"]
+        yield name, dict(json.loads(arguments) if isinstance(arguments, str) else arguments or {})
+
+
+def _name_then_json(header: str) -> Reader:
+    def read(text: str, schemas: Schemas) -> Iterator[Call]:
+        at, pattern = 0, re.compile(header + r"\s*", re.DOTALL)
+        while found := pattern.search(text, at):
+            arguments, at = _JSON.raw_decode(text, found.end())
+            yield found[1], dict(arguments)
+
+    return read
+
+
+def _markup(call: str, call_end: str, argument: str) -> Reader:
+    """Each argument stands between tags, as bare text."""
+
+    def read(text: str, schemas: Schemas) -> Iterator[Call]:
+        parts = re.split(call, text)[1:]
+        for name, rest in zip(parts[::2], parts[1::2], strict=True):
+            body, _ = re.split(call_end, rest, maxsplit=1)
+            pairs = re.findall(argument, body, re.DOTALL)
+            if re.sub(argument, "", body, flags=re.DOTALL).strip():
+                raise ValueError("text between the arguments")
+            yield name, {key: _typed(value, schemas.get(name, {}).get(key, {})) for key, value in pairs}
+
+    return read
+
+
+def _typed(text: str, schema: Mapping[str, Any]) -> Any:
+    """Only the tool's schema tells the text "7" from the number."""
+    kinds = [kind for each in schema.get("anyOf", [schema]) for kind in _listed(each.get("type"))]
+    if "string" in kinds and not ("null" in kinds and text.strip() in ("null", "None")):
+        return text
+    try:
+        return _literal(ast.parse(text.strip(), mode="eval").body, text.strip())
+    except (SyntaxError, ValueError):
+        return text
+
+
+def _listed(kind: Any) -> list[Any]:
+    return kind if isinstance(kind, list) else [kind]
+
+
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(_WORDS[node.id]) if node.id in _WORDS else node
+
+
+def _literal(node: ast.expr, source: str) -> Any:
+    """A value in JSON's or Python's spelling, which escape text differently. Nothing is run."""
+    try:
+        return _JSON.decode(ast.get_source_segment(source, node) or "")
+    except ValueError:
+        return ast.literal_eval(_JsonWords().visit(node))
+
+
+def _python_calls(text: str, schemas: Schemas) -> Iterator[Call]:
+    """`f(x=1)` between tags, in a list or one a line."""
+    for source in re.findall(
+        r"<(?:\|tool_call_start\||function_calls)>\s*(.*?)\s*(?:<\|tool_call_end\|>|</function_calls>|\Z)",
+        text,
+        re.DOTALL,
+    ):
+        for line in ast.parse(source).body:
+            value: Any = getattr(line, "value", None)
+            for call in getattr(value, "elts", [value]):
+                if call.args:
+                    raise ValueError("an argument without a name")
+                yield (
+                    ast.unparse(call.func),
+                    {each.arg: _literal(each.value, source) for each in call.keywords},
+                )
+
+
+def _gemma_calls(text: str, schemas: Schemas) -> Iterator[Call]:
+    """JSON with bare keys, and a token of its own for quotes."""
+    for piece in text.split("<|tool_call>call:")[1:]:
+        name, _, rest = piece.partition("{")
+        parts = ("{" + rest).split('<|"|>')
+        written = "".join(
+            json.dumps(part)
+            if is_text % 2
+            else re.sub(r'([{,]\s*)([^\s{}\[\],:"][^{}\[\],:"]*):', r'\1"\2":', part)
+            for is_text, part in enumerate(parts)
+        )
+        yield name, dict(_JSON.raw_decode(written)[0])
+
+
+def _write_json(calls: list[Call]) -> str:
+    entries = (
+        json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False) for name, arguments in calls
+    )
+    return "\n".join(f"<tool_call>\n{entry}\n</tool_call>" for entry in entries)
+
+
+def _write_python(calls: list[Call]) -> str:
+    written = (
+        f"{name}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+        for name, arguments in calls
+    )
+    return f"<|tool_call_start|>[{', '.join(written)}]<|tool_call_end|>"
+
+
+_HARMONY_START = r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+)? ?to=functions\."
+TOOL_FORMATS = {
+    "tagged JSON": ToolFormat("<tool_call>", _json_objects, "<tool_call>", _write_json),
+    "Qwen's XML": ToolFormat(
+        "<tool_call>|<function=",
+        _markup(r"<function=([^>]+)>", "</function>", r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>"),
+    ),
+    "GLM's XML": ToolFormat(
+        "<tool_call>",
+        _markup(
+            r"<tool_call>\s*([^<\s]+)",
+            "</tool_call>",
+            r"<arg_key>(.*?)</arg_key>\s*<arg_value>(.*?)</arg_value>",
+        ),
+    ),
+    "invoke tags": ToolFormat(
+        r"(?:<\|\w+\|>)*(?:assistant)? ?(?:to=\S+<\|message\|>)?<[^<>]*(?:calls|tool_call)>",
+        _markup(
+            r'<[^<>/]*invoke name="([^"]+)">',
+            r"</[^<>]*invoke>",
+            r'<[^<>/]*parameter name="([^"]+)"[^>]*>(.*?)</[^<>]*parameter>',
+        ),
+    ),
+    "Python calls": ToolFormat(
+        r"<\|tool_call_start\|>|<function_calls>", _python_calls, "<|tool_call_start|>", _write_python
+    ),
+    "Gemma 4": ToolFormat(r"<\|tool_call>", _gemma_calls),
+    "Mistral": ToolFormat(
+        r"\[TOOL_CALLS\]", _name_then_json(r"\[TOOL_CALLS\]([^\[\s]+)(?:\[CALL_ID\]\w+)?\[ARGS\]")
+    ),
+    "Harmony": ToolFormat(_HARMONY_START, _name_then_json(r"to=functions\.([^\s<]+).*?<\|message\|>")),
+    "DeepSeek": ToolFormat(
+        "<｜tool▁calls▁begin｜>",
+        _name_then_json(
+            r"<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?([^\s<]+)(?:<｜tool▁sep｜>|\s*```json)"
+        ),
+    ),
+    "JSON after a token": ToolFormat(
+        r"\[TOOL_CALLS\]|<\|(?:tool_call|START_ACTION)\|>|(?:<\|\w+\|>)*[\w.-]*<\|content_invoke_tool_json\|>",
+        _json_objects,
+    ),
+    "bare JSON": ToolFormat(
+        r"\A\s*(?:<\|python_tag\|>|```(?:json|tool_call)?)?\s*[\[{]", _json_objects, is_marked=False
+    ),
+}
