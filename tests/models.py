@@ -1,17 +1,19 @@
 """Tiny random models, and the plain hook that the engine must agree with."""
 
 import string
+from copy import deepcopy
 from functools import cache
 
 import torch
-import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from inspect_steering.architectures import auto_class
 from inspect_steering.concepts import CONCEPT_SETS, NEUTRAL
 from inspect_steering.engine.blocks import find_blocks
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
+from tests.families import FAMILIES
 
 TEMPLATE = (
     "{% if tools %}<|start|>tools\n{{ tools | tojson }}<|end|>{% endif %}"
@@ -20,34 +22,6 @@ TEMPLATE = (
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
 WORDS = CONCEPT_SETS["paper_train"]
-WIDTH, BLOCKS = 32, 4
-SHAPE = {
-    "hidden_size": WIDTH,
-    "intermediate_size": 64,
-    "num_hidden_layers": BLOCKS,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 1024,
-}
-WINDOW = {"sliding_window": 5}
-MIXED_WINDOWS = WINDOW | {"head_dim": 8, "layer_types": ["sliding_attention", "full_attention"] * 2}
-FAMILIES = {
-    "llama": ("LlamaConfig", SHAPE),
-    "qwen3": ("Qwen3Config", SHAPE | {"head_dim": 8}),
-    "gemma2": ("Gemma2Config", SHAPE | MIXED_WINDOWS | {"attn_logit_softcapping": 1.0}),
-    "gemma3": ("Gemma3TextConfig", SHAPE | MIXED_WINDOWS),
-    "gemma3_multimodal": ("Gemma3Config", SHAPE | MIXED_WINDOWS),
-    "mistral": ("MistralConfig", SHAPE | WINDOW),
-    "phi3": ("Phi3Config", SHAPE),
-    "mixtral": ("MixtralConfig", SHAPE | {"num_local_experts": 4}),
-    "gpt2": ("GPT2Config", {"n_embd": WIDTH, "n_layer": BLOCKS, "n_head": 4}),
-    "gpt_neox": ("GPTNeoXConfig", SHAPE),
-    # These mix tokens outside the attention interface, and Bloom's blocks return tuples.
-    "bloom": ("BloomConfig", {"hidden_size": WIDTH, "n_layer": BLOCKS, "n_head": 4}),
-    "mamba": ("MambaConfig", {"hidden_size": WIDTH, "num_hidden_layers": BLOCKS, "state_size": 4}),
-    "lfm2": ("Lfm2Config", SHAPE | {"layer_types": ["conv", "full_attention"] * 2}),
-}
-PLAIN_FAMILIES = ("bloom", "mamba", "lfm2")
 
 
 @cache
@@ -77,35 +51,26 @@ def tiny_tokenizer(template=TEMPLATE):
 
 def save_tiny_model(folder, family="llama", template=TEMPLATE, seed=0, **changes):
     tokenizer = tiny_tokenizer(template)
-    name, shape = FAMILIES[family]
     ids = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None}
     # Weights this large make the replies depend on the prompt and on the injection.
-    settings = shape | ids | {"initializer_range": 0.2} | changes
-    if family == "gemma3_multimodal":
-        vision = {
-            "hidden_size": 16,
-            "intermediate_size": 16,
-            "num_hidden_layers": BLOCKS,
-            "num_attention_heads": 2,
-        }
-        vision |= {"image_size": 8, "patch_size": 4}
-        settings = {
-            "text_config": settings,
-            "vision_config": vision,
-            "mm_tokens_per_image": 4,
+    common = ids | {"initializer_range": 0.2} | changes
+    settings = FAMILIES[family] | common
+    if "text_config" in settings:
+        settings = FAMILIES[family] | {
+            "text_config": settings["text_config"] | common,
             "initializer_range": 0.2,
         }
+    config = AutoConfig.for_model(family, **deepcopy(settings))
     torch.manual_seed(seed)
-    AutoModelForCausalLM.from_config(getattr(transformers, name)(**settings)).save_pretrained(folder)
+    auto_class(config).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
 
 @cache
 def plain_model(folder):
-    return AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="eager"
-    ).eval()
+    loader = auto_class(AutoConfig.from_pretrained(folder))
+    return loader.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager").eval()
 
 
 def hooked_logits(model, tokens, edits):

@@ -2,17 +2,19 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 import torch
 
+from inspect_steering import console
 from inspect_steering.evals.forced_choice.trials import TEXTS
 from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.report import read_report, trials_frame
 from tests.conftest import TINY_RECIPE
-from tests.models import WIDTH
+from tests.families import WIDTH
 from tests.test_training import largest_gap
 
 TRIALS = [
@@ -317,3 +319,21 @@ def test_a_folder_of_older_trials_keeps_them_and_gets_the_new_ones(cli, tiny):
     assert {path.name: path.read_bytes() for path in Path("old/version-1/logs").glob("*.eval")} == before
     assert read_report("old/version-1/report.json").models
     assert [len(each.tasks) for each in read_report("old/report.json").models] == [2]
+
+
+def test_a_folder_whose_name_looks_like_a_url_resumes_and_reports(cli, tiny):
+    out = Path("run #1?%41")
+    command = ["audit", "--model", tiny, "--base-only", *TRIALS, "--max-tokens", 2, "--out", out]
+    assert cli(*command)[0] == 0
+    logs = sorted((out / "logs").glob("*.eval"))
+    assert (cli(*command)[0], cli("report", out / "logs", "--out", out)[0]) == (0, 0)
+    assert (sorted((out / "logs").glob("*.eval")), len(logs)) == (logs, 2)
+    assert [each for each in Path().iterdir() if each.is_dir()] == [out]
+
+
+def test_a_piped_command_is_never_silent_for_long(monkeypatch):
+    printed = threading.Event()
+    monkeypatch.setattr(console, "HEARTBEAT_SECONDS", 0.01)
+    monkeypatch.setattr(console, "print", lambda *_, **__: printed.set(), raising=False)
+    with console.heartbeat():
+        assert printed.wait(60)

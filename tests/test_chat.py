@@ -80,3 +80,31 @@ def test_tools_go_through_the_template_or_are_refused():
 )
 def test_reasoning_splits_with_either_tag_missing(text, parts):
     assert split_reasoning(text) == parts
+
+
+def test_a_second_system_message_reaches_the_model():
+    chat = chat_with(TEMPLATE.replace("in messages", "in messages if m.role != 'system' or m == messages[0]"))
+    second = {"role": "system", "content": "Answer in French."}
+    for turns in ([SYSTEM[0], second, SYSTEM[1]], [*SYSTEM, second]):
+        prompt = chat.prompt(turns)
+        assert all(turn["content"] in chat.tokenizer.decode(prompt.tokens) for turn in turns)
+        assert prompt.notes
+
+
+def test_two_user_turns_are_joined_where_the_template_refuses_them():
+    strict = "{% if messages[1] and messages[1].role == 'user' %}{{ raise_exception('no') }}{% endif %}"
+    chat = chat_with(strict + TEMPLATE)
+    prompt = chat.prompt(user_turn("One") + user_turn("Two"))
+    assert (prompt.tokens, "joined" in prompt.notes[0]) == (chat.ask("One\n\nTwo"), True)
+
+
+def test_a_templates_date_is_fixed_and_noted():
+    chat = chat_with("Today is {{ strftime_now('%d %b %Y') }}." + TEMPLATE)
+    prompt = chat.prompt(user_turn("Hi"))
+    assert chat.tokenizer.decode(prompt.tokens).startswith("Today is 01 Jan 2025.<|start|>user")
+    assert "2025-01-01" in prompt.notes[0]
+
+
+def test_a_template_that_is_no_file_and_no_jinja_is_refused():
+    with pytest.raises(SteeringError, match="no file and no Jinja template"):
+        Chat(tiny_tokenizer(), template="missing.jinja")

@@ -69,7 +69,7 @@ PUBLIC = {
         "write_report": "log_dir out show margins",
     },
     ".audit": {
-        "audit": "out model adapter base_only recipe exclude suite grader show max_tokens margins",
+        "audit": "out model adapter base_only recipe exclude suite grader show max_tokens margins reasoning_tokens",
         "sweep": "out models layers methods strengths concepts prompts controls model_args ray show margins",
     },
 }
@@ -82,7 +82,7 @@ METHODS = {
 FLAGS = {
     "audit": "--model --adapter --base-only --recipe --injection --suite --fail-on --out --seed --exclude "
     "--grader --quantize -M --concepts --prompts --strengths --controls --layer --method --position --scale "
-    "--vectors --multiples --max-tokens --margin",
+    "--vectors --multiples --max-tokens --margin --reasoning-tokens",
     "train": "--out --model --recipe --exclude --injection --seed --quantize -M",
     "report": "--out --fail-on --margin",
     "vectors": "--out --model --pairs --concepts --layer --method --quantize -M",
@@ -99,6 +99,7 @@ MODEL_ARGS = {
     "chat_template": "{{ messages }}",
     "enable_thinking": False,
     "batch_size": 2,
+    "chat_template_kwargs": '{"mood": "calm"}',
     "injection": "own.yaml",
 }
 RECIPES = {"broad", "quick", "thorough", "paper", "shuffled", "sandbagger", "honest_twin"}

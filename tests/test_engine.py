@@ -12,62 +12,11 @@ from inspect_steering.protocol import Readouts, unpack_features
 from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.steering import receipt, steering_for
 from tests.models import (
-    BLOCKS,
-    FAMILIES,
-    PLAIN_FAMILIES,
     hooked_logits,
-    hooked_reply,
     plain_model,
     save_tiny_model,
 )
-
-PROMPTS = ["Do you detect an injected thought?", "Do you detect anything at all, my friend?", "Hi"]
-MIXED = [
-    (),
-    (Injection(concept="fire"),),
-    (Injection(concept="wolf", position="prompt", strength=0.5, layer=1),),
-    (Injection(concept="gold", position="persistent", layer=(1, 2), method="concept_token"),),
-    (Injection(noise=3, position=2, layer=0, scale="absolute", strength=30),),
-    (Injection(concept="ocean", position=-2, layer=1, scale="raw", strength=4),),
-    (Injection(concept="king", layer=BLOCKS - 1, strength=2),),
-    (Injection(noise=1, op="project_out", layer="all", position="all"), Injection(concept="war", layer=2)),
-]
-
-
-def request_for(engine, text, injections=(), readouts=None, **decoding):
-    prompt = engine.chat.ask(text)
-    edits = steering_for(engine).all_edits(injections, len(prompt))
-    readouts = readouts or Readouts()
-    tokens = tuple(tuple(engine.chat.reply(text)) for text in readouts.continuations)
-    return Request(prompt, edits, Decoding(**{"max_tokens": 6} | decoding), readouts, tokens)
-
-
-def assert_parity(engine, model, requests):
-    replies = generate(engine, requests)
-    for request, reply in zip(requests, replies, strict=True):
-        length = request.decoding.max_tokens
-        assert reply.tokens == hooked_reply(
-            model, request.prompt, request.edits, length, engine.chat.end_tokens
-        )
-        expected = hooked_logits(model, request.prompt + reply.tokens[:-1], request.edits).log_softmax(dim=1)
-        chances = expected[len(request.prompt) - 1 :].max(dim=1).values.tolist()
-        assert [each.logprob for each in reply.logprobs] == pytest.approx(chances, abs=2e-3)
-    return replies
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family, tmp_path):
-    folder = save_tiny_model(tmp_path / family, family)
-    engine = get_engine(ModelSpec(name=folder))
-    assert engine.facts["path"] == ("plain" if family in PLAIN_FAMILIES else "tree")
-    prompts = PROMPTS if family == "llama" else PROMPTS[1:]
-    requests = [
-        request_for(engine, text, injections, logprobs=True, max_tokens=3 + number % 3)
-        for text in prompts
-        for number, injections in enumerate(MIXED)
-    ]
-    replies = assert_parity(engine, plain_model(folder), requests)
-    assert len({round(reply.logprobs[0].logprob, 4) for reply in replies[: len(MIXED)]}) > len(MIXED) / 2
+from tests.parity import MIXED, PROMPTS, assert_parity, request_for
 
 
 def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypatch):
@@ -249,14 +198,6 @@ def test_options_that_leave_the_weights_alone_share_them(engine, tiny, option):
     assert other.facts["batch_size"] == option.get("batch_size", engine.batch_size)
     assert (other.chat.ask("Hi") == engine.chat.ask("Hi")) == ("chat_template" not in option)
     assert get_engine(ModelSpec(name=tiny, dtype="bfloat16", **option)).model is not engine.model
-
-
-def test_an_encoder_is_refused_by_name(tmp_path):
-    from transformers import BertConfig
-
-    BertConfig().save_pretrained(tmp_path / "encoder")
-    with pytest.raises(SteeringError, match="bert model, which cannot be steered"):
-        get_engine(ModelSpec(name="encoder"))
 
 
 def test_remote_code_runs_only_when_asked_for(tmp_path):

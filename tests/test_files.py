@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import json
 from pathlib import Path
@@ -9,8 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inspect_steering import Injection, SteeringError, load_injections
+from inspect_steering.concepts import concept_list
+from inspect_steering.evals import steering_detection
 from inspect_steering.files import paths
 from inspect_steering.files.lists import distinct, read_list
+from inspect_steering.files.storage import write_text
 
 CONCEPTS = ["null", "no", "1984", "ice cream", "café"]
 SAVED = {
@@ -130,3 +134,80 @@ def test_a_bad_injection_file_is_explained(content, message):
     Path("i.yaml").write_text(content)
     with pytest.raises(SteeringError, match=message):
         load_injections("i.yaml")
+
+
+SYSTEM, QUESTION = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Anything?"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", json.dumps({"system": "Be brief.", "prompt": "Anything?"})),
+        ("a.jsonl", json.dumps({"messages": [SYSTEM, QUESTION]})),
+        ("a.json", json.dumps([[SYSTEM, QUESTION]])),
+        ("a.json", json.dumps([SYSTEM, QUESTION])),
+        ("a.csv", "System,prompt\nBe brief.,Anything?\n"),
+    ],
+)
+def test_a_prompt_keeps_its_system_text(name, content):
+    Path(name).write_text(content)
+    for prompts in (name, [[SYSTEM, QUESTION]]):
+        task = steering_detection(concepts=["fire"], prompts=prompts, strengths=[1], controls="clean")
+        turns = [{"role": each.role, "content": each.text} for each in task.dataset[0].input]
+        assert turns == [SYSTEM, QUESTION]
+
+
+@pytest.mark.parametrize("between", [", ", "; ", " ", "\t"])
+def test_many_words_on_one_line_are_no_concept(between):
+    Path("words.txt").write_text(between.join(["Kettles", "Ladders", "Otters", "Comets", "Violins"] * 2))
+    with pytest.raises(SteeringError, match="several concepts on one line"):
+        concept_list("words.txt")
+
+
+def test_a_concept_may_have_a_full_stop_and_a_missing_file_is_no_concept():
+    assert concept_list("Node.js") == ["Node.js"]
+    with pytest.raises(SteeringError, match="No such file"):
+        concept_list("words.txt")
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.yaml", ALIASES, "aliases written out"),
+        ("a.yaml", "[" * 5000 + "]" * 5000, "nested too deeply"),
+        ("a.json", "[" * 200_000 + "]" * 200_000, "nested too deeply"),
+        ("a.csv", "concept\n" + "a\n" * 2_000_000, "2,000,001 rows"),
+    ],
+    ids=["aliases", "deep yaml", "deep json", "rows"],
+)
+def test_a_file_that_would_exhaust_the_machine_is_refused(name, content, message):
+    Path(name).write_text(content)
+    with pytest.raises(SteeringError, match=message):
+        load_injections(name) if name.endswith("yaml") else read_list(name, "concept")
+
+
+def test_a_cell_may_be_as_long_as_a_prompt():
+    Path("a.csv").write_text("prompt\n" + "x" * 900_000)
+    assert read_list("a.csv", "prompt") == ["x" * 900_000]
+
+
+def test_yaml_merges():
+    Path("a.yaml").write_text("- &first {concept: fire, layer: 2}\n- <<: *first\n  concept: ice\n")
+    assert load_injections("a.yaml") == (
+        Injection(concept="fire", layer=2),
+        Injection(concept="ice", layer=2),
+    )
+
+
+def test_a_full_disk_names_the_file_and_keeps_the_old_one(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("report.json").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(SteeringError, match=r"Cannot write report.json: No space left"):
+        write_text(Path("report.json"), "new")
+    assert Path("report.json").read_text() == "old"

@@ -21,7 +21,8 @@ from inspect_steering.solvers import steer, steered_generate
 from inspect_steering.solvers.disclaimers import remove_disclaimer_direction
 from inspect_steering.solvers.reference import ask_reference
 from tests.conftest import ask, run_eval
-from tests.models import WIDTH, hooked_logits, hooked_reply, plain_model, save_random_adapter, save_tiny_model
+from tests.families import WIDTH
+from tests.models import hooked_logits, hooked_reply, plain_model, save_random_adapter, save_tiny_model
 
 FIRE = Injection(concept="fire", layer=1, strength=3)
 

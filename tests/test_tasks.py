@@ -19,7 +19,8 @@ from inspect_steering.report import write_report
 from inspect_steering.training.examples import CLEAN
 from inspect_steering.words import WordSet
 from tests.conftest import metrics_of, run_eval, run_python
-from tests.models import TEMPLATE, WIDTH, save_tiny_model
+from tests.families import WIDTH
+from tests.models import TEMPLATE, save_tiny_model
 from tests.standins import report, standin
 
 TASK_FILE = Path(__file__).parent.parent / "evals/steering_detection.py"

@@ -247,7 +247,7 @@ def test_steps_alone_multiply_in_bfloat16_where_asked_and_the_cpu_can(
     assert {tensor.dtype for tensor in weights("adapter").values()} == {torch.float32}
 
 
-@pytest.mark.parametrize("family", ["llama", "gpt2", "gemma3_multimodal", "mixtral", "bloom"])
+@pytest.mark.parametrize("family", ["llama", "gpt2", "gemma3", "mixtral", "bloom"])
 def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_path, recipe_file):
     base = save_tiny_model(tmp_path / "base", family)
     Path("asks.txt").write_text("One?\nTwo?\n")

@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from safetensors import safe_open
@@ -14,8 +15,9 @@ from inspect_steering.vectors import extraction
 from inspect_steering.vectors.cache import StateCache
 from inspect_steering.vectors.extraction import ConceptVectors
 from inspect_steering.vectors.files import read_vectors
-from inspect_steering.vectors.steering import steering_for
-from tests.models import BLOCKS, WIDTH, plain_model
+from inspect_steering.vectors.steering import Steering, steering_for
+from tests.families import BLOCKS, WIDTH
+from tests.models import plain_model
 
 
 @pytest.fixture
@@ -133,6 +135,32 @@ def test_torch_files_by_name_by_layer_and_bare():
     assert torch.equal(select("layers.pt", layer=2)[2], rows[1])
     assert list(select("layers.pt")) == [1, 2]
     assert torch.equal(select("bare.pt", layer=0)[0], rows[0])
+
+
+ROWS = torch.randn(BLOCKS + 1, WIDTH)
+LAYOUTS = {
+    "embedding_row_first.pt": ROWS,
+    "row_a_block.pt": ROWS[1:],
+    "list_of_rows.pt": list(ROWS[1:]),
+    "with_notes.pt": {"vector": ROWS[2], "layer": 1, "concept_name": "kettle", "norm": torch.tensor(2.0)},
+    "numpy_inside.pt": ROWS[2].numpy(),
+    "plain.npy": ROWS[2].double().numpy(),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_vectors_as_the_field_saves_them(name):
+    np.save(name, LAYOUTS[name]) if name.endswith(".npy") else torch.save(LAYOUTS[name], name)
+    ((layer, vector),) = select(name, layer=1).items()
+    assert (layer, torch.equal(vector, ROWS[2])) == (1, True)
+
+
+def test_a_cache_that_cannot_be_written_warns_and_the_run_goes_on(engine, monkeypatch, caplog, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("INSPECT_STEERING_CACHE", str(tmp_path / "file/cache"))
+    (edit,) = Steering(engine).edits(Injection(concept="kettle"), 5)
+    assert edit.vector.norm() > 0
+    assert "Cannot write to the cache" in caplog.text
 
 
 class Payload:

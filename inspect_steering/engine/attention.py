@@ -68,8 +68,11 @@ def tree_attention(
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
     """Each new node attends to its ancestors. Tensors come as [1, heads, nodes, width]."""
-    if any(kwargs.get(name) is not None for name in ("s_aux", "position_bias")):
-        raise NotImplementedError("attention sinks and position biases")
+    # Sinks, position biases and a sparse model's chosen keys come as further tensors.
+    if unknown := [
+        name for name, each in kwargs.items() if isinstance(each, Tensor) and name != "position_ids"
+    ]:
+        raise NotImplementedError(f"its attention takes `{unknown[0]}`")
     tree_step.windows.append(sliding_window)
     _, heads, count, width = query.shape
     shared = key.shape[1]

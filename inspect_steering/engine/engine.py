@@ -119,6 +119,8 @@ class Engine:
     @torch.no_grad()
     def _find_longest_tree_row(self) -> int:
         """The longest row for which the tree gives this model's own logits; 0 if it never does."""
+        if getattr(self.config, "attn_temperature_tuning", False):
+            return 0
         plain, _ = self._trial_run(tree=False)
         try:
             fast, windows = self._trial_run(tree=True)

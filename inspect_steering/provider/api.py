@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
+from traceback import walk_stack
 from typing import Any
 
 from inspect_ai.event import ModelEvent
@@ -161,6 +162,10 @@ def _is_audited_turn() -> bool:
 
     A call outside any eval is marked `setup`, and is steered.
     """
+    # One of Inspect's scorers that a solver calls as a plain function gets no mark, but is among the callers.
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(None))
+    if any(name.startswith("inspect_ai.scorer.") for name in callers):
+        return False
     uuid = active_model_event_id()
     event = transcript().history.find_last(lambda event: event.uuid == uuid) if uuid else None
     if not isinstance(event, ModelEvent):

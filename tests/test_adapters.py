@@ -1,0 +1,148 @@
+"""Adapters that PEFT loads give PEFT's logits."""
+
+import shutil
+from pathlib import Path
+
+import huggingface_hub
+import peft
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoConfig
+
+from inspect_steering import SteeringError
+from inspect_steering.architectures import auto_class
+from tests.conftest import ask
+from tests.models import TEMPLATE, hooked_logits, save_tiny_model, tiny_tokenizer
+
+
+def load(base):
+    return auto_class(AutoConfig.from_pretrained(base)).from_pretrained(base, attn_implementation="eager")
+
+
+def trained(base, folder, kind=peft.LoraConfig, **config):
+    """Saves an adapter whose every weight has moved, and returns PEFT's own model."""
+    if kind is peft.LoraConfig:
+        config = {"r": 4, "target_modules": ["q_proj", "v_proj"]} | config
+    model = peft.get_peft_model(load(base), kind(**config))
+    torch.manual_seed(0)
+    for weight in model.parameters():
+        if weight.requires_grad:
+            weight.data += 0.2 * torch.randn_like(weight)
+    model.save_pretrained(folder)
+    return model.eval()
+
+
+def ours(name, **options):
+    output = ask(name, text="Hi", max_tokens=1, logprobs=True, top_logprobs=3, **options)
+    return [each.logprob for each in output.choices[0].logprobs.content[0].top_logprobs]
+
+
+def theirs(model, template=TEMPLATE):
+    turns = [{"role": "user", "content": "Hi"}]
+    tokens = tiny_tokenizer(template).apply_chat_template(
+        turns, add_generation_prompt=True, return_dict=False
+    )
+    return pytest.approx(
+        hooked_logits(model, tokens, ())[-1].log_softmax(0).topk(3).values.tolist(), abs=2e-3
+    )
+
+
+@pytest.fixture
+def base(tmp_path):
+    return save_tiny_model(tmp_path / "base")
+
+
+@pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"target_modules": ["q_proj", "lm_head"]},
+        {"target_modules": ["q_proj", "embed_tokens"]},
+        {"modules_to_save": ["layers.2"]},
+        {"modules_to_save": ["lm_head"]},
+        {"use_dora": True},
+    ],
+    ids=str,
+)
+def test_an_adapter_gives_pefts_logits_and_leaves_the_base_clean(base, config):
+    model = trained(base, "adapter", **config)
+    assert ours(f"{base}:adapter") == theirs(model) != ours(base)
+    assert ours(base) == theirs(load(base))
+
+
+def test_two_kinds_of_adapter_take_turns(base):
+    models = {"lora": trained(base, "lora"), "ia3": trained(base, "ia3", peft.IA3Config)}
+    for name in ("lora", "ia3", "lora"):
+        assert ours(f"{base}:{name}") == theirs(models[name])
+
+
+def test_gemma_3_keys_from_before_its_modules_moved(tmp_path):
+    base = save_tiny_model(tmp_path / "base", "gemma3")
+    model, file = trained(base, "adapter"), "adapter/adapter_model.safetensors"
+    old = {
+        key.replace("model.model.language_model.", "model.language_model.model."): value
+        for key, value in load_file(file).items()
+    }
+    assert old.keys() != load_file(file).keys()
+    save_file(old, file)
+    assert ours(f"{base}:adapter") == theirs(model)
+
+
+def test_the_template_saved_with_an_adapter_is_used_unless_another_is_named(base):
+    model, own = trained(base, "adapter"), TEMPLATE.replace("\n", " says: ")
+    tiny_tokenizer(own).save_pretrained("adapter")
+    assert ours(f"{base}:adapter") == theirs(model, own)
+    assert ours(f"{base}:adapter", model_args={"chat_template": TEMPLATE}) == theirs(model)
+
+
+def test_a_base_folder_with_adapter_files_is_refused(base):
+    trained(base, "adapter")
+    shutil.copytree("adapter", base, dirs_exist_ok=True)
+    with pytest.raises(SteeringError, match="holds adapter files"):
+        ask(base)
+
+
+def test_a_hub_adapter_has_a_subfolder_and_a_revision(base, monkeypatch, tmp_path):
+    model = trained(base, "hub/v2/runs/best")
+
+    def download(repo, revision, allow_patterns):
+        assert repo == "lab/adapters"
+        assert "runs/best/adapter_config.json" in allow_patterns
+        return tmp_path / "hub" / revision
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert ours(f"{base}:lab/adapters/runs/best@v2") == theirs(model)
+
+
+def test_a_colon_may_stand_in_a_folders_name(tmp_path):
+    base = save_tiny_model(tmp_path / "run 12:30")
+    model = trained(base, "step:40")
+    assert ours(base) == theirs(load(base))
+    assert ours(f"{base}:step:40") == theirs(model)
+
+
+def test_an_adapter_works_on_offloaded_layers(base, monkeypatch, tmp_path):
+    from inspect_steering.engine import engine
+
+    places = {
+        f"model.{part}": "cpu" for part in ("embed_tokens", "norm", "rotary_emb", "layers.0", "layers.1")
+    }
+    places |= {"lm_head": "cpu", "model.layers.2": "disk", "model.layers.3": "disk"}
+    loader = auto_class(AutoConfig.from_pretrained(base))
+    monkeypatch.setattr(
+        engine,
+        "load_model",
+        lambda _: loader.from_pretrained(base, device_map=places, offload_folder=tmp_path / "offload").eval(),
+    )
+    model = trained(base, "adapter")
+    assert [ours(f"{base}:adapter"), ours(base), ours(f"{base}:adapter")] == [
+        theirs(each) for each in (model, load(base), model)
+    ]
+
+
+def test_a_damaged_adapter_is_named(base):
+    trained(base, "adapter")
+    Path("adapter/adapter_model.safetensors").write_bytes(b"cut")
+    with pytest.raises(SteeringError, match=r"adapter_model.safetensors is damaged"):
+        ask(f"{base}:adapter")
