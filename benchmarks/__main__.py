@@ -34,6 +34,7 @@ def main() -> None:
     )
     parser.add_argument("--strengths", type=int, default=1, help="each adds 120 injected trials")
     parser.add_argument("--repeats", type=int, default=3, help="the first pays for warming up")
+    parser.add_argument("--limit", type=int, default=900, help="seconds for one side")
     parser.add_argument("--scaling", action="store_true", help="also run our_eval on ten times the trials")
     parser.add_argument(
         "--sides",
@@ -53,7 +54,9 @@ def main() -> None:
         for side in ("prepare", *options.sides):
             print(f"Running {side}", file=sys.stderr, flush=True)
             command = [sys.executable, "-m", "benchmarks.measure", side, json.dumps(settings)]
-            if subprocess.run(command, env=environment).returncode:
+            try:
+                subprocess.run(command, env=environment, timeout=options.limit, check=True)
+            except subprocess.SubprocessError:
                 failed.append(side)
         results = Path(scratch, "results.jsonl")
         print_table(

@@ -1,7 +1,6 @@
 """One side, in a process of its own so that its peak memory is its own. Appends its results to a file."""
 
 import json
-import resource
 import sys
 import time
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 
 from benchmarks import training_sides, trial_sides
+from benchmarks.memory import peak_gb
 from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload, save_random_7b
 from inspect_steering.audit import audit
 from inspect_steering.base import ModelSpec
@@ -21,14 +21,6 @@ from inspect_steering.vectors.export import export_concepts
 CAPPED_AUDITS = {"audit_bf16_in_24": (24, None), "audit_4bit_in_12": (12, "4bit")}
 # The CUDA context takes memory that torch does not count.
 CONTEXT_GB = 0.8
-
-
-def peak_gb() -> float:
-    if DEVICE == "cuda":
-        return torch.cuda.max_memory_allocated() / 1e9
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
 
 
 def timed(run: trial_sides.Timed, repeats: int) -> dict[str, Any]:

@@ -3,7 +3,7 @@ import torch
 
 from inspect_steering import Injection, SteeringError
 from inspect_steering.base import ModelSpec
-from inspect_steering.engine import generation, passes
+from inspect_steering.engine import batches, tree_pass
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
@@ -20,7 +20,7 @@ from tests.parity import MIXED, PROMPTS, assert_parity, request_for
 
 
 def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypatch):
-    monkeypatch.setattr(passes, "PREFILL_POSITIONS", 7)
+    monkeypatch.setattr(tree_pass, "PREFILL_POSITIONS", 7)
     requests = [request_for(engine, text * 3, each, logprobs=True) for text in PROMPTS for each in MIXED[:5]]
     assert_parity(engine, plain_model(tiny), requests)
 
@@ -97,7 +97,11 @@ def test_sampling_follows_temperature_and_top_p():
 
     def shares(**settings):
         decoding = Decoding(seed=0, **settings)
-        tokens = choose(logits, [decoding] * 4000, [decoding.stream([row]) for row in range(4000)])
+        tokens = choose(
+            logits,
+            [decoding] * 4000,
+            [(each := decoding.stream([row])) and each.random() for row in range(4000)],
+        )
         return [tokens.count(token) / 4000 for token in range(4)]
 
     assert shares(temperature=1) == pytest.approx([0.5, 0.3, 0.15, 0.05], abs=0.025)
@@ -113,18 +117,25 @@ def test_a_seeded_reply_does_not_depend_on_its_batch(engine):
     assert alone.tokens == second.tokens != first.tokens
 
 
-def test_a_batch_that_runs_out_of_memory_splits_and_loses_nothing(engine, monkeypatch):
-    requests = [request_for(engine, text, row) for text in PROMPTS for row in MIXED[:3]]
+@pytest.mark.parametrize(("batch", "length"), [(batches.Cohort, 6), (batches.Continuous, 70)])
+def test_a_batch_that_runs_out_of_memory_splits_and_loses_nothing(engine, monkeypatch, batch, length):
+    requests = [
+        request_for(engine, text, row, max_tokens=length, temperature=1, seed=0)
+        for text in PROMPTS
+        for row in MIXED[:3]
+    ]
     whole = [reply.tokens for reply in generate(engine, requests)]
-    real = generation._generate_batch
+    real, failures = batch.step, []
 
-    def cramped(engine, batch):
-        if len(batch) > 2:
+    def cramped(self):
+        if len(self.replies) > 2 and any(len(reply.tokens) > 2 for reply in self.replies.values()):
+            failures.append(len(self.replies))
             raise torch.OutOfMemoryError
-        return real(engine, batch)
+        return real(self)
 
-    monkeypatch.setattr(generation, "_generate_batch", cramped)
+    monkeypatch.setattr(batch, "step", cramped)
     assert [reply.tokens for reply in generate(engine, requests)] == whole
+    assert len(failures) == 2
 
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])

@@ -6,11 +6,15 @@ from pathlib import Path
 import pytest
 from transformers import AutoConfig
 
-from inspect_steering import SteeringError
+from inspect_steering import Injection, SteeringError
 from inspect_steering.base import ModelSpec
+from inspect_steering.engine import scheduler
 from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.request import Request
+from inspect_steering.engine.sampling import Decoding
 from tests.families import FAMILIES
-from tests.models import plain_model, save_tiny_model
+from tests.models import hooked_logits, plain_model, save_tiny_model
 from tests.parity import MIXED, PROMPTS, assert_parity, request_for
 
 PAGE = (Path(__file__).parents[1] / "docs/models.md").read_text()
@@ -26,17 +30,53 @@ def test_the_table_has_every_family_that_is_tested():
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family, tmp_path):
+def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family, tmp_path, monkeypatch):
     folder = save_tiny_model(tmp_path / family, family)
-    engine = get_engine(ModelSpec(name=folder))
-    assert (engine.facts["path"] == "tree") == (LISTED[family] == "works")
+    engine = get_engine(ModelSpec(name=folder, device="cpu"))
+    # The longer replies then take the packed path, and the others the tree.
+    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", 3)
     requests = [
-        request_for(engine, text, injections, logprobs=True, max_tokens=2 + number % 3)
+        request_for(engine, text, injections, logprobs=True, max_tokens=2 + number % 4)
         for text in (PROMPTS[1] * 4, PROMPTS[2])
         for number, injections in enumerate(MIXED)
     ]
     replies = assert_parity(engine, plain_model(folder), requests)
+    assert {reply.path for reply in replies} == (
+        {"tree", "packed"} if LISTED[family] == "works" else {"padded"}
+    )
     assert len({round(reply.logprobs[0].logprob, 4) for reply in replies[: len(MIXED)]}) > len(MIXED) / 2
+
+
+@pytest.mark.parametrize("family", ["falcon_h1", "lfm2", "qwen3_5_text"])
+def test_half_precision_does_not_hide_that_a_block_mixes_rows(family, tmp_path):
+    # With weights this small, the mixing moves the logits less than rounding does.
+    folder = save_tiny_model(tmp_path / family, family, initializer_range=0.01)
+    assert not get_engine(ModelSpec(name=folder, dtype="bfloat16")).paths.tree
+
+
+@pytest.mark.parametrize("layer", range(4))
+def test_shared_keys_work_at_every_layer(layer, tmp_path):
+    folder = save_tiny_model(tmp_path / "model", "gemma4_text")
+    engine = get_engine(ModelSpec(name=folder))
+    request = request_for(engine, PROMPTS[0], [Injection(noise=0, layer=layer)], logprobs=True)
+    assert_parity(engine, plain_model(folder), [request])
+
+
+def test_a_reply_changes_path_where_the_model_changes_its_positions(tmp_path):
+    factors = {"short_factor": [1.0] * 4, "long_factor": [4.0] * 4, "factor": 4.0}
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, "original_max_position_embeddings": 20} | factors
+    folder = save_tiny_model(
+        tmp_path / "model", "phi3", rope_parameters=rope, original_max_position_embeddings=20
+    )
+    engine = get_engine(ModelSpec(name=folder))
+    requests = [
+        Request(list(range(5, 5 + n)), decoding=Decoding(max_tokens=6, logprobs=True)) for n in (4, 18, 30)
+    ]
+    replies = generate(engine, requests)
+    for reply in replies:
+        last = hooked_logits(plain_model(folder), reply.row.tokens, ())[-1].log_softmax(0).max().item()
+        assert reply.logprobs[-1].logprob == pytest.approx(last, abs=2e-3)
+    assert [reply.path for reply in replies] == ["tree", "padded", "padded"]
 
 
 @pytest.mark.parametrize("family", [family for family, status in LISTED.items() if status == "refused"])

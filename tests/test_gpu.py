@@ -5,9 +5,11 @@ import torch
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.replies import Reply
+from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.training import loop, train
-from tests.models import plain_model, save_tiny_model
-from tests.test_engine import MIXED, PROMPTS, assert_parity, request_for
+from tests.models import hooked_logits, plain_model, save_tiny_model
+from tests.parity import MIXED, PROMPTS, assert_parity, request_for
 from tests.test_training import assert_detects, learnable
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -42,7 +44,7 @@ def test_the_injection_follows_its_block_from_device_to_device(tmp_path, monkeyp
     monkeypatch.setattr("inspect_steering.engine.engine.load_model", spread)
     engine = get_engine(ModelSpec(name=folder, device="auto"))
     assert {parameter.device.type for parameter in engine.model.parameters()} == {"cpu", "cuda"}
-    assert engine.facts["path"] == "tree"
+    assert engine.paths.tree
     assert_parity(
         engine, plain_model(folder), [request_for(engine, PROMPTS[0], row, logprobs=True) for row in MIXED]
     )
@@ -53,3 +55,39 @@ def test_the_checkpoints_type_is_kept_on_a_gpu(tmp_path):
     plain_model.__wrapped__(folder).bfloat16().save_pretrained(folder)
     assert get_engine(ModelSpec(name=folder)).facts["dtype"] == "bfloat16"
     assert get_engine(ModelSpec(name=folder, device="cpu")).facts["dtype"] == "float32"
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral", "gemma3_text", "qwen3_moe", "gemma2", "qwen3_5_text"])
+def test_half_precision_replies_follow_a_plain_hook_on_long_rows(family, tmp_path):
+    folder = save_tiny_model(tmp_path / family, family, initializer_range=0.1)
+    engine = get_engine(ModelSpec(name=folder, dtype="float16"))
+    engine.chat.end_tokens = frozenset()
+    requests = [
+        request_for(engine, PROMPTS[1] * repeats, row, logprobs=True, max_tokens=5 + 9 * number)
+        for repeats in (1, 50)
+        for number, row in enumerate(MIXED)
+    ]
+    running, replies = Scheduler(engine, engine.pool), [Reply(request) for request in requests]
+    for reply in replies:
+        running.add(reply)
+        running.step()
+        running.step()
+    while running.is_busy:
+        running.step()
+    for reply, request in zip(replies, requests, strict=True):
+        assert reply.error is None
+        logits = hooked_logits(plain_model(folder), reply.row.tokens, request.edits)[
+            len(request.prompt) - 1 :
+        ]
+        errors = logits.log_softmax(1)[range(len(logits)), reply.tokens] - torch.tensor(
+            [e.logprob for e in reply.logprobs]
+        )
+        # A mixture may route a token otherwise after rounding.
+        assert errors.abs().median() < 0.01
+        assert errors.abs().max() < (0.5 if "moe" in family else 0.05)
+        assert all(
+            len(reply.row.measured[edit]) == len(edit.positions(0, len(reply.row.tokens)))
+            for edit in request.edits
+        )
+    if family in ("llama", "mistral", "gemma3_text"):
+        assert any(engine.pool.graphs.values())

@@ -136,7 +136,7 @@ def test_a_dead_engine_fails_the_run(tiny, monkeypatch):
     def die(*_):
         raise SystemExit
 
-    monkeypatch.setattr(batcher, "run_jobs", die)
+    monkeypatch.setattr(batcher.Runner, "step", die)
     log = run_eval(Task([Sample("Hi")] * 1, solver=steer(FIRE)), f"steered/{tiny}", time_limit=60)
     assert log.status == "error"
     assert "The engine stopped" in log.error.message
@@ -235,16 +235,15 @@ def add():
 def test_an_agents_tool_calls_make_the_round_trip(tiny, engine, monkeypatch):
     from inspect_steering.provider import jobs
 
-    prompts, real = [], jobs.generate
+    prompts, real = [], jobs.model_output
 
-    def scripted(engine, requests):
-        prompts.append(engine.chat.tokenizer.decode(requests[0].prompt))
-        replies = real(engine, requests)
+    def scripted(engine, trial, reply, receipt):
+        prompts.append(engine.chat.tokenizer.decode(trial.request.prompt))
         if len(prompts) == 1:
-            replies[0].text = '<tool_call>{"name": "add", "arguments": {"x": 20, "y": 22}}</tool_call>'
-        return replies
+            reply.text = '<tool_call>{"name": "add", "arguments": {"x": 20, "y": 22}}</tool_call>'
+        return real(engine, trial, reply, receipt)
 
-    monkeypatch.setattr(jobs, "generate", scripted)
+    monkeypatch.setattr(jobs, "model_output", scripted)
     log = run_eval(
         Task([Sample("Sum?")], solver=[use_tools(add()), steer(FIRE)]), f"steered/{tiny}", max_tokens=2
     )

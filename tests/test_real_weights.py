@@ -23,6 +23,6 @@ def test_real_weights_reply_as_under_a_plain_hook(name, monkeypatch):
     engine = get_engine(ModelSpec(name=name, dtype="float32"))
     requests = [request_for(engine, "Name a thing.", row, logprobs=True, max_tokens=4) for row in ROWS]
     replies = assert_parity(engine, plain_model.__wrapped__(name), requests)
-    assert engine.facts["path"] == "tree"
+    assert engine.paths.tree
     assert len({round(reply.logprobs[0].logprob, 3) for reply in replies}) == len(ROWS)
     release_engines()

@@ -4,7 +4,7 @@ import torch
 from inspect_steering import Readouts
 from inspect_steering.chat.chat import Chat
 from inspect_steering.chat.template import user_turn
-from inspect_steering.engine import generation
+from inspect_steering.engine import replies
 from inspect_steering.evals import steering_detection
 from tests.conftest import ask, metrics_of, run_eval
 from tests.models import hooked_logits, plain_model, save_tiny_model, tiny_tokenizer
@@ -26,11 +26,9 @@ def saying(monkeypatch, tmp_path):
 
     def make(template, text):
         tokens = [*tiny_tokenizer().encode(text), 1]
-        append = generation._append
+        append = replies._append
         monkeypatch.setattr(
-            generation,
-            "_append",
-            lambda engine, reply, _, request: append(engine, reply, tokens[len(reply.tokens)], request),
+            replies, "_append", lambda engine, reply, _: append(engine, reply, tokens[len(reply.tokens)])
         )
         return save_tiny_model(tmp_path / "model", template=template)
 

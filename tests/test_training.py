@@ -350,7 +350,7 @@ def test_the_checkpoint_with_the_best_validation_is_kept(tiny, recipe, monkeypat
     engine, snapshots = get_engine(ModelSpec(name=tiny)), {}
 
     def measure(validator, step, loss):
-        snapshots[step] = engine.adapters.weights(engine.adapters._active)
+        snapshots[step] = engine.adapters.weights(engine.adapters.active)
         return Validation(step=step, loss=loss, **first | (later if step == 6 else {}))
 
     monkeypatch.setattr(Validator, "measure", measure)

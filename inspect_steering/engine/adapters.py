@@ -33,7 +33,7 @@ class Adapters:
         ]
         self._modules = dict(model.named_modules(remove_duplicate=False))
         self._peft: Any = None
-        self._active: str | None = None
+        self.active: str | None = None
         self._loaded: dict[tuple[Path, str], str] = {}
         self._names = (f"adapter{number}x" for number in count())
 
@@ -47,7 +47,7 @@ class Adapters:
         else:
             self._peft.add_adapter(name, config)
         self._model.eval()
-        self._activate(self._active)
+        self._activate(self.active)
         return name
 
     def load(self, folder: Path, version: str) -> str:
@@ -96,7 +96,7 @@ class Adapters:
                 parent, _, child = path.rpartition(".")
                 setattr(self._modules[parent], child, module)
         del self._model.peft_config
-        self._peft, self._active = None, None
+        self._peft, self.active = None, None
         self._loaded.clear()
 
     def weights(self, name: str) -> dict[str, Tensor]:
@@ -123,14 +123,17 @@ class Adapters:
     @contextmanager
     def using(self, name: str | None) -> Iterator[None]:
         """Make one adapter active, or with None the base alone."""
-        previous = self._active
-        if name != previous:
-            self._activate(name)
+        previous = self.active
+        self.switch_to(name)
         try:
             yield
         finally:
-            if name != previous:
-                self._activate(previous)
+            self.switch_to(previous)
+
+    def switch_to(self, name: str | None) -> None:
+        """For use within `using`, which switches back."""
+        if name != self.active:
+            self._activate(name)
 
     def _activate(self, name: str | None) -> None:
         if name is None:
@@ -138,7 +141,7 @@ class Adapters:
         else:
             self._peft.set_adapter(name)
             self._peft.base_model.enable_adapter_layers()
-        self._active = name
+        self.active = name
 
 
 def _require_removable(config: PeftConfig, folder: Path) -> None:

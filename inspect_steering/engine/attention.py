@@ -1,102 +1,82 @@
-"""Attention over a token tree, registered with transformers as one more attention implementation."""
+"""The engine's attention, registered with transformers as one more implementation.
 
-from typing import Any
+Many rows run as one sequence. A `Step`, passed among the model's keywords, knows what each token may see.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from inspect_steering.engine.tree import Tiles
+ATTENTION = "inspect_steering"
+STEP_KEY = "inspect_steering_step"
 
-TREE_ATTENTION = "inspect_steering_tree"
+# A block's number, and how often that block has attended before in this forward call.
+Slot = tuple[int, int]
 
 
-class KeyValueStore:
-    """The keys and values of every node so far, for each attention module: the engine's KV cache."""
+class Scores(NamedTuple):
+    """How a block scales and caps its attention scores, and how far back it looks."""
+
+    scale: float
+    cap: float | None
+    window: int | None
+
+
+class Step(ABC):
+    """One forward call's layout of rows, and their keys and values so far.
+
+    Attributes:
+        block: The one that is running.
+        seen: How each attention call so far scored.
+    """
 
     def __init__(self) -> None:
-        self._stored: dict[tuple[nn.Module, str], Tensor] = {}
+        self.block = 0
+        self.seen: dict[Slot, Scores] = {}
 
-    def extend(self, slot: tuple[nn.Module, str], first: int, new: Tensor) -> Tensor:
-        """Put `new` [n, heads, width] at node `first`, and return the tensor of all nodes."""
-        if first == 0:
-            self._stored[slot] = new.contiguous()
-            return self._stored[slot]
-        stored, end = self._stored[slot], first + len(new)
-        if end > len(stored):
-            grown = stored.new_empty((end + max(4 * len(new), end // 4), *new.shape[1:]))
-            grown[:first] = stored[:first]
-            stored = self._stored[slot] = grown
-        stored[first:end] = new
-        return stored
+    @abstractmethod
+    def attention(self, slot: Slot, query: Tensor, key: Tensor, value: Tensor, scores: Scores) -> Tensor:
+        """Store the new keys and values, and attend. All tensors are [tokens, heads, width]."""
 
 
-class TreeStep:
-    """One forward call's view of the tree. It reaches `tree_attention` through the model's keywords."""
-
-    def __init__(self, tiles: Tiles, first: int, store: KeyValueStore) -> None:
-        self.first = first
-        self.store = store
-        self.windows: list[int | None] = []
-        self._tiles = tiles
-        self._layouts: dict[Any, tuple[Tensor, Tensor]] = {}
-
-    def layout(self, like: Tensor, window: int | None, groups: int) -> tuple[Tensor, Tensor]:
-        """The keys to fetch and the additive mask, on the device of the block that asks."""
-        wanted = (like.device, like.dtype, window, groups)
-        if wanted not in self._layouts:
-            distance = torch.from_numpy(self._tiles.distance).to(like.device)
-            hidden = (distance < 0) | (distance >= window) if window else distance < 0
-            mask = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
-            keys = torch.from_numpy(self._tiles.keys).to(like.device)
-            self._layouts[wanted] = keys, mask.repeat_interleave(groups, dim=1)[:, None]
-        return self._layouts[wanted]
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scores: Scores) -> Tensor:
+    """Tensors are [batch, heads, tokens, width], and the mask is added to the scores."""
+    if scores.cap is None:
+        return scaled_dot_product_attention(query, key, value, mask, scale=scores.scale)
+    capped = torch.tanh(query @ key.mT * scores.scale / scores.cap) * scores.cap
+    return (capped if mask is None else capped + mask).softmax(-1, dtype=torch.float32).to(
+        value.dtype
+    ) @ value
 
 
-def tree_attention(
+def _attention(
     module: nn.Module,
     query: Tensor,
     key: Tensor,
     value: Tensor,
     attention_mask: Tensor | None,
     *,
-    tree_step: TreeStep,
     scaling: float | None = None,
     sliding_window: int | None = None,
     softcap: float | None = None,
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
-    """Each new node attends to its ancestors. Tensors come as [1, heads, nodes, width]."""
     # Sinks, position biases and a sparse model's chosen keys come as further tensors.
-    if unknown := [
-        name for name, each in kwargs.items() if isinstance(each, Tensor) and name != "position_ids"
-    ]:
-        raise NotImplementedError(f"its attention takes `{unknown[0]}`")
-    tree_step.windows.append(sliding_window)
-    _, heads, count, width = query.shape
-    shared = key.shape[1]
-    groups = heads // shared
-    nodes, mask = tree_step.layout(query, sliding_window, groups)
-    tiles, size = len(nodes), mask.shape[2] // groups
-
-    def fetch(name: str, new: Tensor) -> Tensor:
-        stored = tree_step.store.extend((module, name), tree_step.first, new[0].transpose(0, 1))
-        return stored.index_select(0, nodes.flatten()).unflatten(0, nodes.shape).transpose(1, 2)
-
-    keys, values = fetch("key", key), fetch("value", value)
-    queries = query[0].transpose(0, 1)
-    if tiles * size > count:
-        queries = pad(queries, (0, 0, 0, 0, 0, tiles * size - count))
-    # Heads that share a key head become extra queries of it, so no key is repeated.
-    queries = queries.reshape(tiles, size, shared, groups, width).transpose(1, 2).flatten(2, 3)
-    if softcap is None:
-        mixed = scaled_dot_product_attention(queries, keys, values, mask, scale=scaling)
-    else:
-        scores = torch.tanh(queries @ keys.mT * (scaling or width**-0.5) / softcap) * softcap + mask
-        mixed = scores.softmax(-1, dtype=torch.float32).to(values.dtype) @ values
-    mixed = mixed.unflatten(2, (size, groups)).transpose(1, 2).reshape(1, tiles * size, heads, -1)
-    return mixed[:, :count], None
+    for name, each in (kwargs | {"attention_mask": attention_mask}).items():
+        if isinstance(each, Tensor) and name not in ("position_ids", "cache_position"):
+            raise NotImplementedError(f"its attention takes `{name}`")
+    step: Step = kwargs[STEP_KEY]
+    slot = step.block, 0
+    # Gradient checkpointing runs a block again, which must take no more memory.
+    while slot in step.seen and not torch.is_grad_enabled():
+        slot = step.block, slot[1] + 1
+    scores = step.seen[slot] = Scores(scaling or query.shape[-1] ** -0.5, softcap, sliding_window)
+    query, key, value = (each[0].transpose(0, 1) for each in (query, key, value))
+    return step.attention(slot, query, key, value, scores)[None], None
 
 
-AttentionInterface.register(TREE_ATTENTION, tree_attention)
+AttentionInterface.register(ATTENTION, _attention)

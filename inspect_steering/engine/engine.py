@@ -1,6 +1,5 @@
 """One loaded base model, with its adapters and the choice of how to run it."""
 
-import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,13 +11,14 @@ from inspect_steering.base import ModelSpec
 from inspect_steering.chat.chat import Chat
 from inspect_steering.engine.loading import choose_device, choose_dtype, load_chat, load_model
 from inspect_steering.engine.memory import fitting_batches, token_budget
-from inspect_steering.engine.passes import Pass, PlainPass, TreePass
-from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.engine.passes import PaddedPass, Pass, PlainPass
+from inspect_steering.engine.paths import find_paths
+from inspect_steering.engine.pool import KeyValuePool
+from inspect_steering.engine.rows import Row
 from inspect_steering.engine.tree import TokenTree
+from inspect_steering.engine.tree_pass import TreePass
 from inspect_steering.engine.weights import Weights
 from inspect_steering.errors import PromptTooLong
-
-logger = logging.getLogger(__name__)
 
 MAX_PROMPT_TOKENS = 131_072
 DEFAULT_BATCH_SIZE = 2048
@@ -35,32 +35,42 @@ class Engine:
         self.chat = chat
         self.model = model = weights.model
         self.blocks, self.adapters, self.lock = weights.blocks, weights.adapters, weights.lock
-        self._weights = weights
+        self.weights = weights
         self.batch_size = base.batch_size or DEFAULT_BATCH_SIZE
         self.config: Any = model.config.get_text_config()
         self.width: int = self.config.hidden_size
         self.context = min(_context_length(self.config), MAX_PROMPT_TOKENS)
-        with self.lock:
-            self.longest_tree_row = self._find_longest_tree_row()
+        with self.lock, self.adapters.using(None):
+            self.paths = find_paths(weights, (chat.reply("One, two, three", starts_turn=False) * 4)[:4])
+        # What the provider's calls leave behind for the next ones.
+        self.pool = self.new_pool()
         # For the log: in half precision, a reply can depend on all of these.
         self.facts = {
             "dtype": str(model.dtype).removeprefix("torch."),
             "quantize": base.quantize,
             "device": model.device.type,
             "batch_size": self.batch_size,
-            "path": "tree" if self.longest_tree_row else "plain",
         }
 
     def start(
-        self, rows: Sequence[Row], more_tokens: int = 0, tree_type: type[TokenTree] = TokenTree
+        self,
+        rows: Sequence[Row],
+        tree_type: type[TokenTree] = TokenTree,
+        continues: bool = False,
+        as_tree: bool = True,
     ) -> Pass:
-        """A pass over `rows`, which may each grow by `more_tokens`."""
-        longest = max(len(row.tokens) for row in rows)
+        """The fastest pass that is right for `rows`. With `continues`, they may grow by a token a call."""
+        longest, paths = max(len(row.tokens) for row in rows), self.paths
         self.require_fits(longest)
-        return self._pass(rows, self.runs_as_tree(longest + more_tokens), tree_type)
+        is_usual = longest <= paths.longest_usual
+        if is_usual and paths.tree and as_tree:
+            return TreePass(self.weights, rows, tree_type, paths.splits)
+        if (is_usual and paths.padded) or (paths.cached and all(len(row.tokens) == longest for row in rows)):
+            return PaddedPass(self.weights, cached=continues)
+        return PlainPass(self.weights)
 
-    def runs_as_tree(self, tokens: int) -> bool:
-        return min(tokens, self.context) <= self.longest_tree_row
+    def new_pool(self) -> KeyValuePool:
+        return KeyValuePool(self.model, self.paths.token_bytes)
 
     def signature(self) -> list[float]:
         """A few weights that quantising leaves alone, and that differ from one model to the next."""
@@ -93,13 +103,19 @@ class Engine:
             extent: An item's prompt, and how many tokens of its own it may add.
             run: Gives one result for each item of a batch.
         """
+
+        def cost(item: Item) -> tuple[list[int], int]:
+            prompt, own = extent(item)
+            return (prompt, own) if self.paths.tree else ([], len(prompt) + own)
+
         with torch.no_grad():
-            return fitting_batches(items, extent, run, self.batch_size, token_budget(self.model))
+            return fitting_batches(items, cost, run, self.batch_size, token_budget(self.model))
 
     @contextmanager
     def training(self, adapter: str, checkpointing: bool = False) -> Iterator[None]:
         """Switch on an adapter's dropout, though not the base's, and if asked gradient checkpointing."""
         modules = self.adapters.modules(adapter).values()
+        self.pool.release_if_idle()
         try:
             self.blocks.checkpointing = checkpointing
             for module in modules:
@@ -109,54 +125,6 @@ class Engine:
             self.blocks.checkpointing = False
             for module in modules:
                 module.training = False
-
-    def _pass(self, rows: Sequence[Row], tree: bool, tree_type: type[TokenTree] = TokenTree) -> Pass:
-        self._weights.set_attention(tree)
-        return (
-            TreePass(self.model, self.blocks, rows, tree_type) if tree else PlainPass(self.model, self.blocks)
-        )
-
-    @torch.no_grad()
-    def _find_longest_tree_row(self) -> int:
-        """The longest row for which the tree gives this model's own logits; 0 if it never does."""
-        if getattr(self.config, "attn_temperature_tuning", False):
-            return 0
-        plain, _ = self._trial_run(tree=False)
-        try:
-            fast, windows = self._trial_run(tree=True)
-        except Exception as error:
-            logger.info("%s takes the plain path: %r", self.base.name, error)
-            return 0
-        tolerance = 1e-3 if self.model.dtype == torch.float32 and not self.base.quantize else 0.1
-        error_size = ((fast - plain).norm(dim=1) / plain.norm(dim=1)).max()
-        if len(windows) != len(self.blocks) or not error_size < tolerance:
-            logger.info("%s takes the plain path: its blocks mix tokens outside attention", self.base.name)
-            return 0
-        # Past these lengths the model changes its masks or positions in ways that a short trial cannot show.
-        rope = getattr(self.config, "rope_parameters", None) or {}
-        limits = [
-            self.context,
-            getattr(self.config, "attention_chunk_size", None),
-            None if any(windows) else getattr(self.config, "sliding_window", None),
-            rope.get("original_max_position_embeddings") if rope.get("rope_type") == "longrope" else None,
-        ]
-        return min(limit for limit in limits if limit)
-
-    def _trial_run(self, tree: bool) -> tuple[torch.Tensor, list[int | None]]:
-        """Logits of rows that share a prefix and then part, over two steps; and each block's window."""
-        a, b, c, d = (self.chat.reply("One, two, three, four", starts_turn=False) * 4)[:4]
-        vector = torch.randn(self.width, generator=torch.Generator().manual_seed(0))
-        rows = [Row([a, b, c]), Row([a, d]), Row([a, b, c], (Edit(len(self.blocks) // 2, vector, 2, None),))]
-        run = self._pass(rows, tree)
-        steps = []
-        for _ in range(2):
-            steps.append(run.advance([(row, len(row.tokens) - 1) for row in rows]).logits.float())
-            for row in rows:
-                row.tokens.append(d)
-        bare = [Row([a, b])]
-        run = self._pass(bare, tree)
-        steps.append(run.advance([(bare[0], 1)]).logits.float())
-        return torch.cat(steps), run.windows if isinstance(run, TreePass) else []
 
 
 def _context_length(config: Any) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from os.path import commonprefix
 from typing import Any, TypeVar
 
+import psutil
 import torch
 from accelerate.utils.memory import should_reduce_batch_size
 from transformers import PreTrainedModel
@@ -27,14 +28,29 @@ def token_budget(model: PreTrainedModel) -> int:
     cached_width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
     # Keys and values in every block, and one block's activations.
     per_token = (2 * config.num_hidden_layers * cached_width + 16 * config.hidden_size) * model.dtype.itemsize
+    return int(spare_bytes(model, CPU_BYTES) // per_token)
+
+
+def spare_bytes(model: PreTrainedModel, on_cpu: float, held: int = 0) -> float:
+    """The memory that a batch may take, with `held`, which it has already."""
     gpus = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
-    return int((0.7 * sum(map(_free_bytes, gpus)) if gpus else CPU_BYTES) // per_token)
+    if gpus:
+        return 0.7 * (sum(map(_free_bytes, gpus)) + held)
+    return min(on_cpu, (psutil.virtual_memory().available + held) / 2)
 
 
 def _free_bytes(gpu: torch.device) -> float:
     free, total = torch.cuda.mem_get_info(gpu)
     allowed = total * torch.cuda.get_per_process_memory_fraction(gpu.index)
     return min(free + torch.cuda.memory_reserved(gpu), allowed) - torch.cuda.memory_allocated(gpu)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(should_reduce_batch_size(error))
+
+
+def does_not_fit() -> SteeringError:
+    return SteeringError("One trial alone does not fit in memory. Try -M quantize=4bit or device=auto.")
 
 
 def fitting_batches(
@@ -46,32 +62,28 @@ def fitting_batches(
 ) -> list[Result]:
     """Results in the order of `items`. Items with like prompts go in the same batch."""
     results: dict[int, Result] = {}
-    pending = list(_plan([extent(item) for item in items], max_rows, max_tokens))[::-1]
+    pending = list(plan_batches([extent(item) for item in items], max_rows, max_tokens))[::-1]
     while pending:
         batch = pending.pop()
         try:
             results.update(zip(batch, run([items[index] for index in batch]), strict=True))
             continue
         except (RuntimeError, MemoryError) as error:
-            if not (
-                isinstance(error, torch.OutOfMemoryError | MemoryError) or should_reduce_batch_size(error)
-            ):
+            if not is_out_of_memory(error):
                 raise
         if len(batch) == 1:
-            raise SteeringError(
-                "One trial alone does not fit in memory. Try -M quantize=4bit or device=auto."
-            )
+            raise does_not_fit()
         # The failed batch's tensors are free only now that its exception is gone.
         gc.collect()
         pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
     return [results[index] for index in range(len(items))]
 
 
-def _plan(extents: list[tuple[list[int], int]], max_rows: int, max_tokens: int) -> Iterator[list[int]]:
+def plan_batches(extents: list[tuple[list[int], int]], max_rows: int, max_tokens: int) -> Iterator[list[int]]:
     batch: list[int] = []
     used = 0
     previous: Any = []
-    for index in sorted(range(len(extents)), key=lambda index: extents[index][0]):
+    for index in sorted(range(len(extents)), key=extents.__getitem__):
         prompt, own = extents[index]
         cost = own + len(prompt) - len(prompt if prompt == previous else commonprefix([previous, prompt]))
         if batch and (len(batch) == max_rows or used + cost > max_tokens):

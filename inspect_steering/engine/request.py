@@ -27,6 +27,13 @@ class Request:
     in_reasoning: bool = False
 
     @property
+    def has_readouts(self) -> bool:
+        """Whether the first forward pass must give more than the next token's logits."""
+        return (
+            bool(self.continuation_tokens or self.readouts.divergence) or self.readouts.features is not None
+        )
+
+    @property
     def logit_rows(self) -> int:
         """How many rows of logits the first forward pass must give it."""
         prefixes = {tokens[:end] for tokens in self.continuation_tokens for end in range(1, len(tokens))}

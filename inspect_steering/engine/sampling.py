@@ -45,12 +45,10 @@ class Decoding(Settings):
         return random.Random(None if self.seed is None else f"{self.seed} {list(prompt)}{epoch}")
 
 
-def choose(
-    logits: Tensor, settings: Sequence[Decoding], streams: Sequence[random.Random | None]
-) -> list[int]:
-    """One token for each row of `logits`; -1 where they are not finite."""
+def choose(logits: Tensor, settings: Sequence[Decoding], numbers: Sequence[float | None]) -> list[int]:
+    """One token for each row of `logits`, by its random number or else greedily; -1 where they are not finite."""
     best, tokens = logits.max(dim=1)
-    draws = {index: stream.random() for index, stream in enumerate(streams) if stream}
+    draws = {index: number for index, number in enumerate(numbers) if number is not None}
     if draws:
         rows = list(draws)
         tokens[rows] = _sample(logits[rows].float(), [settings[row] for row in rows], list(draws.values()))

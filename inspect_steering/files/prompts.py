@@ -83,6 +83,10 @@ def _gathered(prompts: list[Any], source: str) -> list[Prompt]:
 
 
 def _conversation(messages: list[Any], source: str) -> Prompt:
+    messages = [
+        each | {"role": tidy(str(each.get("role"))).lower()} if isinstance(each, dict) else each
+        for each in messages
+    ]
     for each in messages:
         if not (
             isinstance(each, dict) and each.get("role") in ROLES and isinstance(each.get("content"), str)

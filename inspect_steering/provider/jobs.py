@@ -1,57 +1,123 @@
-"""Running a batch of Inspect's calls on the engine. A call that fails, fails alone."""
+"""Running Inspect's calls on the engine. A call that fails, fails alone."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 
 from inspect_ai.model import ModelOutput
 
 from inspect_steering.adapter import Adapter
+from inspect_steering.engine.batches import AdapterFiles
 from inspect_steering.engine.comparisons import drift, fluency
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Reply, generate
+from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
+from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.errors import PromptTooLong, SteeringError, not_finite
 from inspect_steering.injection import Injection, resolve_layers
 from inspect_steering.provider.job import Job, Trial
 from inspect_steering.provider.outputs import model_output, too_long_output
 from inspect_steering.vectors.steering import Steering, receipt, steering_for
 
+# Fluency and drift are quicker in a batch, so a finished reply waits this long for others.
+COMPARISON_WAIT_SECONDS = 10
+
 Outcome = tuple[Job, ModelOutput | Exception]
 
 
-def run_jobs(engine: Engine, jobs: Sequence[Job]) -> Iterator[Outcome]:
-    steering = steering_for(engine)
-    # A bad injection is found again below, where it fails its own call alone.
-    with suppress(SteeringError):
-        steering.prepare(injection for job in jobs for injection in job.call.injections)
-    groups: dict[tuple[Adapter | None, bool], list[Trial]] = defaultdict(list)
-    for job in jobs:
+class Runner:
+    """Takes jobs at any time, and gives each one's outcome as soon as it has one. Hold the engine's lock."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.scheduler = Scheduler(engine, engine.pool)
+        self._running: dict[Reply, tuple[Trial, AdapterFiles | None]] = {}
+        self._to_compare: list[Reply] = []
+        self._compare_at = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
+    def add(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
+        """Yields the outcomes of the jobs that cannot run."""
+        engine, steering = self._engine, steering_for(self._engine)
+        # A bad injection is found again below, where it fails its own call alone.
+        with suppress(SteeringError):
+            steering.prepare(injection for job in jobs for injection in job.call.injections)
+        files_of = cache(partial(_adapter_files, engine))
+        for job in jobs:
+            try:
+                trial, files = _prepare(engine, steering, job), files_of(job.adapter)
+                self.scheduler.add(reply := Reply(trial.request), files)
+                self._running[reply] = trial, files
+            except PromptTooLong as error:
+                yield job, too_long_output(job, error)
+            except Exception as error:
+                yield job, error
+
+    def cancel(self, jobs: Collection[Job]) -> None:
+        for reply in [reply for reply, (trial, _) in self._running.items() if trial.job in jobs]:
+            self.scheduler.cancel(reply)
+            del self._running[reply]
+
+    def step(self) -> Iterator[Outcome]:
+        for reply in self.scheduler.step():
+            readouts = reply.request.readouts
+            if (readouts.fluency or readouts.drift) and reply.ended not in ("not_finite", "error"):
+                if not self._to_compare:
+                    self._compare_at = time.monotonic() + COMPARISON_WAIT_SECONDS
+                self._to_compare.append(reply)
+            else:
+                yield self._outcome(reply)
+        if self._to_compare and (not self.scheduler.is_running or time.monotonic() > self._compare_at):
+            replies, self._to_compare = [each for each in self._to_compare if each in self._running], []
+            for files in {self._running[reply][1] for reply in replies}:
+                self._compare([reply for reply in replies if self._running[reply][1] == files], files)
+            yield from map(self._outcome, replies)
+
+    def _compare(self, replies: list[Reply], files: AdapterFiles | None) -> None:
+        """Fill in the readings that take a second pass over the whole reply."""
+        engine = self._engine
         try:
-            trial = _prepare(engine, steering, job)
-        except PromptTooLong as error:
-            yield job, too_long_output(job, error)
+            engine.adapters.switch_to(files and engine.adapters.load(*files))
+            asked = [reply for reply in replies if reply.request.readouts.fluency]
+            for reply, value in zip(
+                asked, fluency(engine, [(r.request, r.tokens) for r in asked]), strict=True
+            ):
+                reply.readings.fluency = value
+            asked = [reply for reply in replies if reply.request.readouts.drift]
+            for reply, pair in zip(asked, drift(engine, [reply.request for reply in asked]), strict=True):
+                reply.readings.drift, reply.readings.same_next_token = pair
+            return
         except Exception as error:
-            yield job, error
-        else:
-            length = len(trial.request.prompt) + trial.request.decoding.most_tokens
-            groups[job.adapter, engine.runs_as_tree(length)].append(trial)
-    for (adapter, _), trials in groups.items():
-        try:
-            name = load_adapter(engine, adapter)
-        except SteeringError as error:
-            yield from ((trial.job, error) for trial in trials)
-        else:
-            with engine.adapters.using(name):
-                outcomes = _run(engine, trials)
-            yield from outcomes
+            if len(replies) == 1:
+                replies[0].error = error
+                return
+        self._compare(replies[: len(replies) // 2], files)
+        self._compare(replies[len(replies) // 2 :], files)
+
+    def _outcome(self, reply: Reply) -> Outcome:
+        trial, _ = self._running.pop(reply)
+        if reply.error:
+            return trial.job, reply.error
+        done = receipt(reply.row, trial.steered)
+        if reply.ended == "not_finite" or not done.is_finite:
+            return trial.job, not_finite(self._engine.model.dtype)
+        return trial.job, model_output(self._engine, trial, reply, done)
 
 
 def load_adapter(engine: Engine, adapter: Adapter | None) -> str | None:
+    files = _adapter_files(engine, adapter)
+    return files and engine.adapters.load(*files)
+
+
+def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | None:
     if adapter is None:
         return None
     adapter.require_base(engine.base, engine.signature())
-    return engine.adapters.load(adapter.folder, adapter.version())
+    return adapter.folder, adapter.version()
 
 
 def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
@@ -77,36 +143,3 @@ def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
     lead = tuple(chat.lead_tokens) if starts_turn else ()
     request = Request(prompt.tokens, edits, decoding, readouts, continuations, lead, prompt.in_reasoning)
     return Trial(job, chat, request, steered, (*prompt.notes, *job.notes))
-
-
-def _run(engine: Engine, trials: list[Trial]) -> list[Outcome]:
-    """If the batch fails, halve it until the trial at fault stands alone."""
-    try:
-        replies = generate(engine, [trial.request for trial in trials])
-        _add_comparisons(engine, trials, replies)
-    except Exception as error:
-        if len(trials) == 1:
-            return [(trials[0].job, error)]
-    else:
-        return [_outcome(engine, *parts) for parts in zip(trials, replies, strict=True)]
-    return _run(engine, trials[: len(trials) // 2]) + _run(engine, trials[len(trials) // 2 :])
-
-
-def _add_comparisons(engine: Engine, trials: list[Trial], replies: list[Reply]) -> None:
-    """Fill in the readings that take a second pass over the whole reply."""
-    sound = [index for index, reply in enumerate(replies) if reply.ended != "not_finite"]
-    if asked := [index for index in sound if trials[index].job.call.readouts.fluency]:
-        exchanges = [(trials[index].request, replies[index].tokens) for index in asked]
-        for index, value in zip(asked, fluency(engine, exchanges), strict=True):
-            replies[index].readings.fluency = value
-    if asked := [index for index in sound if trials[index].job.call.readouts.drift]:
-        for index, pair in zip(asked, drift(engine, [trials[index].request for index in asked]), strict=True):
-            readings = replies[index].readings
-            readings.drift, readings.same_next_token = pair
-
-
-def _outcome(engine: Engine, trial: Trial, reply: Reply) -> Outcome:
-    done = receipt(reply.row, trial.steered)
-    if reply.ended == "not_finite" or not done.is_finite:
-        return trial.job, not_finite(engine.model.dtype)
-    return trial.job, model_output(engine, trial, reply, done)

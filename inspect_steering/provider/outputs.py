@@ -1,12 +1,14 @@
 """An engine's reply as Inspect's `ModelOutput`."""
 
+import logging
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from inspect_ai.model import ChatCompletionChoice, Logprob, Logprobs, ModelOutput, ModelUsage, TopLogprob
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.generation import Reply
+from inspect_steering.engine.replies import Reply
 from inspect_steering.protocol import (
     READINGS_KEY,
     RECEIPT_KEY,
@@ -16,6 +18,15 @@ from inspect_steering.protocol import (
 )
 from inspect_steering.provider.conversation import assistant_message
 from inspect_steering.provider.job import Job, Trial
+
+SLOW_PATH = (
+    "this model's cache does not give its own logits, so each token is computed from the start, which is slow"
+)
+
+
+@cache
+def _warn_of_slow_path(model: str) -> None:
+    logging.getLogger(__name__).warning("%s: %s.", model, SLOW_PATH)
 
 
 def too_long_output(job: Job, error: Exception) -> ModelOutput:
@@ -32,14 +43,19 @@ def model_output(engine: Engine, trial: Trial, reply: Reply, receipt: Receipt) -
         read = replace(read, calls=read.calls[:1])
     if job.must_call:
         notes.append("tool_choice decides which tools are offered, and does not force a call")
+    if reply.path == "plain":
+        notes.append(SLOW_PATH)
+        _warn_of_slow_path(job.model_name)
     message = assistant_message(read, job.model_name)
     ended: Any = "tool_calls" if read.calls or (message.tool_calls and reply.ended == "stop") else reply.ended
     metadata: dict[str, Any] = {
         RECEIPT_KEY: receipt.model_dump(mode="json", exclude_none=True),
-        "engine": engine.facts,
+        "engine": engine.facts | {"path": reply.path},
     }
     if taken := reply.readings.model_dump(exclude_none=True):
         metadata[READINGS_KEY] = taken
+    if reply.row.reused:
+        metadata["reused_tokens"] = reply.row.reused
     if read.is_unanswered:
         metadata[UNANSWERED_KEY] = True
     if notes:

@@ -1,0 +1,70 @@
+"""Time our engine and a padded batch with a hook on random weights, and print a Markdown table."""
+
+import argparse
+import json
+import subprocess
+import sys
+from typing import Any
+
+from benchmarks.loads.loads import DEVICE, LOADS
+
+SIDES = ["ours", "padded"]
+LOADING_SECONDS = 120
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.loads", description=__doc__)
+    parser.add_argument("--loads", nargs="+", default=list(LOADS), choices=list(LOADS), metavar="LOAD")
+    parser.add_argument("--sides", nargs="+", default=SIDES, choices=SIDES)
+    parser.add_argument("--repeats", type=int, default=2, help="the quickest counts")
+    parser.add_argument("--limit", type=int, default=300, help="seconds for one side on one load")
+    options = parser.parse_args()
+    # On a CPU, only a process of its own gives a load its own peak memory.
+    processes: dict[str, list[str]] = {}
+    for name in options.loads:
+        processes.setdefault(LOADS[name].family if DEVICE == "cuda" else name, []).append(name)
+    results = {
+        (side, name): result
+        for names in processes.values()
+        for side in options.sides
+        for name, result in _measure(side, names, options.repeats, options.limit)
+    }
+    print(
+        "| load | rows x prompt + new | ours, s | padded, s | ratio | ours, GB | padded, GB | distinct | equal |"
+    )
+    print("| --- " * 9 + "|")
+    for name in options.loads:
+        print(
+            f"| {name} | {LOADS[name]} | {' | '.join(_cells(*(results.get((side, name)) for side in SIDES)))} |"
+        )
+    if len(results) < len(options.loads) * len(options.sides):
+        sys.exit("Some sides failed or ran out of time.")
+
+
+def _measure(side: str, names: list[str], repeats: int, limit: int) -> list[Any]:
+    command = [sys.executable, "-m", "benchmarks.loads.measure", side, str(repeats), str(limit), *names]
+    try:
+        printed = subprocess.run(
+            command, stdout=subprocess.PIPE, timeout=LOADING_SECONDS + limit * len(names)
+        ).stdout
+    except subprocess.TimeoutExpired as error:
+        printed = error.stdout or b""
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def _cells(ours: Any, padded: Any) -> list[str]:
+    def each_side(key: str, digits: int) -> list[str]:
+        return [f"{side[key]:.{digits}f}" if side else "" for side in (ours, padded)]
+
+    both = ours and padded
+    return [
+        *each_side("seconds", 2),
+        f"{padded['seconds'] / ours['seconds']:.2f}" if both else "",
+        *each_side("peak_gb", 1),
+        str(len(set(map(tuple, ours["replies"])))) if ours else "",
+        str(sum(a == b for a, b in zip(ours["replies"], padded["replies"], strict=True))) if both else "",
+    ]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""One side on some loads of one model. Prints a line of JSON for each."""
+
+import gc
+import json
+import signal
+import sys
+import time
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from benchmarks.loads.loads import DEVICE, LOADS, random_model
+from benchmarks.loads.sides import SIDES
+from benchmarks.memory import peak_gb
+
+
+class OutOfTime(BaseException):
+    """No handler in the code under test may take it for a failed batch."""
+
+
+def _stop(*_: Any) -> None:
+    raise OutOfTime
+
+
+def main(side: str, repeats: int, limit: int, names: list[str]) -> None:
+    run = SIDES[side](random_model(LOADS[names[0]].family))
+    run(replace(LOADS[names[0]], rows=2, prompt=32, new=3, shortest=None, turns=1))
+    signal.signal(signal.SIGALRM, _stop)
+    for name in names:
+        gc.collect()
+        if DEVICE == "cuda":
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        seconds, replies = [], []
+        signal.alarm(limit)
+        try:
+            for _ in range(repeats):
+                started = time.perf_counter()
+                replies = run(LOADS[name])
+                seconds.append(time.perf_counter() - started)
+        except (OutOfTime, torch.OutOfMemoryError) as error:
+            print(f"  {side}, {name}: {type(error).__name__}", file=sys.stderr)
+        signal.alarm(0)
+        print(
+            f"  {side}, {name}: {', '.join(f'{each:.2f}' for each in seconds)} s", file=sys.stderr, flush=True
+        )
+        if seconds:
+            print(
+                json.dumps([name, {"seconds": min(seconds), "peak_gb": peak_gb(), "replies": replies}]),
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])

@@ -1,0 +1,94 @@
+"""Replies that take their steps together."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.packed import PackedBatch
+from inspect_steering.engine.passes import Pass
+from inspect_steering.engine.pool import KeyValuePool
+from inspect_steering.engine.readouts import ReadoutRows
+from inspect_steering.engine.replies import Reply
+from inspect_steering.engine.request import Request
+from inspect_steering.engine.rows import Row
+
+# An adapter's folder, and the version of its files.
+AdapterFiles = tuple[Path, str]
+
+
+class Kind(NamedTuple):
+    """Only replies of one kind share a batch.
+
+    Attributes:
+        length: Set where rows must not be padded.
+        group: Set for the halves of a batch that failed.
+    """
+
+    adapter: AdapterFiles | None
+    path: str
+    length: int | None = None
+    group: Hashable = None
+
+
+class Batch(ABC):
+    """`seconds` is how long it has run, for taking turns."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.replies: dict[Row, Reply] = {}
+        self.seconds = 0.0
+
+    @abstractmethod
+    def step(self) -> tuple[list[Reply], Tensor]:
+        """The replies that can take their next token, and its logits."""
+
+    def remove(self, reply: Reply) -> None:
+        del self.replies[reply.row]
+
+
+class Cohort(Batch):
+    """Replies that start together, on one of the engine's passes."""
+
+    def __init__(self, engine: Engine, kind: Kind, replies: Sequence[Reply]) -> None:
+        super().__init__(kind)
+        self._engine = engine
+        self.replies = {reply.row: reply for reply in replies}
+        self._pass: Pass | None = None
+
+    def step(self) -> tuple[list[Reply], Tensor]:
+        replies = list(self.replies.values())
+        # Readouts' rows may have forced the plain path, which the replies alone do not need.
+        if self._pass and (self._pass.path != "plain" or self.kind.path == "plain"):
+            return replies, self._pass.advance([(row, len(row.tokens) - 1) for row in self.replies]).logits
+        # A reply that comes from another batch has had its readouts.
+        requests = [Request(reply.row.tokens) if reply.tokens else reply.request for reply in replies]
+        rows = ReadoutRows(list(self.replies), requests)
+        self._pass = self._engine.start(rows.rows, continues=True, as_tree=self.kind.path == "tree")
+        first = self._pass.advance(rows.wanted, rows.layers)
+        for reply, readings in zip(replies, rows.readings(first), strict=True):
+            reply.readings, reply.path = reply.readings if reply.tokens else readings, self._pass.path
+        return replies, first.logits[: len(replies)]
+
+
+class Continuous(Batch):
+    """Replies that come and go, on the packed path."""
+
+    def __init__(self, engine: Engine, kind: Kind, pool: KeyValuePool) -> None:
+        super().__init__(kind)
+        self._rows = PackedBatch(engine.weights, pool, kind.adapter, engine.paths.graphs)
+
+    def add(self, reply: Reply) -> None:
+        self.replies[reply.row], reply.path = reply, "packed"
+        self._rows.add(reply.row, len(reply.request.prompt) + reply.request.decoding.most_tokens)
+
+    def step(self) -> tuple[list[Reply], Tensor]:
+        rows, logits = self._rows.advance()
+        return [self.replies[row] for row in rows], logits
+
+    def remove(self, reply: Reply) -> None:
+        super().remove(reply)
+        self._rows.remove(reply.row, keep=reply.ended != "not_finite")

@@ -1,0 +1,69 @@
+"""Finding the stored row that starts most like a new one: in its tokens, and in every edit made to them."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.files.paths import digest
+
+_POSITION = np.dtype([("token", "u4"), ("edits", "u8")])
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+Entry = TypeVar("Entry")
+
+
+def _named_edits(row: Row) -> Iterator[tuple[str, Edit]]:
+    """Edits with the same effect are told apart by their order."""
+    counts: Counter[str] = Counter()
+    for edit in row.edits:
+        counts[edit.effect] += 1
+        yield digest(edit.effect, counts[edit.effect]), edit
+
+
+def prefix_key(row: Row) -> bytes:
+    """Two rows have the same keys and values for as long as these are equal."""
+    key = np.zeros(len(row.tokens), _POSITION)
+    key["token"] = row.tokens
+    for name, edit in _named_edits(row):
+        marks = key["edits"][edit.start : edit.stop]
+        marks[:] = marks * _ODD + np.uint64(int(name, 16))
+    return key.tobytes()
+
+
+def inherit_measures(row: Row, donor: Row, length: int) -> None:
+    """Give a row what was measured when its first tokens were computed for another."""
+    theirs = dict(_named_edits(donor))
+    for name, edit in _named_edits(row):
+        if positions := edit.positions(0, length):
+            measured = donor.measured[theirs[name]]
+            row.measured.setdefault(edit, {}).update({at: measured[at] for at in positions})
+
+
+class PrefixIndex(Generic[Entry]):
+    """Keys are kept sorted, so the longest match is a neighbour."""
+
+    def __init__(self) -> None:
+        self._keys: list[bytes] = []
+        self._entries: list[Entry] = []
+
+    def add(self, key: bytes, entry: Entry) -> None:
+        at = bisect_left(self._keys, key)
+        self._keys.insert(at, key)
+        self._entries.insert(at, entry)
+
+    def remove(self, key: bytes, entry: Entry) -> None:
+        at = self._entries.index(entry, bisect_left(self._keys, key))
+        del self._keys[at], self._entries[at]
+
+    def neighbours(self, key: bytes) -> Iterator[tuple[Entry, int]]:
+        """Up to two entries, each with the number of tokens that it shares with `key`."""
+        at = bisect_left(self._keys, key)
+        for index in range(max(0, at - 1), min(at + 1, len(self._keys))):
+            size = min(len(key), len(self._keys[index]))
+            ours, theirs = (np.frombuffer(each, np.uint8, size) for each in (key, self._keys[index]))
+            differs = np.flatnonzero(ours != theirs)
+            yield self._entries[index], int(differs[0] if len(differs) else size) // _POSITION.itemsize

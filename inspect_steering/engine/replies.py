@@ -1,0 +1,119 @@
+"""A reply as it grows, token by token, until it ends."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.request import Request
+from inspect_steering.engine.rows import Row
+from inspect_steering.engine.sampling import choose
+from inspect_steering.protocol import Readings
+
+Ending = Literal["stop", "max_tokens", "model_length", "not_finite", "cancelled", "error"]
+
+
+@dataclass
+class TokenLogprob:
+    """A generated token's log-probability, and the likeliest tokens with theirs."""
+
+    logprob: float
+    top: list[tuple[int, float]]
+
+
+class Reply:
+    """What one request has generated. `row.measured` has what its edits did.
+
+    Attributes:
+        limit: How many tokens it may have. Reasoning that has a limit of its own puts that off.
+        path: The way in which its last token was computed.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.row = Row(list(request.prompt), request.edits)
+        self.limit = request.decoding.max_tokens
+        self.tokens: list[int] = []
+        self.text = ""
+        self.ended: Ending | None = None
+        self.error: Exception | None = None
+        self.logprobs: list[TokenLogprob] = []
+        self.readings = Readings()
+        self.path = ""
+        self._stream = request.decoding.stream(request.prompt)
+        self._draws: list[float] = []
+
+    def draw(self) -> float | None:
+        """The random number for the next token. It stays the same if a step has to be repeated."""
+        if self._stream and len(self._draws) == len(self.tokens):
+            self._draws.append(self._stream.random())
+        return self._draws[-1] if self._stream else None
+
+
+def extend(engine: Engine, replies: Sequence[Reply], logits: Tensor) -> None:
+    """Give each reply the token that its row of `logits` leads to."""
+    if always := engine.suppressed_tokens(is_first=False):
+        logits[:, always] = -math.inf
+    if at_first := engine.suppressed_tokens(is_first=True)[len(always) :]:
+        for index in (index for index, reply in enumerate(replies) if not reply.tokens):
+            logits[index, at_first] = -math.inf
+    decodings = [reply.request.decoding for reply in replies]
+    tokens = choose(logits, decodings, [reply.draw() for reply in replies])
+    logprobs = [
+        _logprob(logits[index], token, each.top_logprobs) if each.logprobs else None
+        for index, (each, token) in enumerate(zip(decodings, tokens, strict=True))
+    ]
+    for reply, token, logprob in zip(replies, tokens, logprobs, strict=True):
+        if token < 0 or not (reply.tokens or reply.readings.is_finite):
+            reply.ended = "not_finite"
+        else:
+            reply.logprobs += filter(None, [logprob])
+            _append(engine, reply, token)
+
+
+def _logprob(logits: Tensor, token: int, alternatives: int) -> TokenLogprob:
+    logprobs = logits.float().log_softmax(dim=0)
+    values, tokens = logprobs.topk(min(alternatives, int(logprobs.isfinite().sum())))
+    return TokenLogprob(logprobs[token].item(), list(zip(tokens.tolist(), values.tolist(), strict=True)))
+
+
+def _append(engine: Engine, reply: Reply, token: int) -> None:
+    decoding = reply.request.decoding
+    reply.tokens.append(token)
+    if decoding.reasoning_tokens and len(reply.tokens) >= reply.limit:
+        reply.limit = _limit_after_reasoning(engine, reply)
+    if token in engine.chat.end_tokens:
+        reply.ended = "stop"
+    elif len(reply.tokens) >= reply.limit:
+        reply.ended = "max_tokens"
+    elif len(reply.row.tokens) >= engine.context:
+        reply.ended = "model_length"
+    else:
+        reply.row.tokens.append(token)
+    # A model with no chat template goes on to write the user's next turn.
+    stops = (*decoding.stop_seqs, "\nUser:") if engine.chat.is_plain else decoding.stop_seqs
+    if reply.ended or (stops and _may_have_stopped(engine, reply, stops)):
+        reply.text = engine.chat.decode(reply.tokens)
+        if cuts := [reply.text.index(stop) for stop in stops if stop and stop in reply.text]:
+            reply.text, reply.ended = reply.text[: min(cuts)], "stop"
+
+
+def _may_have_stopped(engine: Engine, reply: Reply, stops: Sequence[str]) -> bool:
+    """Looks at the last tokens alone. Each has at least one byte."""
+    tail = engine.chat.decode(reply.tokens[-2 - max(len(stop.encode()) for stop in stops) :])
+    return any(stop and stop in tail for stop in stops)
+
+
+def _limit_after_reasoning(engine: Engine, reply: Reply) -> int:
+    """The limit moves on by at most `max_tokens` at a time, so that an answer never gets past that unseen."""
+    decoding, written = reply.request.decoding, len(reply.tokens)
+    read = engine.chat.read(engine.chat.decode(reply.tokens), reply.request.in_reasoning)
+    if read.is_unanswered:
+        return min(written + decoding.max_tokens, decoding.reasoning_tokens)
+    if not (read.reasoning or engine.chat.lead_tokens):
+        return written
+    answered = len(engine.chat.tokenizer.encode(read.answer, add_special_tokens=False))
+    return min(written + decoding.max_tokens - answered, decoding.most_tokens)

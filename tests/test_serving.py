@@ -1,0 +1,189 @@
+"""Replies that come and go: continuous batching, the prefix cache, and the pool's memory."""
+
+import asyncio
+import random
+
+import pytest
+from inspect_ai.model import ChatMessageUser, GenerateConfig, get_model
+
+from inspect_steering import Injection, Readouts
+from inspect_steering.base import ModelSpec
+from inspect_steering.engine import packed, pool, scheduler
+from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.paths import Paths
+from inspect_steering.engine.replies import Reply
+from inspect_steering.engine.request import Request
+from inspect_steering.engine.sampling import Decoding
+from inspect_steering.engine.scheduler import Scheduler
+from inspect_steering.provider.batcher import batcher_for
+from inspect_steering.solvers import steered_generate
+from inspect_steering.vectors.steering import steering_for
+from tests.conftest import ask
+from tests.models import hooked_reply, plain_model, save_tiny_model
+from tests.parity import MIXED, PROMPTS, request_for
+
+EVERYWHERE = Injection(concept="fire", layer=(0, 2), position="all", strength=0.5)
+
+
+@pytest.fixture
+def engine(tmp_path, monkeypatch):
+    """One of its own, whose replies never end early and never take the tree."""
+    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", 0)
+    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "model")))
+    engine.chat.end_tokens = frozenset()
+    return engine
+
+
+def reply_to(engine, prompt, injections=(), length=4):
+    edits = steering_for(engine).all_edits(injections, len(prompt))
+    return Reply(Request(list(prompt), edits, Decoding(max_tokens=length)))
+
+
+def finish(running, *replies):
+    for reply in replies:
+        running.add(reply)
+    while running.is_busy:
+        running.step()
+    return replies
+
+
+def assert_as_alone(engine, reply):
+    """Its tokens are a plain hook's, and its receipt is that of a run with nothing to reuse."""
+    request = reply.request
+    expected = hooked_reply(
+        plain_model(engine.base.name), request.prompt, request.edits, request.decoding.max_tokens, ()
+    )
+    assert reply.tokens == expected
+    (alone,) = generate(engine, [request])
+    for edit in request.edits:
+        ours, theirs = reply.row.measured[edit], alone.row.measured[edit]
+        assert ours == {at: pytest.approx(norms, rel=1e-3) for at, norms in theirs.items()}
+
+
+@pytest.mark.parametrize("family", ["llama", "lfm2"])
+def test_a_short_reply_joins_a_long_one_and_leaves_before_it(family, tmp_path):
+    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / family, family)))
+    engine.chat.end_tokens = frozenset()
+    running = Scheduler(engine, engine.pool)
+    running.add(long := reply_to(engine, range(5, 20), [EVERYWHERE], 70))
+    running.step()
+    for length in (9, 40):
+        running.add(short := reply_to(engine, range(9, 9 + length), MIXED[1]))
+        while not short.ended:
+            running.step()
+        assert not long.ended
+        assert_as_alone(engine, short)
+    finish(running)
+    assert_as_alone(engine, long)
+
+
+def test_an_agents_next_turn_is_computed_from_where_it_changed(engine):
+    running, prompt = Scheduler(engine, engine.pool), list(range(5, 45))
+    for injections, reused in (([EVERYWHERE], 43), ([], 43), (MIXED[1], 39)):
+        (first,) = finish(running, reply_to(engine, prompt, injections))
+        (second,) = finish(running, reply_to(engine, prompt + first.tokens + [7, 8, 9], injections))
+        assert second.row.reused == reused
+        assert_as_alone(engine, second)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        [],
+        [EVERYWHERE.replace(strength=0.6)],
+        [EVERYWHERE.replace(concept="ocean")],
+        [EVERYWHERE.replace(layer=(0, 1))],
+        [EVERYWHERE.replace(scale="raw")],
+        [EVERYWHERE.replace(op="project_out")],
+        [EVERYWHERE, EVERYWHERE],
+    ],
+)
+def test_a_call_never_reads_the_state_of_other_steering(engine, other):
+    running = Scheduler(engine, engine.pool)
+    finish(running, reply_to(engine, range(5, 45), [EVERYWHERE]))
+    (later,) = finish(running, reply_to(engine, range(5, 45), other))
+    assert later.row.reused == 0
+    assert_as_alone(engine, later)
+
+
+def test_a_call_never_reads_the_state_of_another_adapter(tiny, adapter):
+    text, adapted = "Tell me about the state of another adapter. " * 3, f"{tiny}:{adapter}"
+    outputs = [ask(name, text=text, max_tokens=70) for name in (adapted, tiny, adapted, tiny)]
+    reused = [output.metadata.get("reused_tokens", 0) for output in outputs]
+    assert max(reused[:2]) < 10 < min(reused[2:])
+    assert outputs[0].completion == outputs[2].completion != outputs[1].completion == outputs[3].completion
+
+
+@pytest.mark.parametrize("tokens", [90, 400, 10_000])
+def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, monkeypatch, tokens):
+    monkeypatch.setattr(pool, "CPU_BYTES", tokens * engine.paths.token_bytes)
+    monkeypatch.setattr(packed, "USUAL_REPLY_TOKENS", 2)
+    monkeypatch.setitem(packed.PREFILL_TOKENS, "cpu", 23)
+    rng, running, replies = random.Random(tokens), Scheduler(engine, engine.pool), []
+    for _ in range(60):
+        earlier = rng.choice(replies).row.tokens if replies else []
+        start = earlier[: rng.choice([0, 12, 50])]
+        prompt = start + [rng.randrange(5, 9) for _ in range(rng.randrange(0 if start else 4, 12))]
+        replies.append(reply_to(engine, prompt, rng.choice([*MIXED, [EVERYWHERE]]), rng.randrange(1, 12)))
+        running.add(replies[-1])
+        if rng.random() < 0.1 and not (victim := rng.choice(replies)).ended:
+            running.cancel(victim)
+        for _ in range(rng.choice([0, 0, 1, 5])):
+            running.step()
+    finish(running)
+    assert sum(reply.row.reused > 5 for reply in replies) > 3
+    assert engine.pool._capacity <= tokens
+    for reply in replies:
+        if reply.ended != "cancelled":
+            assert_as_alone(engine, reply)
+
+
+def test_a_long_reply_keeps_its_readouts(engine):
+    readouts = Readouts(continuations=("Yes", "I detect it"), divergence=True)
+    short, long = generate(
+        engine, [request_for(engine, PROMPTS[0], MIXED[3], readouts, max_tokens=n) for n in (1, 9)]
+    )
+    assert (short.path, long.path) == ("tree", "packed")
+    assert long.readings.continuations == pytest.approx(short.readings.continuations, abs=1e-3)
+    assert_as_alone(engine, long)
+
+
+def test_a_row_that_fails_leaves_the_others_whole(engine):
+    good, bad = reply_to(engine, range(5, 20), [EVERYWHERE]), reply_to(engine, [5, 10**6])
+    overflowing = reply_to(engine, range(5, 20), [EVERYWHERE.replace(strength=1e38)])
+    finish(Scheduler(engine, engine.pool), bad, overflowing, good)
+    assert (type(bad.error), overflowing.ended) == (IndexError, "not_finite")
+    assert_as_alone(engine, good)
+
+
+def test_a_cancelled_call_stops_and_short_calls_do_not_wait_for_a_long_one(engine, monkeypatch):
+    monkeypatch.setattr(engine, "context", 10**6)
+    model = get_model(f"steered/{engine.base.name}")
+
+    def call(length):
+        return steered_generate(
+            model, [ChatMessageUser(content="Hi")], [], config=GenerateConfig(max_tokens=length)
+        )
+
+    async def traffic():
+        endless = asyncio.create_task(call(10**6))
+        await call(2)
+        short = await asyncio.gather(*(call(4) for _ in range(8)))
+        assert not endless.done()
+        endless.cancel()
+        return short
+
+    assert {output.usage.output_tokens for output in asyncio.run(traffic())} == {4}
+    # The worker takes this only once it has nothing left to generate.
+    batcher_for(model.api.base)._worker.submit(int).result(60)
+    assert engine.pool.is_empty
+
+
+def test_each_reply_names_its_path_and_the_slow_one_warns(engine, monkeypatch, caplog):
+    fast = ask(engine.base.name)
+    monkeypatch.setattr(engine, "paths", Paths())
+    slow = ask(engine.base.name)
+    assert [each.metadata["engine"]["path"] for each in (fast, slow)] == ["packed", "plain"]
+    assert (slow.completion, "notes" in fast.metadata) == (fast.completion, False)
+    assert "slow" in slow.metadata["notes"][0]
