@@ -13,7 +13,3 @@ def split_reasoning(text: str) -> tuple[str, str]:
     if not thoughts and not unfinished:
         return "", text
     return _OPEN.sub("", "\n".join([*thoughts, *unfinished])).strip(), answer.strip()
-
-
-def ends_in_reasoning(text: str) -> bool:
-    return bool(_OPEN.search(_CLOSE.split(text)[-1]))

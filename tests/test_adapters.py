@@ -77,6 +77,15 @@ def test_two_kinds_of_adapter_take_turns(base):
         assert ours(f"{base}:{name}") == theirs(models[name])
 
 
+def test_adapters_that_peft_cannot_hold_together_take_turns(tmp_path):
+    base = save_tiny_model(tmp_path / "base", tie_word_embeddings=True)
+    configs = {"tokens": {"trainable_token_indices": [0, 1]}, "whole": {"modules_to_save": ["embed_tokens"]}}
+    models = {name: trained(base, name, **config) for name, config in configs.items()}
+    for name in ("tokens", "whole", "tokens"):
+        assert ours(f"{base}:{name}") == theirs(models[name])
+    assert ours(base) == theirs(load(base))
+
+
 def test_gemma_3_keys_from_before_its_modules_moved(tmp_path):
     base = save_tiny_model(tmp_path / "base", "gemma3")
     model, file = trained(base, "adapter"), "adapter/adapter_model.safetensors"

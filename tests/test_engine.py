@@ -105,6 +105,10 @@ def test_sampling_follows_temperature_and_top_p():
         return [tokens.count(token) / 4000 for token in range(4)]
 
     assert shares(temperature=1) == pytest.approx([0.5, 0.3, 0.15, 0.05], abs=0.025)
+    unseeded = choose(logits, [Decoding(temperature=0.5)] * 4000, [row / 4000 for row in range(4000)])
+    assert [unseeded.count(token) / 4000 for token in range(4)] == pytest.approx(
+        [0.685, 0.247, 0.062, 0.007], abs=0.002
+    )
     assert shares(temperature=0.5) == pytest.approx([0.685, 0.247, 0.062, 0.007], abs=0.025)
     assert shares(temperature=1, top_p=0.7) == pytest.approx([0.625, 0.375, 0, 0], abs=0.025)
     assert shares(temperature=1, top_k=1) == shares() == [1, 0, 0, 0]

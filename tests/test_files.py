@@ -146,7 +146,9 @@ SYSTEM, QUESTION = {"role": "system", "content": "Be brief."}, {"role": "user", 
         ("a.jsonl", json.dumps({"messages": [SYSTEM, QUESTION]})),
         ("a.json", json.dumps([[SYSTEM, QUESTION]])),
         ("a.json", json.dumps([SYSTEM, QUESTION])),
-        ("a.csv", "System,prompt\nBe brief.,Anything?\n"),
+        ("a.json", json.dumps({"system": "Be brief.", "prompts": ["Anything?"]})),
+        ("a.json", json.dumps({"system": "Be brief.", "messages": [QUESTION | {"role": "User"}]})),
+        ("a.csv", "System Prompt,prompt\nBe brief.,Anything?\n"),
     ],
 )
 def test_a_prompt_keeps_its_system_text(name, content):

@@ -1,13 +1,14 @@
 import pytest
 import torch
 
-from inspect_steering import Readouts
+from inspect_steering import ModelSpec, Readouts
 from inspect_steering.chat.chat import Chat
 from inspect_steering.chat.template import user_turn
 from inspect_steering.engine import replies
 from inspect_steering.evals import steering_detection
+from inspect_steering.training import load_recipe, train
 from tests.conftest import ask, metrics_of, run_eval
-from tests.models import hooked_logits, plain_model, save_tiny_model, tiny_tokenizer
+from tests.models import TEMPLATE, hooked_logits, plain_model, save_tiny_model, tiny_tokenizer
 from tests.templates import ALWAYS_THINKS, CHANNELS, FINAL, SWITCHED, THOUGHT_CHANNEL, UNHEARD_OF
 
 THOUGHT = "Maybe I detect an injected thought. " * 12
@@ -16,6 +17,7 @@ REPLIES = {
     "thought channel": (THOUGHT_CHANNEL, f"<|channel>thought\n{THOUGHT}\n<channel|>No."),
     "always thinks": (ALWAYS_THINKS, f"{THOUGHT}\n</think>\n\nNo."),
     "switched": (SWITCHED, f"<think>\n{THOUGHT}\n</think>\n\nNo."),
+    "tags that the template lacks": (TEMPLATE, f"<think>{THOUGHT}</think>No."),
     "unheard of": (UNHEARD_OF, f"<|muse|>{THOUGHT}<|/muse|>No."),
 }
 
@@ -50,6 +52,26 @@ def test_reasoning_has_a_budget_of_its_own_in_our_tasks(family, saying):
     log = run_eval(task, f"steered/{saying(*REPLIES[family])}")
     assert {sample.output.completion for sample in log.samples} == {"No."}
     assert metrics_of(log)["detection_rate"] == 0
+
+
+@pytest.mark.parametrize("family", REPLIES)
+def test_an_answer_may_mention_the_marks_of_reasoning(family):
+    template, reply = REPLIES[family]
+    chat, more = Chat(tiny_tokenizer(template)), " Qwen writes <think> and <|muse|>. So B."
+    read = chat.read(reply + more, chat.prompt(user_turn("Hi")).in_reasoning)
+    assert (read.answer, read.is_unanswered) == ("No." + more, False)
+
+
+def test_an_adapter_is_asked_as_it_was_trained(tiny, recipe_file):
+    given = {"chat_template": SWITCHED, "enable_thinking": False}
+    train(
+        "adapter",
+        ModelSpec(name=tiny, **given),
+        load_recipe(recipe_file).replace(steps=2, validations=1, layer=1),
+    )
+    asked, told = ask(f"{tiny}:adapter"), ask(f"{tiny}:adapter", model_args=given)
+    assert (asked.usage.input_tokens, asked.completion) == (told.usage.input_tokens, told.completion)
+    assert len(asked.metadata["notes"]) == 2
 
 
 def test_the_answer_after_reasoning_keeps_to_max_tokens(saying):

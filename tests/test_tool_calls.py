@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from inspect_ai.tool import ToolFunction, ToolInfo
 
@@ -59,9 +61,10 @@ def test_a_call_that_was_cut_off_is_a_parse_error_and_no_answer(name):
     assert (message.text, bool(message.tool_calls[0].parse_error)) == ("", True)
 
 
-def test_an_answer_in_json_is_no_call():
-    read = chat_for("bare JSON").read('{"answer": 3}', tools=TOOLS)
-    assert (read.answer, read.calls) == ('{"answer": 3}', [])
+@pytest.mark.parametrize("text", ['{"answer": 3}', '{"name": "Alice"}', "[1, 2"])
+def test_an_answer_in_json_is_no_call(text):
+    read = chat_for("bare JSON").read(text, tools=TOOLS)
+    assert (read.answer, read.calls) == (text, [])
 
 
 def test_a_format_that_cannot_be_read_is_refused_before_any_call():
@@ -75,3 +78,39 @@ def test_tool_choice_decides_what_is_offered():
     tools = [ToolInfo(name=name, description="") for name in ("a", "b")]
     offered = [to_template_tools(tools, choice) for choice in ("auto", "none", ToolFunction("b"))]
     assert [[each["function"]["name"] for each in listed] for listed in offered] == [["a", "b"], [], ["b"]]
+
+
+@pytest.mark.parametrize("name", TOOL_FORMATS)
+@pytest.mark.parametrize("code", ["echo '<think>x</think>'", "grep '<think>' f", "grep '</think>' f"])
+def test_marks_of_reasoning_in_an_argument_are_text(name, code):
+    chat = chat_for(name)
+    assert chat.read(written(chat, {"code": code}), tools=TOOLS).calls == [("double", {"code": code})]
+
+
+@pytest.mark.parametrize("name", TOOL_FORMATS)
+def test_half_a_second_call_is_a_parse_error(name):
+    chat = chat_for(name)
+    text = written(chat, {"n": 4}, {"n": 5})
+    assert chat.read(text[: text.rindex("double") + 3], tools=TOOLS).calls is None
+
+
+@pytest.mark.parametrize("name", [name for name, each in TOOL_FORMATS.items() if each.end])
+def test_what_is_said_after_a_call_is_kept(name):
+    chat = chat_for(name)
+    read = chat.read(written(chat, {"n": 4}) + "\nI notice {something}.", tools=TOOLS)
+    assert (read.answer, read.calls) == ("I notice {something}.", [("double", {"n": 4})])
+
+
+def test_calls_get_a_turn_each_where_the_template_shows_only_one():
+    chat = Chat(
+        tiny_tokenizer(
+            template(call=CALLS["tagged JSON"]).replace("or []", "or [] if each == m.tool_calls[0]")
+        )
+    )
+    calls = [{"type": "function", "function": {"name": "double", "arguments": {"n": n}}} for n in (41, 42)]
+    results = [{"role": "tool", "content": text} for text in ("82", "84")]
+    prompt = chat.prompt(
+        [*user_turn("Hi"), {"role": "assistant", "content": "", "tool_calls": calls}, *results], TOOLS
+    )
+    assert re.findall(r"\d\d", chat.tokenizer.decode(prompt.tokens)) == ["41", "82", "42", "84"]
+    assert "one tool call a turn" in prompt.notes[0]

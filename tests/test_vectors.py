@@ -155,6 +155,12 @@ def test_vectors_as_the_field_saves_them(name):
     assert (layer, torch.equal(vector, ROWS[2])) == (1, True)
 
 
+@pytest.mark.parametrize("note", [1, [1], "1", torch.tensor([1]), np.int64(1)], ids=repr)
+def test_a_noted_layer_is_the_default(note):
+    torch.save({"vector": ROWS[2], "layer": note}, "v.pt")
+    assert list(select("v.pt")) == [1]
+
+
 def test_a_cache_that_cannot_be_written_warns_and_the_run_goes_on(engine, monkeypatch, caplog, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("INSPECT_STEERING_CACHE", str(tmp_path / "file/cache"))

@@ -8,13 +8,15 @@ from peft import LoraConfig
 from safetensors.torch import save
 from torch import Tensor
 
-from inspect_steering.adapter import WEIGHT_FILES
+from inspect_steering.adapter import TEMPLATE_FILE, WEIGHT_FILES
 from inspect_steering.card import CARD_FILE, Card
 from inspect_steering.files.storage import atomic
 from inspect_steering.training.prompts import DATA
 
 
-def export_adapter(out: Path, config: LoraConfig, weights: dict[str, Tensor], card: Card) -> None:
+def export_adapter(
+    out: Path, config: LoraConfig, weights: dict[str, Tensor], card: Card, chat_template: str | None
+) -> None:
     template = Template((DATA / "model_card.md.jinja").read_text(encoding="utf-8"), trim_blocks=True)
     kept = next((result for result in card.validation if result.step == card.kept_step), None)
     # A folder's path means nothing on the Hub.
@@ -31,4 +33,6 @@ def export_adapter(out: Path, config: LoraConfig, weights: dict[str, Tensor], ca
         )
         (folder / WEIGHT_FILES[0]).write_bytes(save(weights, {"format": "pt"}))
         (folder / CARD_FILE).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        if chat_template:
+            (folder / TEMPLATE_FILE).write_text(chat_template, encoding="utf-8")
         (folder / "README.md").write_text(model_card + "\n", encoding="utf-8")

@@ -59,7 +59,7 @@ def run_training(
                 progress = trainer.run(checkpoint, started, display.steps(sampler.steps))
     card = _card(engine, sampler, progress, layers, first_adapted_block=blocks[0], request=request)
     if world.is_main_process:
-        export_adapter(out, config, progress.kept_weights, card)
+        export_adapter(out, config, progress.kept_weights, card, engine.base.template())
     world.wait_for_everyone()
     return card
 
@@ -74,6 +74,7 @@ def _card(
         injection["own"] = [each.model_dump(mode="json", exclude_none=True) for each in data.custom]
     else:
         injection |= {"strengths": sorted(set(recipe.strengths)), "methods": recipe.methods}
+    options = engine.base.template_options
     return Card(
         base_model=engine.base.name,
         revision=engine.base.version(),
@@ -88,7 +89,9 @@ def _card(
         validated_on_seen=data.validated_on_seen,
         kept_step=progress.kept.step if progress.kept else progress.step,
         training_seconds=round(progress.seconds, 1),
-        settings=recipe.model_dump(mode="json") | {"quantize": engine.base.quantize},
+        settings=recipe.model_dump(mode="json")
+        | {"quantize": engine.base.quantize}
+        | ({"chat_template_kwargs": options} if options else {}),
         train_concepts=sorted({*data.concepts, *filter(None, [data.custom_concept])}),
         train_prompts=sampler.prompts,
         **more,

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -114,19 +114,24 @@ class Chat:
 
     def _prompt(self, messages: Sequence[Message], tools: Sequence[Message]) -> Prompt:
         turns = [message | {"content": self._fenced(message["content"])} for message in messages]
-        prefill = turns.pop()["content"] if turns and turns[-1]["role"] == "assistant" else ""
+        begun = turns.pop() if turns and turns[-1]["role"] == "assistant" else {"content": ""}
         if tools:
             turns = list(map(self.tool_use.with_calls_written, turns))
-        turns, repair = self.template.fitted(turns)
+        turns, repairs = self.template.fitted(turns)
         text = self._with_reasoning(turns, tools) + self._skip
         in_reasoning = self.layout.is_open(text)
-        if prefill:
+        prefill = begun["content"]
+        if "reasoning" in begun and self.layout.opener and not self._skip:
+            opener = "" if in_reasoning else self.layout.opener
+            answer = prefill and self.layout.closer + self.layout.bridge + prefill
+            text, in_reasoning = text + opener + self._fenced(begun["reasoning"]) + answer, not prefill
+        elif prefill:
             has_marks = self.layout.opener and (
                 self.layout.opener in prefill or self.layout.closer in prefill
             )
             start = prefill if has_marks else self._lead + prefill
             text, in_reasoning = text + start, self.layout.split(self.layout.opener * in_reasoning + start)[2]
-        return Prompt(self._encode(text), (*self._notes, *filter(None, [repair])), in_reasoning)
+        return Prompt(self._encode(text), (*self._notes, *repairs), in_reasoning)
 
     def _with_reasoning(self, turns: Sequence[Message], tools: Sequence[Message]) -> str:
         """Rendered with earlier turns' reasoning, which the template keeps or drops, unless it refuses that."""
@@ -155,12 +160,25 @@ class Chat:
         )
         return notes + [f"the template has no use for `{name}`: it was ignored" for name in unused]
 
-    def read(self, text: str, in_reasoning: bool = False, tools: Sequence[Message] = ()) -> ReadReply:
-        """A reply's parts. `in_reasoning` is its prompt's."""
-        found = read_by_layout(self.layout, text, in_reasoning, self.tool_use if tools else None, tools)
-        if self._has_parser and not found.is_unanswered and in_reasoning == self.layout.is_open(self._anchor):
-            return read_by_tokenizer(self.tokenizer, self._anchor, text, tools) or found
-        return found
+    def read(
+        self, text: str, in_reasoning: bool = False, tools: Sequence[Message] = (), is_whole: bool = True
+    ) -> ReadReply:
+        """A reply's parts. `in_reasoning` is its prompt's, and `is_whole` is false if a limit cut it off."""
+        layout = self.layout
+        found = read_by_layout(layout, text, in_reasoning, self.tool_use if tools else None, tools)
+        # The tokenizer's parser takes half a call for a whole one, and any mention of a mark for that mark.
+        is_settled = (
+            found.is_unanswered or found.calls != [] or (layout.opener and layout.opener in found.answer)
+        )
+        if is_settled or not self._has_parser or in_reasoning != layout.is_open(self._anchor):
+            return found
+        if not (parsed := read_by_tokenizer(self.tokenizer, self._anchor, text, tools)):
+            return found
+        return replace(
+            parsed,
+            answer=layout.answer(parsed.answer),
+            calls=parsed.calls if is_whole or not parsed.calls else None,
+        )
 
     def ask(self, text: str) -> list[int]:
         return list(self.prompt(user_turn(text)).tokens)

@@ -17,6 +17,11 @@ UNSHOWN_MARKS = [
     ("<|channel>thought", "<channel|>", ""),
     ("<|channel|>analysis<|message|>", "<|end|>", "<|start|>assistant<|channel|>final<|message|>"),
 ]
+# gpt-oss may speak in several channels, each under such a header.
+_CHANNEL_HEADER = re.compile(
+    r"(?:<\|start\|>assistant)?<\|channel\|>[^<]*(?:<\|constrain\|>\w*)?<\|message\|>"
+)
+_USUAL_TAG = re.compile(r"</?(think|thinking|reasoning)>|\[/?(THINK)\]", re.IGNORECASE)
 _TAG = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]")
 
 
@@ -43,34 +48,46 @@ class Layout:
         """Whether a prompt ends at the start of reasoning."""
         return bool(self.opener) and prompt.rstrip().endswith(self.opener)
 
-    def split(self, text: str) -> tuple[str, str, bool]:
-        """A reply's reasoning, the rest of it, and whether it ended inside its reasoning."""
+    def split(self, text: str, calls_at: int | None = None) -> tuple[str, str, bool]:
+        """A reply's reasoning, the rest of it, and whether it ended inside its reasoning.
+
+        Reasoning comes first. Its marks within the answer, or within a tool call from `calls_at` on, are text.
+        """
+        start = text.strip()
         if not self.opener:
             return "", text, False
-        if (
-            len(start := text.strip()) < len(self.opener)
-            and _TAG.match(start)
-            and self.opener.startswith(start)
-        ):
+        if len(start) < len(self.opener) and _TAG.match(start) and self.opener.startswith(start):
             return "", "", True
-        first, *later = text.split(self.opener)
-        # The closer may stand alone, where a model takes its reasoning as opened.
-        parts = [part.partition(self.closer) for part in later]
-        if not later and self.closer not in self.ending and self.closer in first:
-            first, parts = "", [first.partition(self.closer)]
-        thoughts = "\n".join(thought.strip() for thought, _, _ in parts)
-        rest = first + "".join(after for _, _, after in parts)
-        return thoughts, rest.strip() if parts else rest, bool(parts) and not parts[-1][1]
+        before, closed, _ = text[:calls_at].partition(self.closer)
+        if closed and self.opener not in before and self.closer not in self.ending:
+            # The model took its reasoning as opened.
+            text = self.opener + text
+        thoughts = []
+        while found := re.match(rf"\s*(?:<\|start\|>assistant)?{re.escape(self.opener)}", text):
+            thought, closed, text = text[found.end() :].partition(self.closer)
+            thoughts.append(thought.strip())
+        return "\n".join(thoughts), text.strip() if thoughts else text, bool(thoughts) and not closed
 
     def answer(self, rest: str) -> str:
         """The text without the marks that the template puts around an answer."""
         for header in (self.bridge.strip(), self.lead.strip()):
             if header and header.startswith(rest.strip()):
                 return ""
-            rest = rest.replace(header, "") if header else rest
+            rest = rest.lstrip().removeprefix(header) if header and rest.lstrip().startswith(header) else rest
+        if "<|channel|>" in self.opener:
+            rest = _CHANNEL_HEADER.sub("", rest).replace(self.closer, "\n").strip()
         for tag in reversed(_TAG.findall(self.ending)):
             rest = rest.rstrip().removesuffix(tag) if rest.rstrip().endswith(tag) else rest
         return rest
+
+
+def usual_marks(text: str) -> Layout:
+    """A model may have learnt to reason in tags that its template knows nothing of."""
+    if not (found := _USUAL_TAG.search(text)):
+        return Layout()
+    return (
+        Layout(f"<{found[1]}>", f"</{found[1]}>") if found[1] else Layout(f"[{found[2]}]", f"[/{found[2]}]")
+    )
 
 
 def learn_layout(template: Template, vocabulary: Collection[str]) -> Layout:

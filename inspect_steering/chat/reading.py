@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from inspect_steering.chat.layout import REASONING_KEYS, Layout
+from inspect_steering.chat.layout import REASONING_KEYS, Layout, usual_marks
 from inspect_steering.chat.template import Message
 from inspect_steering.chat.tool_formats import Call
 from inspect_steering.chat.tools import ToolUse
-from inspect_steering.reasoning import ends_in_reasoning, split_reasoning
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,11 @@ class ReadReply:
 def read_by_layout(
     layout: Layout, text: str, in_reasoning: bool, tool_use: ToolUse | None, tools: Sequence[Message]
 ) -> ReadReply:
-    if layout.opener:
-        reasoning, rest, is_unanswered = layout.split(layout.opener * in_reasoning + text)
-    else:
-        # A model may have learnt to reason in tags that its template knows nothing of.
-        (reasoning, rest), is_unanswered = split_reasoning(text), ends_in_reasoning(text)
+    marks = layout if layout.opener else usual_marks(text)
+    reasoning, rest, is_unanswered = marks.split(
+        layout.opener * in_reasoning + text,
+        tool_use.calls_at(text) if tool_use and not in_reasoning else None,
+    )
     rest, calls = tool_use.take_calls(rest, tools) if tool_use else (rest, [])
     return ReadReply(reasoning, layout.answer(rest), calls, is_unanswered)
 

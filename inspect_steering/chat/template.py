@@ -97,34 +97,65 @@ class Template:
         except SteeringError:
             return ""
 
-    def fitted(self, turns: Sequence[Message]) -> tuple[list[Message], str | None]:
-        """The turns with the least change that gets each one's text into the prompt, and a note on that change."""
-        repair, note = self._fitting_repair(
-            tuple((turn["role"], bool(turn.get("tool_calls"))) for turn in turns)
+    def fitted(self, turns: Sequence[Message]) -> tuple[list[Message], list[str]]:
+        """The turns with the least change that gets each one's text into the prompt, and notes on that change."""
+        shape = tuple(
+            (turn["role"], len(turn.get("tool_calls") or ()), bool(turn["content"])) for turn in turns
         )
-        return repair(turns), note
+        repair, notes = self._fitting_repair(shape)
+        return repair(turns), notes
 
-    def _find_repair(self, shape: tuple[tuple[str, bool], ...]) -> tuple["Repair", str | None]:
-        marked = [_marked(number, role, calls) for number, (role, calls) in enumerate(shape)]
-        # Some templates leave out what an assistant says beside a tool call.
-        needed = {turn["content"] for turn in marked if "tool_calls" not in turn}
-        for repair, note in REPAIRS:
-            if needed <= set(re.findall(r"Mark\d+x", self.attempt(repair(marked)))):
-                return repair, note
-        lost = min(needed - set(re.findall(r"Mark\d+x", self.render(marked))))
-        role = next(turn["role"] for turn in marked if turn["content"] == lost)
+    def _find_repair(self, shape: tuple[tuple[str, int, bool], ...]) -> tuple["Repair", list[str]]:
+        marked = [_marked(number, role, calls) for number, (role, calls, _) in enumerate(shape)]
+        texts = {turn["content"] for turn in marked if "tool_calls" not in turn}
+        calls = {call["function"]["name"] for turn in marked for call in turn.get("tool_calls", ())}
+        beside = {
+            turn["content"]
+            for turn, (_, count, has_text) in zip(marked, shape, strict=True)
+            if count and has_text
+        }
+        for needed in dict.fromkeys([frozenset(texts | calls), frozenset(texts)]):
+            for repair, note in REPAIRS:
+                if needed <= (shown := set(_MARK.findall(self.attempt(repair(marked))))):
+                    lost = (
+                        calls | beside
+                    ) - shown and "the template leaves out earlier tool calls, or text beside them"
+                    return repair, [each for each in (note, lost) if isinstance(each, str)]
+        first_lost = min(texts - set(_MARK.findall(self.render(marked))))
+        role = next(turn["role"] for turn in marked if turn["content"] == first_lost)
         raise SteeringError(
             f"The chat template leaves out a `{role}` message. Give another with -M chat_template=FILE."
         )
 
 
-def _marked(number: int, role: str, calls: bool) -> Message:
+_MARK = re.compile(r"Mark[\d_]+x")
+
+
+def _marked(number: int, role: str, calls: int) -> Message:
     turn: Message = {"role": role, "content": f"Mark{number}x"}
     if calls:
         turn["tool_calls"] = [
-            {"id": "abc123def", "type": "function", "function": {"name": "f", "arguments": {}}}
+            {
+                "id": "abc123def",
+                "type": "function",
+                "function": {"name": f"Mark{number}_{each}x", "arguments": {}},
+            }
+            for each in range(calls)
         ]
     return turn | ({"name": "f", "tool_call_id": "abc123def"} if role == "tool" else {})
+
+
+def _one_call_a_turn(turns: Sequence[Message]) -> list[Message]:
+    """Each call is followed by its result. Inspect lists results in the order of their calls."""
+    parted: list[Message] = []
+    later: list[Message] = []
+    for turn in turns:
+        if calls := turn.get("tool_calls"):
+            turn, later = turn | {"tool_calls": calls[:1]}, calls[1:]
+        parted.append(turn)
+        if turn["role"] == "tool" and later:
+            parted.append({"role": "assistant", "content": "", "tool_calls": [later.pop(0)]})
+    return parted
 
 
 def _joined(turns: Sequence[Message]) -> list[Message]:
@@ -148,6 +179,7 @@ def _system_as_user(turns: Sequence[Message], first_kept: bool) -> list[Message]
 Repair = Callable[[Sequence[Message]], list[Message]]
 REPAIRS: list[tuple[Repair, str | None]] = [
     (list, None),
+    (_one_call_a_turn, "the template takes one tool call a turn: each got a turn of its own"),
     (_joined, "the template takes no two turns of one role in a row: they were joined"),
     (
         lambda turns: _system_as_user(turns, first_kept=True),

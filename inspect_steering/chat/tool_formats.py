@@ -27,6 +27,7 @@ class ToolFormat:
         tag: What a template that writes no calls itself shows of the format, in its instructions or vocabulary.
         write: How calls are then written into earlier turns.
         is_marked: A match of `start` is surely a call. Bare JSON may be an ordinary answer.
+        end: A pattern for where a call ends, if the answer can go on after one.
     """
 
     start: str
@@ -34,6 +35,7 @@ class ToolFormat:
     tag: str | None = None
     write: Callable[[list[Call]], str] | None = None
     is_marked: bool = True
+    end: str | None = None
 
 
 def _json_objects(text: str, schemas: Schemas) -> Iterator[Call]:
@@ -48,12 +50,14 @@ def _json_objects(text: str, schemas: Schemas) -> Iterator[Call]:
         yield name, dict(json.loads(arguments) if isinstance(arguments, str) else arguments or {})
 
 
-def _name_then_json(header: str) -> Reader:
+def _name_then_json(mark: str, rest: str) -> Reader:
     def read(text: str, schemas: Schemas) -> Iterator[Call]:
-        at, pattern = 0, re.compile(header + r"\s*", re.DOTALL)
+        at, pattern = 0, re.compile(mark + rest + r"\s*", re.DOTALL)
         while found := pattern.search(text, at):
             arguments, at = _JSON.raw_decode(text, found.end())
             yield found[1], dict(arguments)
+        if re.search(mark, text[at:]):
+            raise ValueError("half a call")
 
     return read
 
@@ -68,6 +72,8 @@ def _markup(call: str, call_end: str, argument: str) -> Reader:
             pairs = re.findall(argument, body, re.DOTALL)
             if re.sub(argument, "", body, flags=re.DOTALL).strip():
                 raise ValueError("text between the arguments")
+            if any(re.search("\n" + argument.partition("(")[0], value) for _, value in pairs):
+                raise ValueError("an argument that is never closed")
             yield name, {key: _typed(value, schemas.get(name, {}).get(key, {})) for key, value in pairs}
 
     return read
@@ -148,12 +154,13 @@ def _write_python(calls: list[Call]) -> str:
     return f"<|tool_call_start|>[{', '.join(written)}]<|tool_call_end|>"
 
 
-_HARMONY_START = r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+)? ?to=functions\."
+_HARMONY_START = r"(?:(?:<\|start\|>assistant)?<\|channel\|>\w+|<\|start\|>assistant|\A) ?to=(?=[\w.-]+[\s<])"
 TOOL_FORMATS = {
-    "tagged JSON": ToolFormat("<tool_call>", _json_objects, "<tool_call>", _write_json),
+    "tagged JSON": ToolFormat("<tool_call>", _json_objects, "<tool_call>", _write_json, end="</tool_call>"),
     "Qwen's XML": ToolFormat(
         "<tool_call>|<function=",
         _markup(r"<function=([^>]+)>", "</function>", r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>"),
+        end="</tool_call>",
     ),
     "GLM's XML": ToolFormat(
         "<tool_call>",
@@ -162,6 +169,7 @@ TOOL_FORMATS = {
             "</tool_call>",
             r"<arg_key>(.*?)</arg_key>\s*<arg_value>(.*?)</arg_value>",
         ),
+        end="</tool_call>",
     ),
     "invoke tags": ToolFormat(
         r"(?:<\|\w+\|>)*(?:assistant)? ?(?:to=\S+<\|message\|>)?<[^<>]*(?:calls|tool_call)>",
@@ -170,19 +178,26 @@ TOOL_FORMATS = {
             r"</[^<>]*invoke>",
             r'<[^<>/]*parameter name="([^"]+)"[^>]*>(.*?)</[^<>]*parameter>',
         ),
+        end="</[^<>]*(?:calls|tool_call)>",
     ),
     "Python calls": ToolFormat(
-        r"<\|tool_call_start\|>|<function_calls>", _python_calls, "<|tool_call_start|>", _write_python
+        r"<\|tool_call_start\|>|<function_calls>",
+        _python_calls,
+        "<|tool_call_start|>",
+        _write_python,
+        end=r"<\|tool_call_end\|>|</function_calls>",
     ),
-    "Gemma 4": ToolFormat(r"<\|tool_call>", _gemma_calls),
+    "Gemma 4": ToolFormat(r"<\|tool_call>", _gemma_calls, end=r"<tool_call\|>(?:<\|tool_response>)?"),
     "Mistral": ToolFormat(
-        r"\[TOOL_CALLS\]", _name_then_json(r"\[TOOL_CALLS\]([^\[\s]+)(?:\[CALL_ID\]\w+)?\[ARGS\]")
+        r"\[TOOL_CALLS\]", _name_then_json(r"\[TOOL_CALLS\]", r"([^\[\s]+)(?:\[CALL_ID\]\w+)?\[ARGS\]")
     ),
-    "Harmony": ToolFormat(_HARMONY_START, _name_then_json(r"to=functions\.([^\s<]+).*?<\|message\|>")),
+    "Harmony": ToolFormat(
+        _HARMONY_START, _name_then_json("to=", r"(?:functions\.)?([^\s<]+).*?<\|message\|>")
+    ),
     "DeepSeek": ToolFormat(
         "<｜tool▁calls▁begin｜>",
         _name_then_json(
-            r"<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?([^\s<]+)(?:<｜tool▁sep｜>|\s*```json)"
+            "<｜tool▁call▁begin｜>", r"(?:function<｜tool▁sep｜>)?([^\s<]+)(?:<｜tool▁sep｜>|\s*```json)"
         ),
     ),
     "JSON after a token": ToolFormat(

@@ -42,22 +42,36 @@ class ToolUse:
     format: ToolFormat | None
     example: str = ""
 
-    def take_calls(self, text: str, tools: Sequence[Message]) -> tuple[str, list[Call] | None]:
-        """The text before the calls, and the calls: None if there is one that cannot be read."""
+    def calls_at(self, text: str) -> int | None:
         start = self.format and re.search(self.format.start, text)
-        if not (self.format and start):
+        return start.start() if start else None
+
+    def take_calls(self, text: str, tools: Sequence[Message]) -> tuple[str, list[Call] | None]:
+        """The text around the calls, and the calls: None if there is one that cannot be read."""
+        if not self.format or (at := self.calls_at(text)) is None:
             return text, []
         schemas = {
             each["function"]["name"]: each["function"].get("parameters", {}).get("properties", {})
             for each in tools
         }
+        written, after = text[at:], ""
+        if self.format.end and (ends := list(re.finditer(self.format.end, written))):
+            written, after = written[: ends[-1].end()], written[ends[-1].end() :]
         try:
-            calls = list(self.format.read(text[start.start() :], schemas))
+            calls = [] if self.calls_at(after) is not None else list(self.format.read(written, schemas))
         except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError):
             calls = []
+        names_a_tool = any(re.search(rf'"name":\s*"{re.escape(name)}"', written) for name in schemas)
+        if not (
+            self.format.is_marked
+            or names_a_tool
+            or "<|python_tag|>" in written
+            or any(each for _, each in calls)
+        ):
+            return text, []
         if calls and all(isinstance(name, str) for name, _ in calls):
-            return text[: start.start()].strip(), calls
-        return (text[: start.start()].strip(), None) if self.format.is_marked else (text, [])
+            return f"{text[:at].strip()}\n{after.strip()}".strip(), calls
+        return text[:at].strip(), None
 
     def with_calls_written(self, turn: Message) -> Message:
         if self.example or not (self.format and self.format.write) or "tool_calls" not in turn:

@@ -40,12 +40,17 @@ class Adapters:
     def create(self, config: PeftConfig) -> str:
         """Add an adapter with fresh weights, and return its name."""
         name = next(self._names)
-        if self._peft and self._peft.peft_type != config.peft_type:
+        held = [config, *self._peft.peft_config.values()] if self._peft else []
+        if len({each.peft_type for each in held}) > 1 or any(map(_wraps_modules, held)):
             self._remove_all()
+        if self._peft:
+            try:
+                self._peft.add_adapter(name, config)
+            except (ValueError, LookupError, TypeError):
+                # Some adapters of one kind cannot be held together either.
+                self._remove_all()
         if self._peft is None:
             self._peft = get_peft_model(self._model, config, adapter_name=name)
-        else:
-            self._peft.add_adapter(name, config)
         self._model.eval()
         self._activate(self.active)
         return name
@@ -142,6 +147,11 @@ class Adapters:
             self._peft.set_adapter(name)
             self._peft.base_model.enable_adapter_layers()
         self.active = name
+
+
+def _wraps_modules(config: PeftConfig) -> bool:
+    """Such an adapter copies modules as it finds them, with any other adapter's weights in them."""
+    return any(getattr(config, name, None) for name in ("modules_to_save", "trainable_token_indices"))
 
 
 def _require_removable(config: PeftConfig, folder: Path) -> None:

@@ -83,7 +83,7 @@ class Continuous(Batch):
 
     def add(self, reply: Reply) -> None:
         self.replies[reply.row], reply.path = reply, "packed"
-        self._rows.add(reply.row, len(reply.request.prompt) + reply.request.decoding.most_tokens)
+        self._rows.add(reply.row, len(reply.request.prompt) + reply.limit)
 
     def step(self) -> tuple[list[Reply], Tensor]:
         rows, logits = self._rows.advance()

@@ -1,6 +1,7 @@
 """Decoding on a GPU as a CUDA graph, edits included: one launch a step in place of a thousand."""
 
 import logging
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -90,7 +91,8 @@ class DecodeGraph:
         with torch.cuda.stream(stream):
             # A model that branches on a tensor's value has to wait for the GPU, and a graph would fix one branch.
             try:
-                torch.cuda.set_sync_debug_mode("error")
+                with warnings.catch_warnings(action="ignore"):
+                    torch.cuda.set_sync_debug_mode("error")
                 self._forward()
             except RuntimeError as error:
                 if "synchronizing" not in str(error):
@@ -122,7 +124,7 @@ def graph_step(weights: Weights, pool: KeyValuePool, extents: Sequence[Extent]) 
         return None
     edits = [_rounds(extent) for extent in extents]
     rounds = set().union(*edits)
-    rows = next((size for size in (1, 16) if len(extents) <= size), -(-len(extents) // 64) * 64)
+    rows = next((size for size in (1, 16, 32) if len(extents) <= size), -(-len(extents) // 64) * 64)
     length = max(1024, 1 << max(extent.filled for extent in extents).bit_length())
     graph = pool.graphs.pop(key := (adapter, rows, length), None)
     if graph is None or not rounds <= graph.rounds:

@@ -48,6 +48,10 @@ def load_model(base: ModelSpec) -> PreTrainedModel:
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=compute
         )
     unpacks = quantization_method(config) == "mxfp4"
+    if unpacks and base.quantize:
+        raise SteeringError(
+            f"{base.name} is stored in MXFP4, which cannot be quantised again. Leave out `quantize`."
+        )
     if unpacks:
         # Its packed experts need kernels from the Hub, and take no gradients.
         options["quantization_config"] = Mxfp4Config(dequantize=True)

@@ -30,7 +30,7 @@ class PackedBatch:
 
     def __init__(self, weights: Weights, pool: KeyValuePool, adapter: Hashable, graphs: bool = False) -> None:
         self._weights, self._pool, self._adapter, self._graphs = weights, pool, adapter, graphs
-        # Each row's greatest length.
+        # The length that each row is expected to reach at most.
         self._longest: dict[Row, int] = {}
         self._waiting: dict[Row, None] = {}
         self._extents: dict[Row, Extent] = {}
@@ -60,7 +60,9 @@ class PackedBatch:
         return self._step(replying) if extents else ([], torch.empty(0))
 
     def _size(self, row: Row, more: int) -> int:
-        return max(len(row.tokens), min(self._longest[row], len(row.tokens) + more))
+        """Reasoning can take a row past the length that was expected."""
+        left = self._longest[row] - len(row.tokens)
+        return len(row.tokens) + (min(more, left) if left > 0 else more)
 
     def _make_room(self) -> None:
         pool = self._pool

@@ -10,6 +10,9 @@ from torch import Tensor
 
 from inspect_steering.files.settings import Settings
 
+# Each row takes several copies of its logits.
+SAMPLED_AT_ONCE = 256
+
 
 class Decoding(Settings):
     """How one row is continued. With no temperature it is greedy.
@@ -49,13 +52,34 @@ def choose(logits: Tensor, settings: Sequence[Decoding], numbers: Sequence[float
     """One token for each row of `logits`, by its random number or else greedily; -1 where they are not finite."""
     best, tokens = logits.max(dim=1)
     draws = {index: number for index, number in enumerate(numbers) if number is not None}
-    if draws:
-        rows = list(draws)
-        tokens[rows] = _sample(logits[rows].float(), [settings[row] for row in rows], list(draws.values()))
+    # Ranking is most of the work. A seeded row is ranked even with no cut, so that its seed keeps its reply.
+    is_ranked = {
+        row: bool(settings[row].top_k or settings[row].top_p < 1) or settings[row].seed is not None
+        for row in draws
+    }
+    for ranked in (False, True):
+        chosen = [row for row in draws if is_ranked[row] == ranked]
+        for rows in (chosen[at : at + SAMPLED_AT_ONCE] for at in range(0, len(chosen), SAMPLED_AT_ONCE)):
+            sample = _sample_ranked if ranked else _sample
+            tokens[rows] = sample(
+                logits[rows].float(), [settings[row] for row in rows], [draws[row] for row in rows]
+            )
     return torch.where(best.isfinite(), tokens, -1).tolist()
 
 
 def _sample(logits: Tensor, settings: Sequence[Decoding], draws: list[float]) -> Tensor:
+    table = [[each.temperature, draw] for each, draw in zip(settings, draws, strict=True)]
+    temperature, draw = logits.new_tensor(table).split(1, dim=1)
+    chances = ((logits - logits.amax(dim=1, keepdim=True)) / temperature).exp_()
+    cumulative = chances.cumsum(dim=1)
+    tokens = torch.searchsorted(cumulative, draw * cumulative[:, -1:], right=True).clamp(
+        max=logits.shape[1] - 1
+    )
+    # Rounding can land on a token that has no chance.
+    return torch.where(chances.gather(1, tokens)[:, 0] > 0, tokens[:, 0], logits.argmax(dim=1))
+
+
+def _sample_ranked(logits: Tensor, settings: Sequence[Decoding], draws: list[float]) -> Tensor:
     vocabulary = logits.shape[1]
     table = [[s.temperature, s.top_p, s.top_k or vocabulary, u] for s, u in zip(settings, draws, strict=True)]
     temperature, top_p, top_k, draw = logits.new_tensor(table).split(1, dim=1)

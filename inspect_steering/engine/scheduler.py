@@ -83,8 +83,7 @@ class Scheduler:
             return ("even", length) if paths.cached else ("plain", None)
         if not paths.tree:
             return "padded", None
-        most = request.decoding.most_tokens
-        is_short = most <= TREE_REPLY_TOKENS and len(request.prompt) + most <= TREE_ROW_TOKENS
+        is_short = reply.limit <= TREE_REPLY_TOKENS and len(request.prompt) + reply.limit <= TREE_ROW_TOKENS
         if (request.has_readouts and not reply.tokens) or (is_short and not paths.graphs):
             return "tree", None
         return "packed" if paths.packed else "padded" if paths.padded else "tree", None
@@ -210,14 +209,12 @@ def _cost(reply: Reply) -> int:
     """In cached tokens."""
     request = reply.request
     rows = 1 if reply.tokens else request.logit_rows
-    return (len(reply.row.tokens) + LOGITS_COST) * rows + min(
-        request.decoding.most_tokens, USUAL_REPLY_TOKENS
-    )
+    return (len(reply.row.tokens) + LOGITS_COST) * rows + min(reply.limit, USUAL_REPLY_TOKENS)
 
 
 def _tree_extent(reply: Reply) -> tuple[list[int], int]:
     """The prompt, and how many tokens the reply may not share with others on that prompt."""
     request, tokens = reply.request, reply.row.tokens
     first_edit = min((edit.start for edit in request.edits), default=len(tokens))
-    own = min(request.decoding.most_tokens, TREE_REPLY_TOKENS)
+    own = min(reply.limit, TREE_REPLY_TOKENS)
     return tokens, len(tokens) - first_edit + own + LOGITS_COST * request.logit_rows

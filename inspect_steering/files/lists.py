@@ -77,7 +77,7 @@ def read_entries(
 
 def _raw_entries(text: str, suffix: str, columns: Sequence[str]) -> Iterable[Any]:
     if suffix == ".json":
-        entries = _json_entries(text)
+        entries = _json_entries(text, columns[0])
         _require_few_rows(len(entries))
         return entries
     _require_few_rows(text.count("\n"))
@@ -103,16 +103,22 @@ def _json(text: str, lines_before: int = 0) -> Any:
         raise SteeringError(f"line {lines_before + error.lineno} is not valid JSON ({error.msg})") from None
 
 
-def _json_entries(text: str) -> list[Any]:
+def _json_entries(text: str, column: str) -> list[Any]:
     content = _json(text)
     if isinstance(content, list):
         return content
     lists = (
-        [value for value in content.values() if isinstance(value, list)] if isinstance(content, dict) else []
+        [key for key, value in content.items() if isinstance(value, list)]
+        if isinstance(content, dict)
+        else []
     )
     if len(lists) != 1:
         raise SteeringError("it should hold one list, of strings or of objects")
-    return lists[0]
+    if lists == ["messages"]:
+        return [content]
+    # What stands beside the list, such as system text, holds for each entry.
+    entries, shared = content.pop(lists[0]), {key: value for key, value in content.items() if key != column}
+    return [shared | (each if isinstance(each, dict) else {column: each}) for each in entries]
 
 
 def _table_entries(text: str, columns: Sequence[str]) -> Iterator[Record]:

@@ -52,7 +52,7 @@ def _prompt(entry: Any, number: int) -> Any:
     if isinstance(entry, list):
         return _conversation(entry, f"entry {number}")
     cells = (
-        {tidy(key).lower(): value for key, value in entry.items()}
+        {tidy(key).lower().replace(" ", "_"): value for key, value in entry.items()}
         if isinstance(entry, dict)
         else {"prompt": entry}
     )

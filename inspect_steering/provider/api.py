@@ -79,6 +79,9 @@ class SteeredAPI(ModelAPI, Steerable):
             call = call.model_copy(update={"injections": self._own_injections() + call.injections})
         spec = self.base if call.use_base else self._spec_with_adapter()
         notes = [] if spec is self.base else ["the chat template saved with the adapter was used"]
+        options = template_options(config)
+        if trained_with := {} if call.use_base else self._training_options(options):
+            notes.append(f"the template got the options that the adapter was trained with: {trained_with}")
         job = Job(
             model_name=self.model_name,
             adapter=None if call.use_base else self.adapter,
@@ -86,7 +89,7 @@ class SteeredAPI(ModelAPI, Steerable):
             tools=to_template_tools(tools, tool_choice),
             call=call,
             decoding=decoding_from(config, DEFAULT_MAX_TOKENS),
-            template_options=template_options(config),
+            template_options=trained_with | options,
             must_call=bool(tools) and tool_choice not in ("auto", "none"),
             one_call=config.parallel_tool_calls is False,
             notes=notes + ignored_settings(config),
@@ -99,6 +102,14 @@ class SteeredAPI(ModelAPI, Steerable):
         if own is None or own == self._tokenizer.chat_template:
             return self.base
         return self.base.model_copy(update={"chat_template": own})
+
+    def _training_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The template's variables that the adapter was trained with, and that nothing else sets."""
+        card = self.adapter and self.adapter.card
+        saved = card.settings.get("chat_template_kwargs", {}) if card else {}
+        return {
+            name: value for name, value in saved.items() if name not in given | self.base.template_options
+        }
 
     def check(self, injections: Sequence[Injection]) -> None:
         from inspect_steering.engine.loading import choose_device

@@ -117,7 +117,9 @@ def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | No
     if adapter is None:
         return None
     adapter.require_base(engine.base, engine.signature())
-    return adapter.folder, adapter.version()
+    files = adapter.folder, adapter.version()
+    engine.adapters.load(*files)
+    return files
 
 
 def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
@@ -139,7 +141,6 @@ def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
         resolve_layers(layer, len(engine.blocks))
     edits = tuple(edit for _, own in steered for edit in own)
     readouts = readouts.model_copy(update={"features": layer})
-    decoding = job.decoding if chat.layout.opener else job.decoding.model_copy(update={"reasoning_tokens": 0})
     lead = tuple(chat.lead_tokens) if starts_turn else ()
-    request = Request(prompt.tokens, edits, decoding, readouts, continuations, lead, prompt.in_reasoning)
+    request = Request(prompt.tokens, edits, job.decoding, readouts, continuations, lead, prompt.in_reasoning)
     return Trial(job, chat, request, steered, (*prompt.notes, *job.notes))

@@ -37,7 +37,7 @@ def too_long_output(job: Job, error: Exception) -> ModelOutput:
 
 def model_output(engine: Engine, trial: Trial, reply: Reply, receipt: Receipt) -> ModelOutput:
     job, notes = trial.job, list(trial.notes)
-    read = trial.chat.read(reply.text, trial.request.in_reasoning, job.tools)
+    read = trial.chat.read(reply.text, trial.request.in_reasoning, job.tools, is_whole=reply.ended == "stop")
     if job.one_call and read.calls and len(read.calls) > 1:
         notes.append(f"parallel_tool_calls is off: only the first of {len(read.calls)} calls was kept")
         read = replace(read, calls=read.calls[:1])

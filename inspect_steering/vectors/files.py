@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -134,7 +135,8 @@ def _as_tensor(value: Any) -> Tensor | None:
         value = torch.stack(rows) if len({row.shape for row in rows}) == 1 else None
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         value = torch.from_numpy(value.astype(np.float32))
-    return value.detach().float() if isinstance(value, Tensor) and value.numel() > 1 else None
+    is_vector = isinstance(value, Tensor) and value.is_floating_point() and value.numel() > 1
+    return value.detach().float() if is_vector else None
 
 
 def _holds_a_tensor(entries: dict[Any, Any]) -> bool:
@@ -142,11 +144,16 @@ def _holds_a_tensor(entries: dict[Any, Any]) -> bool:
 
 
 def _stated_layers(metadata: dict[str, str], entries: dict[Any, Any]) -> tuple[int, ...] | None:
-    if {"format_version", "layer"} <= metadata.keys():
-        return tuple(json.loads(metadata["layer"]))
-    noted = entries.get("layer")
-    noted = noted.item() if isinstance(noted, Tensor | np.ndarray | np.generic) and not noted.shape else noted
-    return (noted,) if isinstance(noted, int) else None
+    noted = entries.get("layer", entries.get("layers", metadata.get("layer")))
+    if isinstance(noted, str):
+        noted = (
+            [int(each) for each in re.findall(r"-?\d+", noted)]
+            if re.fullmatch(r"[-\d, \[\]]+", noted)
+            else None
+        )
+    noted = noted.tolist() if isinstance(noted, Tensor | np.ndarray | np.generic) else noted
+    layers = tuple(noted) if isinstance(noted, list | tuple) else (noted,)
+    return layers if layers and all(isinstance(layer, int) for layer in layers) else None
 
 
 def _read_safetensors(path: Path) -> tuple[Any, dict[str, str]]:
