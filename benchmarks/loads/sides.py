@@ -29,7 +29,9 @@ def ours(model: Any) -> Side:
     )
     letters.pre_tokenizer = pre_tokenizers.ByteLevel()
     engine = Engine(
-        ModelSpec(name="random"), Weights(model), Chat(PreTrainedTokenizerFast(tokenizer_object=letters))
+        ModelSpec(name="random"),
+        Weights(model),
+        Chat(PreTrainedTokenizerFast(tokenizer_object=letters, chat_template="{{ messages }}")),
     )
 
     def run(load: Load) -> list[list[int]]:

@@ -36,6 +36,10 @@ def apply_edits(states: Tensor, vectors: Tensor, settings: Tensor) -> tuple[Tens
     return after, torch.cat([change, norm], dim=1).detach()
 
 
+def shifted(positions: range, by: int) -> range:
+    return range(positions.start + by, positions.stop + by)
+
+
 def did_not_fire(layer: int) -> SteeringError:
     return SteeringError(f"The injection at layer {layer} did not fire: that block never ran.")
 
@@ -44,23 +48,23 @@ class EditPlan:
     """The edits of one model call, by layer. Several on one token apply in the order given.
 
     Args:
-        index: Where a row's token stands among all the call's tokens.
+        index: Where some of a row's tokens stand among all the call's tokens.
     """
 
     def __init__(
-        self, spans: Sequence[Span] = (), index: Callable[[Row, int], int] = lambda _, at: at
+        self, spans: Sequence[Span] = (), index: Callable[[Row, range], Sequence[int]] = lambda _, at: at
     ) -> None:
         self._rounds: dict[int, dict[int, dict[int, Edit]]] = defaultdict(lambda: defaultdict(dict))
-        self._claims: list[tuple[Row, Edit, int, int, int]] = []
+        self._claims: list[tuple[Row, Edit, range, int, Sequence[int]]] = []
         self._norms: dict[tuple[int, int], Tensor] = {}
         for row, begin, end in spans:
             turns: dict[int, int] = defaultdict(int)
             for edit in row.edits:
                 turn = turns[edit.layer] = turns[edit.layer] + 1
-                for position in edit.positions(begin, end):
-                    token = index(row, position)
-                    self._rounds[edit.layer][turn][token] = edit
-                    self._claims.append((row, edit, position, turn, token))
+                if positions := edit.positions(begin, end):
+                    tokens = index(row, positions)
+                    self._rounds[edit.layer][turn].update(dict.fromkeys(tokens, edit))
+                    self._claims.append((row, edit, positions, turn, tokens))
 
     def apply(self, layer: int, hidden: Tensor) -> Tensor:
         for turn, edits in sorted(self._rounds.get(layer, {}).items()):
@@ -73,12 +77,15 @@ class EditPlan:
     def record(self, last: int | None) -> None:
         """Give each row what was measured, and raise if a block that should have been edited never ran."""
         measured = {
-            (layer, turn): dict(zip(self._rounds[layer][turn], norms.tolist(), strict=True))
+            (layer, turn): dict(
+                zip(self._rounds[layer][turn], zip(*norms.T.tolist(), strict=True), strict=True)
+            )
             for (layer, turn), norms in self._norms.items()
         }
-        for row, edit, position, turn, token in self._claims:
-            if (edit.layer, turn) in measured:
-                change, norm = measured[edit.layer, turn][token]
-                row.measured.setdefault(edit, {})[position] = change, norm
+        for row, edit, positions, turn, tokens in self._claims:
+            if norms := measured.get((edit.layer, turn)):
+                row.measured.setdefault(edit, {}).update(
+                    zip(positions, map(norms.__getitem__, tokens), strict=True)
+                )
             elif last is None or edit.layer <= last:
                 raise did_not_fire(edit.layer)

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 # Each holds its logits in memory.
 MAX_GRAPHS = 4
+# Capturing a graph costs about as much as this many steps lose in one that is too large.
+STAND_IN_STEPS = 24
 
 # A layer, and how many of a token's edits there come before this one.
 Round = tuple[int, int]
@@ -42,6 +45,7 @@ class DecodeGraph:
         self._loaded: list[dict[Round, Edit]] = []
         self._norms: dict[Round, Tensor] = {}
         self._graph: Any = None
+        self.stood_in: Counter[tuple[object, ...]] = Counter()
 
     def apply(self, layer: int, hidden: Tensor) -> Tensor:
         for each, table in self._tables.items():
@@ -126,9 +130,20 @@ def graph_step(weights: Weights, pool: KeyValuePool, extents: Sequence[Extent]) 
     rounds = set().union(*edits)
     rows = next((size for size in (1, 16, 32) if len(extents) <= size), -(-len(extents) // 64) * 64)
     length = max(1024, 1 << max(extent.filled for extent in extents).bit_length())
-    graph = pool.graphs.pop(key := (adapter, rows, length), None)
+    key = adapter, rows, length
+    # A batch that is emptying passes through many sizes, so a larger graph stands in for a while.
+    larger = [
+        each
+        for each, held in pool.graphs.items()
+        if held and each[0] == adapter and each[1] >= rows and each[2] >= length
+    ]
+    if key not in larger and larger:
+        stand_in = min(larger, key=lambda each: each[1:])
+        pool.graphs[stand_in].stood_in[key] += 1
+        key = stand_in if pool.graphs[stand_in].stood_in[key] <= STAND_IN_STEPS else key
+    graph = pool.graphs.pop(key, None)
     if graph is None or not rounds <= graph.rounds:
-        graph = DecodeGraph(weights, pool, rows, length, rounds | (graph.rounds if graph else set()))
+        graph = DecodeGraph(weights, pool, *key[1:], rounds | (graph.rounds if graph else set()))
     with torch.cuda.device(weights.device):
         logits = graph.run(extents, edits)
     pool.graphs[adapter if logits is None else key] = None if logits is None else graph

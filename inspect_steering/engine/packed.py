@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from inspect_steering.engine.attention import STEP_KEY
-from inspect_steering.engine.edits import EditPlan
+from inspect_steering.engine.edits import EditPlan, shifted
 from inspect_steering.engine.graphs import graph_step
 from inspect_steering.engine.packed_attention import PackedStep, Reads
 from inspect_steering.engine.pool import Extent, KeyValuePool, places
@@ -116,7 +116,9 @@ class PackedBatch:
             "logits_to_keep": torch.tensor([ends[row] - 1 for row in ready], dtype=torch.long),
             STEP_KEY: self.last_step,
         }
-        edits = EditPlan(spans, lambda row, position: ends[row] - self._extents[row].filled + position)
+        edits = EditPlan(
+            spans, lambda row, positions: shifted(positions, ends[row] - self._extents[row].filled)
+        )
         logits, _ = self._weights.forward(inputs, edits)
         for extent, (donor, length) in borrowed.items():
             inherit_measures(extent.row, donor.row, length)

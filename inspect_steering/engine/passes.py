@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import Cache
 
-from inspect_steering.engine.edits import EditPlan
+from inspect_steering.engine.edits import EditPlan, shifted
 from inspect_steering.engine.rows import Row, RowToken
 from inspect_steering.engine.weights import Weights
 
@@ -65,11 +65,10 @@ class PaddedPass(Pass):
         width, inputs = self._next_inputs(rows) if self._lanes else self._first_inputs(rows)
         self._lanes = {row: lane for lane, row in enumerate(rows)}
 
-        def index(row: Row, position: int) -> int:
-            return (self._lanes[row] + 1) * width - len(row.tokens) + position
-
-        edits = EditPlan([(row, max(0, len(row.tokens) - width), len(row.tokens)) for row in rows], index)
-        places = torch.tensor([index(*each) for each in wanted])
+        offsets = {row: (lane + 1) * width - len(row.tokens) for row, lane in self._lanes.items()}
+        spans = [(row, max(0, len(row.tokens) - width), len(row.tokens)) for row in rows]
+        edits = EditPlan(spans, lambda row, positions: shifted(positions, offsets[row]))
+        places = torch.tensor([offsets[row] + position for row, position in wanted])
         kept, columns = (places % width).unique(return_inverse=True)
         if "logits_to_keep" in self._weights.arguments:
             inputs["logits_to_keep"] = kept

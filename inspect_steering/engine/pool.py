@@ -58,7 +58,7 @@ class KeyValuePool:
         self.clear()
 
     def clear(self) -> None:
-        self.graphs: dict[Hashable, Any] = {}
+        self.graphs: dict[Any, Any] = {}
         self._tensors: dict[tuple[Slot, str], Tensor] = {}
         self._capacity, self._top = 0, 1
         self._live: dict[Extent, None] = {}

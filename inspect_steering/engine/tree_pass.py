@@ -79,7 +79,9 @@ class TreePass(Pass):
         kept, back = columns.unique(return_inverse=True)
         # Copying rows of logits costs more than computing a few of them twice.
         few_repeat = len(kept) > 0.9 * len(columns)
-        edits = EditPlan(spans, lambda row, position: self._upper.node(row, position) - upper.first)
+        edits = EditPlan(
+            spans, lambda row, positions: [self._upper.node(row, at) - upper.first for at in positions]
+        )
         inputs: dict[str, Any] = self._inputs(self._upper, upper) | {
             "logits_to_keep": (columns if few_repeat else kept).cpu()
         }
