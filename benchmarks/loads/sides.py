@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedTokenizerFast
 
 from benchmarks.loads.loads import DEVICE, Load
@@ -72,6 +73,8 @@ def ours(model: Any) -> Side:
 def padded(model: Any) -> Side:
     """One call of `generate` for each turn, with a forward hook at each steered block."""
 
+    # Left to itself torch may choose cuDNN, which plans anew for each length and takes over twice as long.
+    @sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
     def run(load: Load) -> list[list[int]]:
         vectors = load.vectors(model.config.hidden_size).to(DEVICE)
         pushes = STRENGTH * torch.nn.functional.normalize(vectors, dim=1)[:, None]
