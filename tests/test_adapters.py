@@ -10,8 +10,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
-from inspect_steering import SteeringError
+from inspect_steering import ModelSpec, SteeringError
 from inspect_steering.architectures import auto_class
+from inspect_steering.engine.engine import get_engine
 from tests.conftest import ask
 from tests.models import TEMPLATE, hooked_logits, save_tiny_model, tiny_tokenizer
 
@@ -132,22 +133,36 @@ def test_a_colon_may_stand_in_a_folders_name(tmp_path):
 
 
 def test_an_adapter_works_on_offloaded_layers(base, monkeypatch, tmp_path):
-    from inspect_steering.engine import engine
-
     places = {
         f"model.{part}": "cpu" for part in ("embed_tokens", "norm", "rotary_emb", "layers.0", "layers.1")
     }
     places |= {"lm_head": "cpu", "model.layers.2": "disk", "model.layers.3": "disk"}
     loader = auto_class(AutoConfig.from_pretrained(base))
     monkeypatch.setattr(
-        engine,
-        "load_model",
+        "inspect_steering.engine.engine.load_model",
         lambda _: loader.from_pretrained(base, device_map=places, offload_folder=tmp_path / "offload").eval(),
     )
     model = trained(base, "adapter")
     assert [ours(f"{base}:adapter"), ours(base), ours(f"{base}:adapter")] == [
         theirs(each) for each in (model, load(base), model)
     ]
+
+
+def test_a_refused_adapter_leaves_the_base_clean(base):
+    trained(base, "adapter", init_lora_weights=False)
+    config = Path("adapter/adapter_config.json")
+    config.write_text(config.read_text().replace('"q_proj"', '"q_proj", "mlp"'))
+    with pytest.raises(SteeringError, match="does not fit"):
+        ask(f"{base}:adapter")
+    assert ours(base) == theirs(load(base))
+
+
+def test_a_base_is_known_by_its_own_weights_while_an_adapter_runs(base):
+    trained(base, "adapter", modules_to_save=["embed_tokens"])
+    engine = get_engine(ModelSpec(name=base))
+    before = engine.signature()
+    with engine.adapters.using(engine.adapters.load(Path("adapter"), "1")):
+        assert engine.signature() == before
 
 
 def test_a_damaged_adapter_is_named(base):

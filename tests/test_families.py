@@ -11,6 +11,7 @@ from inspect_steering.base import ModelSpec
 from inspect_steering.engine import scheduler
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.memory import plan_batches
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from tests.families import FAMILIES
@@ -52,6 +53,21 @@ def test_half_precision_does_not_hide_that_a_block_mixes_rows(family, tmp_path):
     # With weights this small, the mixing moves the logits less than rounding does.
     folder = save_tiny_model(tmp_path / family, family, initializer_range=0.01)
     assert not get_engine(ModelSpec(name=folder, dtype="bfloat16")).paths.tree
+
+
+def test_the_padding_that_a_longer_row_leaves_behind_changes_no_reply(tmp_path):
+    folder = save_tiny_model(tmp_path / "model", "llama4_text", attn_scale=2.0)
+    engine = get_engine(ModelSpec(name=folder))
+    requests = [
+        Request(list(range(10, 10 + length)), decoding=Decoding(max_tokens=new, logprobs=True))
+        for length, new in ((3, 20), (28, 1))
+    ]
+    assert_parity(engine, plain_model(folder), requests)
+
+
+def test_a_padded_batch_counts_its_padding():
+    extents = [([], 600)] + [([], 4)] * 100
+    assert [len(batch) for batch in plan_batches(extents, 512, 3000)] == [100, 1]
 
 
 @pytest.mark.parametrize("layer", range(4))

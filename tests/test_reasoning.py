@@ -44,6 +44,7 @@ def test_reasoning_is_kept_apart_from_the_answer(family, saying):
     assert (reasoning.reasoning, answer.text) == (THOUGHT.strip(), "No.")
     cut = ask(model, max_tokens=32)
     assert (cut.completion, cut.metadata["ended_in_reasoning"]) == ("", True)
+    assert ask(model, max_tokens=400, reasoning_tokens=40).usage.output_tokens == 40
 
 
 @pytest.mark.parametrize("family", REPLIES)

@@ -4,7 +4,11 @@ import asyncio
 import random
 
 import pytest
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessageUser, GenerateConfig, get_model
+from inspect_ai.solver import solver
+from inspect_ai.util import time_limit
 
 from inspect_steering import Injection, Readouts
 from inspect_steering.base import ModelSpec
@@ -19,7 +23,7 @@ from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.provider.batcher import batcher_for
 from inspect_steering.solvers import steered_generate
 from inspect_steering.vectors.steering import steering_for
-from tests.conftest import ask
+from tests.conftest import ask, run_eval
 from tests.models import hooked_reply, plain_model, save_tiny_model
 from tests.parity import MIXED, PROMPTS, request_for
 
@@ -178,6 +182,25 @@ def test_a_cancelled_call_stops_and_short_calls_do_not_wait_for_a_long_one(engin
     # The worker takes this only once it has nothing left to generate.
     batcher_for(model.api.base)._worker.submit(int).result(60)
     assert engine.pool.is_empty
+
+
+def test_a_sample_past_its_time_limit_holds_up_neither_its_eval_nor_the_next(engine, monkeypatch):
+    monkeypatch.setattr(engine, "context", 10**6)
+
+    @solver
+    def by_length():
+        async def solve(state, generate):
+            with time_limit(1 if state.sample_id == 1 else None):
+                return await generate(state, max_tokens=10**6 if state.sample_id == 1 else 4)
+
+        return solve
+
+    for _ in range(2):
+        log = run_eval(
+            Task([Sample("Hi") for _ in range(9)], solver=by_length()), f"steered/{engine.base.name}"
+        )
+        assert log.samples[0].limit.type == "time"
+        assert [sample.output.usage.output_tokens for sample in log.samples[1:]] == [4] * 8
 
 
 def test_each_reply_names_its_path_and_the_slow_one_warns(engine, monkeypatch, caplog):

@@ -46,11 +46,16 @@ class Adapters:
         if self._peft:
             try:
                 self._peft.add_adapter(name, config)
-            except (ValueError, LookupError, TypeError):
+            except Exception:
                 # Some adapters of one kind cannot be held together either.
                 self._remove_all()
         if self._peft is None:
-            self._peft = get_peft_model(self._model, config, adapter_name=name)
+            try:
+                self._peft = get_peft_model(self._model, config, adapter_name=name)
+            except BaseException:
+                # PEFT leaves what it had put in so far, and that would be active in every later call.
+                self._remove_all()
+                raise
         self._model.eval()
         self._activate(self.active)
         return name
@@ -100,7 +105,7 @@ class Adapters:
             if path:
                 parent, _, child = path.rpartition(".")
                 setattr(self._modules[parent], child, module)
-        del self._model.peft_config
+        vars(self._model).pop("peft_config", None)
         self._peft, self.active = None, None
         self._loaded.clear()
 

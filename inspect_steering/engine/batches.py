@@ -9,7 +9,7 @@ from torch import Tensor
 
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.packed import PackedBatch
-from inspect_steering.engine.passes import Pass
+from inspect_steering.engine.passes import PaddedPass, Pass
 from inspect_steering.engine.pool import KeyValuePool
 from inspect_steering.engine.readouts import ReadoutRows
 from inspect_steering.engine.replies import Reply
@@ -46,6 +46,16 @@ class Batch(ABC):
     def step(self) -> tuple[list[Reply], Tensor]:
         """The replies that can take their next token, and its logits."""
 
+    @property
+    def is_stalled(self) -> bool:
+        """Its replies all wait for memory that another batch holds."""
+        return False
+
+    @property
+    def is_outgrown(self) -> bool:
+        """Its replies must go on in a new batch."""
+        return False
+
     def remove(self, reply: Reply) -> None:
         del self.replies[reply.row]
 
@@ -58,6 +68,12 @@ class Cohort(Batch):
         self._engine = engine
         self.replies = {reply.row: reply for reply in replies}
         self._pass: Pass | None = None
+
+    @property
+    def is_outgrown(self) -> bool:
+        """Padding stays when the longest row leaves, and a model may take the padded width for a row's length."""
+        limit = min(self._engine.paths.longest_usual, self._engine.context)
+        return isinstance(self._pass, PaddedPass) and self.kind.path == "padded" and self._pass.width >= limit
 
     def step(self) -> tuple[list[Reply], Tensor]:
         replies = list(self.replies.values())
@@ -80,6 +96,10 @@ class Continuous(Batch):
     def __init__(self, engine: Engine, kind: Kind, pool: KeyValuePool) -> None:
         super().__init__(kind)
         self._rows = PackedBatch(engine.weights, pool, kind.adapter, engine.paths.graphs)
+
+    @property
+    def is_stalled(self) -> bool:
+        return self._rows.is_stalled
 
     def add(self, reply: Reply) -> None:
         self.replies[reply.row], reply.path = reply, "packed"

@@ -74,8 +74,7 @@ class Engine:
 
     def signature(self) -> list[float]:
         """A few weights that quantising leaves alone, and that differ from one model to the next."""
-        embedding: Any = self.model.get_input_embeddings()
-        rows = getattr(embedding, "base_layer", embedding).weight[: self.config.vocab_size]
+        rows = self.weights.embedding.weight[: self.config.vocab_size]
         return rows[:: max(1, len(rows) // 8)][:8, :4].flatten().tolist()
 
     def suppressed_tokens(self, is_first: bool) -> list[int]:

@@ -1,9 +1,10 @@
 """Decoding on a GPU as a CUDA graph, edits included: one launch a step in place of a thousand."""
 
 import logging
+import threading
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -23,6 +24,9 @@ logger = logging.getLogger(__name__)
 MAX_GRAPHS = 4
 # Capturing a graph costs about as much as this many steps lose in one that is too large.
 STAND_IN_STEPS = 24
+
+# Each base has a thread of its own, and they share the stream.
+_capturing = threading.Lock()
 
 # A layer, and how many of a token's edits there come before this one.
 Round = tuple[int, int]
@@ -92,20 +96,13 @@ class DecodeGraph:
     def _capture(self) -> bool:
         stream, graph = _capture_stream(self._weights.device), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        with _capturing, torch.cuda.stream(stream):
             # A model that branches on a tensor's value has to wait for the GPU, and a graph would fix one branch.
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    torch.cuda.set_sync_debug_mode("error")
-                self._forward()
-            except RuntimeError as error:
-                if "synchronizing" not in str(error):
-                    raise
+            waits = _waits_for_gpu(self._forward)
+            stream.synchronize()
+            if waits:
                 logger.info("This model waits for the GPU within a step, so it decodes without a CUDA graph.")
                 return False
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
-                stream.synchronize()
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 self._logits = self._forward()
@@ -113,6 +110,22 @@ class DecodeGraph:
                 graph.capture_end()
         self._graph = graph
         return True
+
+
+def _waits_for_gpu(run: Callable[[], object]) -> bool:
+    """Torch's switch for this holds for all threads, so it may only warn."""
+    threads = []
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = lambda message, *_: threads.append((threading.get_ident(), str(message)))
+        before = torch.cuda.get_sync_debug_mode()
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            run()
+        finally:
+            torch.cuda.set_sync_debug_mode(before)
+    return any(
+        thread == threading.get_ident() and "called a synchronizing" in text for thread, text in threads
+    )
 
 
 @cache

@@ -80,12 +80,16 @@ def fitting_batches(
 
 
 def plan_batches(extents: list[tuple[list[int], int]], max_rows: int, max_tokens: int) -> Iterator[list[int]]:
+    """An extent is a prompt that may be shared, and a number of tokens more. One with no prompt is a padded row."""
     batch: list[int] = []
     used = 0
     previous: Any = []
     for index in sorted(range(len(extents)), key=extents.__getitem__):
         prompt, own = extents[index]
         cost = own + len(prompt) - len(prompt if prompt == previous else commonprefix([previous, prompt]))
+        if not prompt:
+            # Sorted, it is the longest so far.
+            used = len(batch) * own
         if batch and (len(batch) == max_rows or used + cost > max_tokens):
             yield batch
             batch, used, cost = [], 0, own + len(prompt)

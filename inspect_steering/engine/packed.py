@@ -36,6 +36,10 @@ class PackedBatch:
         self._extents: dict[Row, Extent] = {}
         self.last_step: PackedStep | None = None
 
+    @property
+    def is_stalled(self) -> bool:
+        return not self._extents
+
     def add(self, row: Row, longest: int) -> None:
         self._longest[row], self._waiting[row] = longest, None
 

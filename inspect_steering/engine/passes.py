@@ -60,6 +60,10 @@ class PaddedPass(Pass):
         self._lanes: dict[Row, int] = {}
         self._mask = torch.empty(0)
 
+    @property
+    def width(self) -> int:
+        return self._mask.shape[-1]
+
     def advance(self, wanted: Sequence[RowToken], read: Collection[int] = (), logits: bool = True) -> Output:
         rows = list(dict.fromkeys(row for row, _ in wanted))
         width, inputs = self._next_inputs(rows) if self._lanes else self._first_inputs(rows)

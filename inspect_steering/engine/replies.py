@@ -35,7 +35,9 @@ class Reply:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.row = Row(list(request.prompt), request.edits)
-        self.limit = request.decoding.max_tokens
+        self.limit = min(
+            request.decoding.max_tokens, request.decoding.reasoning_tokens or request.decoding.max_tokens
+        )
         self.tokens: list[int] = []
         self.text = ""
         self.ended: Ending | None = None
@@ -114,6 +116,6 @@ def _limit_after_reasoning(engine: Engine, reply: Reply) -> int:
     if read.is_unanswered:
         return min(written + decoding.max_tokens, decoding.reasoning_tokens)
     if not (read.reasoning or engine.chat.lead_tokens):
-        return written
+        return decoding.max_tokens
     answered = len(engine.chat.tokenizer.encode(read.answer, add_special_tokens=False))
     return min(written + decoding.max_tokens - answered, decoding.most_tokens)

@@ -1,7 +1,7 @@
 """Giving each reply a batch, and the batches turns on the model. Replies can come and go between any two steps."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 import torch
@@ -71,6 +71,8 @@ class Scheduler:
             batch, started = self._next_batch(), time.perf_counter()
             failure = self._advance(batch)
             batch.seconds += time.perf_counter() - started
+            if batch.is_stalled:
+                batch.seconds = max(each.seconds for each in self._batches) + 2 * ADAPTER_TURN_SECONDS
             if failure:
                 self._recover(batch, failure)
             self._tidy()
@@ -122,7 +124,9 @@ class Scheduler:
             return
         if not cohorts:
             self._budget = token_budget(self._engine.model)
-        room = self._budget - sum(_cost(reply) for each in cohorts for reply in each.replies.values())
+        room = self._budget - sum(
+            _padded_cost(each.replies.values()) for each in cohorts if each.kind.path != "tree"
+        )
         waiting = list(self._waiting[kind])
         if cohorts and room < min(self._budget / 4, sum(map(_cost, waiting))):
             return
@@ -132,13 +136,14 @@ class Scheduler:
             del self._waiting[kind][reply]
         # A model's own cache takes no new rows. So a cohort that is no larger is read again, as part of this one.
         for other in cohorts:
+            joined = [*replies, *other.replies.values()]
             if (
                 other.kind == kind
                 and kind.path == "padded"
                 and _tokens(other.replies.values()) <= _tokens(replies)
+                and _padded_cost(joined) <= room + _padded_cost(other.replies.values())
             ):
-                replies += other.replies.values()
-                other.replies = {}
+                replies, other.replies = joined, {}
         self._open(Cohort(self._engine, kind, replies))
 
     def _next_batch(self) -> Batch:
@@ -169,7 +174,7 @@ class Scheduler:
             elif reply.ended:
                 batch.remove(reply)
                 self._ended.append(reply)
-            elif self._path(reply)[0] != kind.path:
+            elif batch.is_outgrown or self._path(reply)[0] != kind.path:
                 batch.remove(reply)
                 self._queue([reply], kind.adapter, kind.group)
         return None
@@ -192,7 +197,7 @@ class Scheduler:
         if is_memory and running > 1:
             self._max_rows = running // 2
             self._queue(replies, adapter, batch.kind.group)
-        elif len(replies) > 1:
+        elif len(replies) > 1 or (batch.kind.group is None and not is_memory):
             for half in (replies[: len(replies) // 2], replies[len(replies) // 2 :]):
                 self._queue(half, adapter, object())
         else:
@@ -210,6 +215,10 @@ def _cost(reply: Reply) -> int:
     request = reply.request
     rows = 1 if reply.tokens else request.logit_rows
     return (len(reply.row.tokens) + LOGITS_COST) * rows + min(reply.limit, USUAL_REPLY_TOKENS)
+
+
+def _padded_cost(replies: Collection[Reply]) -> int:
+    return len(replies) * max(map(_cost, replies), default=0)
 
 
 def _tree_extent(reply: Reply) -> tuple[list[int], int]:

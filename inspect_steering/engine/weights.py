@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
@@ -42,7 +43,9 @@ class Weights:
         self.blocks = Blocks(model)
         self.adapters = Adapters(model)
         self.lock = threading.RLock()
-        self.device = next(model.get_input_embeddings().parameters()).device
+        # Taken before any adapter wraps it.
+        self.embedding: Any = model.get_input_embeddings()
+        self.device: torch.device = next(self.embedding.parameters()).device
         self.arguments = set(inspect.signature(model.forward).parameters)
         self.cache_key = min(self.arguments & {"cache", "cache_params"}, default="past_key_values")
         # Only eager attention caps scores where a config asks for it.

@@ -11,6 +11,7 @@ from inspect_ai.model import ModelOutput
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.protocol import MAX_CONNECTIONS
 from inspect_steering.provider.job import Job
 from inspect_steering.provider.jobs import Outcome, Runner
 
@@ -112,7 +113,7 @@ class Batcher:
     def _let_calls_gather(self) -> None:
         """Wait until Inspect falls idle. While it is busy it is making more calls, and holds the GIL."""
         count, last_arrival = 0, time.monotonic()
-        patience = PATIENCE_SECONDS + PATIENCE_PER_REPLY * self._answered
+        patience = PATIENCE_SECONDS + PATIENCE_PER_REPLY * min(self._answered, MAX_CONNECTIONS)
         self._answered = 0
         while time.monotonic() - last_arrival < patience:
             used = time.process_time()
