@@ -150,12 +150,13 @@ def test_after_a_failure_the_model_is_clean_and_keeps_foreign_hooks(engine, fail
 
     def foreign(*_):
         calls.append(1)
-        if len(calls) == 1:
+        if failing:
             raise failure
 
-    hook = blocks[-1].register_forward_hook(foreign)
+    hook, failing = blocks[-1].register_forward_hook(foreign), True
     with pytest.raises(failure):
         generate(engine, [steered])
+    failing, calls[:] = False, []
     after = generate(engine, [clean])[0].tokens
     hook.remove()
     assert after == before

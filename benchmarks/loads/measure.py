@@ -43,7 +43,9 @@ def main(side: str, repeats: int, limit: int, names: list[str]) -> None:
             print(f"  {side}, {name}: {type(error).__name__}", file=sys.stderr)
         signal.alarm(0)
         print(
-            f"  {side}, {name}: {', '.join(f'{each:.2f}' for each in seconds)} s", file=sys.stderr, flush=True
+            f"  {side}, {name}: {', '.join(f'{each:.2f}' for each in seconds)} s, {peak_gb():.1f} GB",
+            file=sys.stderr,
+            flush=True,
         )
         if seconds:
             print(
