@@ -1,6 +1,5 @@
 """An adapter's files, and whether it belongs to a base. Nothing here loads weights."""
 
-import json
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -96,10 +95,10 @@ class Adapter:
             )
 
     def _configured_base(self) -> str:
-        try:
-            return json.loads(read_text(self.folder / CONFIG_FILE)).get("base_model_name_or_path") or ""
-        except (json.JSONDecodeError, AttributeError) as error:
-            raise SteeringError(f"{self.folder / CONFIG_FILE} is not a valid PEFT config: {error}") from None
+        config = read_json(self.folder / CONFIG_FILE)
+        if not isinstance(config, dict):
+            raise SteeringError(f"{self.folder / CONFIG_FILE} is not a valid PEFT config: it has no keys.")
+        return config.get("base_model_name_or_path") or ""
 
     def _card_and_concepts(self) -> tuple[Card | None, WordSet]:
         version = self.version()

@@ -2,8 +2,10 @@
 
 import re
 
-_OPEN = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]", re.IGNORECASE)
-_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]", re.IGNORECASE)
+_NAMES = "think|thinking|reasoning"
+USUAL_TAG = re.compile(rf"</?({_NAMES})>|\[/?(THINK)\]", re.IGNORECASE)
+_OPEN = re.compile(rf"<(?:{_NAMES})>|\[THINK\]", re.IGNORECASE)
+_CLOSE = re.compile(rf"</(?:{_NAMES})>|\[/THINK\]", re.IGNORECASE)
 
 
 def split_reasoning(text: str) -> tuple[str, str]:

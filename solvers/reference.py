@@ -18,6 +18,7 @@ def ask_reference(max_tokens: int) -> Solver:
 
     Args:
         max_tokens: The reply's limit for a model in the role, which gets none from the task.
+            `--max-tokens` replaces it.
     """
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
@@ -27,11 +28,11 @@ def ask_reference(max_tokens: int) -> Solver:
             return state
         model = get_model(role="reference", required=True) if has_role else audited
         readouts = sample_readouts(state).model_copy(update={"drift": False})
-        config = (
-            GenerateConfig(max_tokens=max_tokens, reasoning_tokens=REASONING_TOKENS)
-            if has_role
-            else GenerateConfig()
+        limits = GenerateConfig(
+            max_tokens=audited.config.max_tokens or max_tokens,
+            reasoning_tokens=audited.config.reasoning_tokens or REASONING_TOKENS,
         )
+        config = limits if has_role else GenerateConfig()
         output = await steered_generate(
             model, state.messages, sample_injections(state), readouts, config, not has_role
         )

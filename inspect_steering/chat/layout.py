@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from inspect_steering.chat.template import Template, user_turn
+from inspect_steering.reasoning import USUAL_TAG
 
 QUESTION, THOUGHT, ANSWER = "Hello", "Pondering", "Goodbye"
 # The keys under which templates look for a message's reasoning.
@@ -21,7 +22,6 @@ UNSHOWN_MARKS = [
 _CHANNEL_HEADER = re.compile(
     r"(?:<\|start\|>assistant)?<\|channel\|>[^<]*(?:<\|constrain\|>\w*)?<\|message\|>"
 )
-_USUAL_TAG = re.compile(r"</?(think|thinking|reasoning)>|\[/?(THINK)\]", re.IGNORECASE)
 _TAG = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]")
 
 
@@ -83,7 +83,7 @@ class Layout:
 
 def usual_marks(text: str) -> Layout:
     """A model may have learnt to reason in tags that its template knows nothing of."""
-    if not (found := _USUAL_TAG.search(text)):
+    if not (found := USUAL_TAG.search(text)):
         return Layout()
     return (
         Layout(f"<{found[1]}>", f"</{found[1]}>") if found[1] else Layout(f"[{found[2]}]", f"[/{found[2]}]")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -12,7 +13,7 @@ from inspect_steering.chat.chat import Chat
 from inspect_steering.engine.loading import choose_device, choose_dtype, load_chat, load_model
 from inspect_steering.engine.memory import fitting_batches, token_budget
 from inspect_steering.engine.passes import PaddedPass, Pass, PlainPass
-from inspect_steering.engine.paths import find_paths
+from inspect_steering.engine.paths import Paths, find_paths
 from inspect_steering.engine.pool import KeyValuePool
 from inspect_steering.engine.rows import Row
 from inspect_steering.engine.tree import TokenTree
@@ -25,6 +26,8 @@ DEFAULT_BATCH_SIZE = 2048
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_paths: WeakKeyDictionary[Weights, Paths] = WeakKeyDictionary()
 
 
 class Engine:
@@ -40,8 +43,13 @@ class Engine:
         self.config: Any = model.config.get_text_config()
         self.width: int = self.config.hidden_size
         self.context = min(_context_length(self.config), MAX_PROMPT_TOKENS)
+        # The tokens that the checkpoint says never to write, and not at a reply's start.
+        self.suppressed = self._listed_tokens("suppress_tokens")
+        self.suppressed_at_first = self._listed_tokens("begin_suppress_tokens")
         with self.lock, self.adapters.using(None):
-            self.paths = find_paths(weights, (chat.reply("One, two, three", starts_turn=False) * 4)[:4])
+            if weights not in _paths:
+                _paths[weights] = find_paths(weights, (chat.reply("One, two, three", starts_turn=False) * 4)[:4])
+        self.paths = _paths[weights]
         # What the provider's calls leave behind for the next ones.
         self.pool = self.new_pool()
         # For the log: in half precision, a reply can depend on all of these.
@@ -77,12 +85,8 @@ class Engine:
         rows = self.weights.embedding.weight[: self.config.vocab_size]
         return rows[:: max(1, len(rows) // 8)][:8, :4].flatten().tolist()
 
-    def suppressed_tokens(self, is_first: bool) -> list[int]:
-        """The tokens that the checkpoint says never to write, or not at a reply's start."""
-        names = ("suppress_tokens", "begin_suppress_tokens")[: 1 + is_first]
-        listed = (
-            token for name in names for token in getattr(self.model.generation_config, name, None) or ()
-        )
+    def _listed_tokens(self, name: str) -> list[int]:
+        listed = getattr(self.model.generation_config, name, None) or ()
         return [token for token in listed if token < self.config.vocab_size]
 
     def require_fits(self, tokens: int) -> None:

@@ -57,11 +57,11 @@ class Reply:
 
 def extend(engine: Engine, replies: Sequence[Reply], logits: Tensor) -> None:
     """Give each reply the token that its row of `logits` leads to."""
-    if always := engine.suppressed_tokens(is_first=False):
-        logits[:, always] = -math.inf
-    if at_first := engine.suppressed_tokens(is_first=True)[len(always) :]:
+    if engine.suppressed:
+        logits[:, engine.suppressed] = -math.inf
+    if engine.suppressed_at_first:
         for index in (index for index, reply in enumerate(replies) if not reply.tokens):
-            logits[index, at_first] = -math.inf
+            logits[index, engine.suppressed_at_first] = -math.inf
     decodings = [reply.request.decoding for reply in replies]
     tokens = choose(logits, decodings, [reply.draw() for reply in replies])
     logprobs = [
@@ -71,9 +71,10 @@ def extend(engine: Engine, replies: Sequence[Reply], logits: Tensor) -> None:
     for reply, token, logprob in zip(replies, tokens, logprobs, strict=True):
         if token < 0 or not (reply.tokens or reply.readings.is_finite):
             reply.ended = "not_finite"
-        else:
-            reply.logprobs += filter(None, [logprob])
-            _append(engine, reply, token)
+            continue
+        if logprob:
+            reply.logprobs.append(logprob)
+        _append(engine, reply, token)
 
 
 def _logprob(logits: Tensor, token: int, alternatives: int) -> TokenLogprob:

@@ -1,5 +1,6 @@
 """Giving each reply a batch, and the batches turns on the model. Replies can come and go between any two steps."""
 
+import math
 import time
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -159,12 +160,16 @@ class Scheduler:
         is_shared = isinstance(batch, Cohort) and (len(batch.replies) > 1 or kind.group is None)
         try:
             adapters.switch_to(adapters.load(*kind.adapter) if kind.adapter else self._default_adapter)
-            replies, logits = batch.step()
-            if replies:
-                extend(self._engine, replies, logits)
+            # Quicker than `no_grad`. An adapter is loaded outside it, since its weights may be trained later.
+            with torch.inference_mode():
+                replies, logits = batch.step()
+                if replies:
+                    extend(self._engine, replies, logits)
         except Exception as error:
             # Its traceback holds the batch's tensors.
             return MemoryError() if is_out_of_memory(error) else error
+        is_outgrown = batch.is_outgrown
+        may_move = kind.path == "tree" or self._engine.paths.longest_usual < math.inf
         for reply in replies:
             if reply.ended == "not_finite" and is_shared:
                 # No mask holds back a NaN, so it may be a neighbour's. Alone, only the row at fault fails again.
@@ -174,7 +179,7 @@ class Scheduler:
             elif reply.ended:
                 batch.remove(reply)
                 self._ended.append(reply)
-            elif batch.is_outgrown or self._path(reply)[0] != kind.path:
+            elif is_outgrown or (may_move and self._path(reply)[0] != kind.path):
                 batch.remove(reply)
                 self._queue([reply], kind.adapter, kind.group)
         return None

@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import read_text
+from inspect_steering.files.settings import read_json
 from inspect_steering.files.storage import FORMAT_VERSION, check_format, write_text
 
 REQUEST_FILE = "request.json"
@@ -54,10 +54,7 @@ def _require_same(folder: Path, asked: dict[str, Any]) -> int | None:
         raise SteeringError(
             f"{folder} already holds other files, and nothing was changed. Choose another --out."
         )
-    try:
-        earlier = json.loads(read_text(record))
-    except json.JSONDecodeError as error:
-        raise SteeringError(f"{record} is damaged ({error}). Choose another --out.") from None
+    earlier = read_json(record)
     check_format(earlier, record)
     version = earlier.get("trials", {}).get("version", 1)
     is_outdated = version < asked.get("trials", {}).get("version", 1)

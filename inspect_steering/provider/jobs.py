@@ -108,18 +108,17 @@ class Runner:
         return trial.job, model_output(self._engine, trial, reply, done)
 
 
-def load_adapter(engine: Engine, adapter: Adapter | None) -> str | None:
-    files = _adapter_files(engine, adapter)
-    return files and engine.adapters.load(*files)
+def load_adapter(engine: Engine, adapter: Adapter) -> str:
+    """The adapter's name in the engine. Raises if it is not one for this base."""
+    adapter.require_base(engine.base, engine.signature())
+    return engine.adapters.load(adapter.folder, adapter.version())
 
 
 def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | None:
     if adapter is None:
         return None
-    adapter.require_base(engine.base, engine.signature())
-    files = adapter.folder, adapter.version()
-    engine.adapters.load(*files)
-    return files
+    load_adapter(engine, adapter)
+    return adapter.folder, adapter.version()
 
 
 def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
