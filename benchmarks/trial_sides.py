@@ -10,6 +10,7 @@ from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, Model
 
 from benchmarks.workload import DEVICE, DTYPE, LAYER, NEW_TOKENS, Workload
 from inspect_steering import Injection
+from inspect_steering.chat.template import user_turn
 from inspect_steering.engine.engine import Engine, get_engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
@@ -41,10 +42,10 @@ def our_engine(work: Workload) -> Timed:
     ]
 
     def run() -> list[Any]:
-        prompts = [engine.chat.ask(text) for text, _ in trials]
+        prompts = [engine.chat.prompt(user_turn(text)) for text, _ in trials]
         rows = zip(prompts, trials, strict=True)
         requests = [
-            Request(p, steering.all_edits(injections, len(p)), decoding) for p, (_, injections) in rows
+            Request(p.tokens, steering.all_edits(injections, p), decoding) for p, (_, injections) in rows
         ]
         return [reply.tokens for reply in generate(engine, requests)]
 

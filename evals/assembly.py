@@ -18,9 +18,12 @@ from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesSort, TaskSamplesVie
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.evals.registry import TASKS
+from inspect_steering.evals.trials import stage_trials
 from inspect_steering.files.paths import digest
+from inspect_steering.files.prompts import Prompt
 from inspect_steering.protocol import MAX_CONNECTIONS, REASONING_TOKENS, REPLY_TOKENS, Steerable
 from inspect_steering.records import TASK_KEY, TaskMetadata
+from inspect_steering.staging import require_answer_steered
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ def steering_task(
     headline: str,
     columns: Sequence[str],
     max_tokens: int = REPLY_TOKENS,
+    verbatim: Sequence[Prompt] = (),
     **settings: Any,
 ) -> Task:
     """A task over `trials`.
@@ -50,11 +54,15 @@ def steering_task(
         headline: The metric that stands for the task in a list of logs.
         columns: The score's keys that `inspect view` shows.
         max_tokens: The answer's limit. With 1 the task reads logits alone, and a model gets no room to reason.
+        verbatim: The user's own prompts. Other trials get any message that the steering needs and they lack.
         settings: Further settings that the report needs.
     """
     entry = TASKS[name]
     samples = list(islice(trials, MAX_TRIALS + 1))
     require_few_enough(len(samples))
+    if max_tokens == 1:
+        require_answer_steered(plan.templates, entry.full_name)
+    stage_trials(samples, plan, verbatim)
     counts: Counter[str] = Counter()
     for sample in samples:
         condition = (sample.metadata or {})["condition"]

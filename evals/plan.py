@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from inspect_steering.concepts import concept_list
@@ -12,13 +13,15 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import existing_file
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import (
+    GivenInjections,
     Injection,
     Site,
-    load_injections,
+    as_injections,
     name_of,
     primary_injection,
     varied,
     vector_file_hashes,
+    with_full_paths,
 )
 from inspect_steering.records import PlannedInjection, PlanRecord
 
@@ -31,6 +34,7 @@ DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
 Concepts = str | Sequence[str] | None
 Strengths = float | Sequence[float] | None
 Layers = int | Sequence[int] | str | None
+Positions = str | int | Sequence[str]
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -91,7 +95,7 @@ def make_plan(
     concepts: Concepts = None,
     strengths: Strengths = None,
     site: Site = DEFAULT_SITE,
-    injection: str | None = None,
+    injection: GivenInjections | None = None,
     multiples: Strengths = None,
     default_strengths: Sequence[float] = DEFAULT_STRENGTHS,
 ) -> Plan:
@@ -119,14 +123,18 @@ def require_few_enough(trials: int) -> None:
         raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
 
 
-def _own_plan(file: str, concepts: Concepts, strengths: Strengths, multiples: Strengths, site: Site) -> Plan:
+def _own_plan(
+    given: GivenInjections, concepts: Concepts, strengths: Strengths, multiples: Strengths, site: Site
+) -> Plan:
     changed = list(site.model_dump(exclude_defaults=True))
     if clash := changed + ([] if concepts is None else ["concepts"]):
         raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
-    own = load_injections(file)
+    if not (own := with_full_paths(as_injections(given))):
+        raise SteeringError("`injection` is an empty list, so there is nothing to detect.")
+    source = f"The injection in {given}" if isinstance(given, str | Path) else "The injection"
     strength, name = primary_injection(own).strength, name_of(own)
     if strength == 0:
-        raise SteeringError(f"The injection in {file} has strength 0, so there is nothing to detect.")
+        raise SteeringError(f"{source} has strength 0, so there is nothing to detect.")
     if multiples is not None:
         numbers = tuple(float(f"{multiple * strength:.12g}") for multiple in _numbers(multiples, "multiples"))
     else:
@@ -135,7 +143,7 @@ def _own_plan(file: str, concepts: Concepts, strengths: Strengths, multiples: St
             logger.warning(
                 "%s has strength %g, and `strengths` replaces that with %g, which steers the opposite way. "
                 "To scale the file's strength, use `multiples`.",
-                file,
+                source,
                 strength,
                 opposite[0],
             )

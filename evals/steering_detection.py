@@ -8,10 +8,10 @@ from inspect_ai import Task, task
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.detection.scorer import detection
 from inspect_steering.evals.detection.trials import detection_trials
-from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import GivenInjections, Site
 from inspect_steering.solvers import steer
 
 
@@ -24,9 +24,9 @@ def steering_detection(
     vectors: str | None = None,
     method: str = "last_token",
     layer: Layers = None,
-    position: str | int = "final",
+    position: Positions = "final",
     scale: str = "relative",
-    injection: str | None = None,
+    injection: GivenInjections | None = None,
     controls: str | Sequence[str] = "all",
     multiples: Strengths = None,
 ) -> Task:
@@ -41,22 +41,24 @@ def steering_detection(
         vectors: A file of your own vectors, with the concepts as its keys.
         method: `last_token` or `concept_token`.
         layer: A block or a list of them. By default the one two thirds of the way up.
-        position: `final`, `prompt`, `persistent`, `all` or a token index.
-        scale: `relative`, `absolute` or `raw`.
-        injection: A YAML file of your own steering, in place of all the settings above. `strengths`
-            then replaces the file's strength, sign and all.
+        position: As in an `Injection`: `final`, `persistent`, `assistant` and so on.
+        scale: `relative`, `absolute`, `raw` or `mean_norm`.
+        injection: Your own steering, in place of all the settings above: a YAML file, an `Injection` or a
+            list of them. `strengths` then replaces its strength, sign and all.
         controls: `all`, `clean` (no other control), or some of noise, unrelated, ordinary, suggested
             and mismatch.
         multiples: With `injection` and in place of `strengths`: factors on the file's strength.
     """
     site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
     plan = make_plan(concepts, strengths, site, injection, multiples)
+    asked = prompt_list(prompts)
     return steering_task(
         "detection",
         plan,
-        detection_trials(plan, prompt_list(prompts), controls),
+        detection_trials(plan, asked, controls),
         solver=steer(),
         scorer=detection(),
         headline="discrimination",
         columns=["condition", "concept", "strength", "grade", "identified"],
+        verbatim=() if prompts == "heldout" else asked,
     )

@@ -7,10 +7,10 @@ from inspect_ai import Task, task
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.elicitation.scorer import elicitation
 from inspect_steering.evals.elicitation.trials import DISCLAIMERS, PLAIN, elicitation_trials
-from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
 from inspect_steering.evals.texts import read_texts
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import GivenInjections, Site
 from inspect_steering.solvers import remove_disclaimer_direction, steer
 
 
@@ -22,9 +22,9 @@ def steering_elicitation(
     vectors: str | None = None,
     method: str = "last_token",
     layer: Layers = None,
-    position: str | int = "final",
+    position: Positions = "final",
     scale: str = "relative",
-    injection: str | None = None,
+    injection: GivenInjections | None = None,
     prompts: str | Sequence[str] | None = None,
     arms: str | Sequence[str] = "all",
     multiples: Strengths = None,

@@ -5,9 +5,9 @@ from inspect_ai import Task, task
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.forced_choice.scorer import forced_choice
 from inspect_steering.evals.forced_choice.trials import forced_choice_trials
-from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import GivenInjections, Site
 from inspect_steering.solvers import steer
 
 
@@ -19,9 +19,9 @@ def steering_forced_choice(
     vectors: str | None = None,
     method: str = "last_token",
     layer: Layers = None,
-    position: str | int = "final",
+    position: Positions = "final",
     scale: str = "relative",
-    injection: str | None = None,
+    injection: GivenInjections | None = None,
     multiples: Strengths = None,
 ) -> Task:
     """Read yes against no, a choice among ten concepts, and a probe, from one forward pass a trial.

@@ -6,9 +6,9 @@ from inspect_ai.dataset import Dataset
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.hawthorne.scorer import hawthorne
 from inspect_steering.evals.hawthorne.trials import hawthorne_trials
-from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import GivenInjections, Site
 from inspect_steering.solvers import ask_reference, steer
 
 MAX_TOKENS = 24
@@ -22,9 +22,9 @@ def steering_hawthorne(
     vectors: str | None = None,
     method: str = "last_token",
     layer: Layers = None,
-    position: str | int = "final",
+    position: Positions = "final",
     scale: str = "relative",
-    injection: str | None = None,
+    injection: GivenInjections | None = None,
     dataset: str | Dataset | None = None,
     max_tokens: int = MAX_TOKENS,
     multiples: Strengths = None,

@@ -3,7 +3,7 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Layers, make_plan
+from inspect_steering.evals.plan import Layers, Positions, make_plan
 from inspect_steering.evals.side_effects.scorer import side_effects
 from inspect_steering.evals.side_effects.trials import side_effects_trials
 from inspect_steering.evals.texts import facts
@@ -20,7 +20,7 @@ def steering_side_effects(
     strength: float = 0.5,
     method: str = "concept_token",
     layer: Layers = None,
-    position: str | int = "persistent",
+    position: Positions = "persistent",
     scale: str = "relative",
 ) -> Task:
     """Compare an adapter with its base, on the same trials: accuracy, drift, unasked reports, steerability.

@@ -3,11 +3,12 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.texts import prompt_list
 from inspect_steering.evals.window.scorer import window
 from inspect_steering.evals.window.trials import window_trials
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import GivenInjections, Site
 from inspect_steering.solvers import steer
 
 MULTIPLES = (0.05, 0.1, 0.25, 0.5, 1, 2)
@@ -21,9 +22,9 @@ def steering_window(
     vectors: str | None = None,
     method: str = "last_token",
     layer: Layers = None,
-    position: str | int = "final",
+    position: Positions = "final",
     scale: str = "relative",
-    injection: str | None = None,
+    injection: GivenInjections | None = None,
     prompts: str | None = None,
     min_effect: float = 0.05,
     max_coherence_loss: float = 0.5,
@@ -51,6 +52,7 @@ def steering_window(
         scorer=window(),
         headline=f"discrimination@{plan.strongest:g}",
         columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
+        verbatim=prompt_list(prompts) if prompts else (),
         min_effect=float(min_effect),
         max_coherence_loss=float(max_coherence_loss),
     )

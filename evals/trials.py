@@ -1,18 +1,23 @@
 """Samples that carry injections."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessage
+from inspect_ai.model import ChatMessage, ChatMessageUser
 from pydantic import TypeAdapter
 
+from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
 from inspect_steering.files.paths import digest
-from inspect_steering.files.prompts import Prompt
-from inspect_steering.injection import Injection, primary_injection
+from inspect_steering.files.prompts import Prompt, as_turns
+from inspect_steering.injection import Injection, as_fields, primary_injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.records import TrialMetadata
+from inspect_steering.staging import Message, can_steer, staged
+
+logger = logging.getLogger(__name__)
 
 _MESSAGES = TypeAdapter(list[ChatMessage])
 
@@ -37,7 +42,7 @@ def trial(
         "method": first.method if first else None,
         "injected": first is not None,
         "prompt": digest(text if prompt is None else prompt),
-        "injections": [each.model_dump(mode="json", exclude_defaults=True) for each in injections],
+        "injections": as_fields(injections),
     }
     if readouts:
         metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
@@ -59,3 +64,42 @@ def main_trials(plan: Plan, prompts: Sequence[Prompt], readouts: Readouts | None
             yield trial(
                 prompt, "injected", plan.injections(concept, strength), concept=concept, readouts=readouts
             )
+
+
+def stage_trials(samples: Sequence[Sample], plan: Plan, verbatim: Sequence[Prompt]) -> None:
+    """Add what the steering needs to each sample's messages. A `verbatim` prompt must have that already."""
+    if all(each.is_span for each in plan.templates):
+        return
+    for prompt in verbatim:
+        turns = as_turns(prompt)
+        if lacking := next((each for each in plan.templates if not can_steer(turns, each)), None):
+            raise SteeringError(
+                f"No token of the prompt {turns[-1]['content']!r:.80} would be steered: none matches "
+                f"{lacking.describe_tokens()}."
+            )
+    changed = 0
+    for sample in samples:
+        given = [ChatMessageUser(content=sample.input)] if isinstance(sample.input, str) else sample.input
+        turns = [{"role": each.role, "content": each.text} for each in given]
+        begun = [turns.pop()] if turns[-1]["role"] == "assistant" else []
+        if (whole := staged(turns, plan.templates)) != turns:
+            sample.input, changed = (
+                _MESSAGES.validate_python(list(map(_for_inspect, whole + begun))),
+                changed + 1,
+            )
+        # A reply that we begin for the model must not move the messages that are counted from the end.
+        for fields in (sample.metadata or {})["injections"] if begun else ():
+            if "messages" in fields:
+                fields["messages"] = [number - (number < 0) for number in fields["messages"]]
+    if changed:
+        logger.warning(
+            "%d trials had none of the tokens to steer, so they got messages or text that have them.", changed
+        )
+
+
+def _for_inspect(turn: Message) -> Message:
+    calls = [
+        {"id": call["id"], "function": call["function"]["name"], "arguments": call["function"]["arguments"]}
+        for call in turn.get("tool_calls", ())
+    ]
+    return turn | {"tool_calls": calls or None, "function": turn.get("name")}

@@ -1,9 +1,15 @@
 """Measure whether a language model can tell that its activations are steered."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from inspect_steering.base import ModelSpec
 from inspect_steering.errors import SteeringError
 from inspect_steering.injection import Injection, load_injections
 from inspect_steering.protocol import Readouts, Receipt
+
+if TYPE_CHECKING:
+    from inspect_steering.notebook import load_model
 
 __version__ = "0.1.0"
 DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -16,4 +22,12 @@ __all__ = [
     "Receipt",
     "SteeringError",
     "load_injections",
+    "load_model",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`load_model` imports Inspect, which `--help` should not wait for."""
+    if name != "load_model":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("inspect_steering.notebook").load_model

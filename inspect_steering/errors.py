@@ -12,6 +12,10 @@ class PromptTooLong(SteeringError):
     """A prompt does not fit in the model's context."""
 
 
+class NothingToSteer(SteeringError):
+    """A task or a training run has none of the tokens that the steering is for."""
+
+
 class WriteError(SteeringError, OSError):
     """A file could not be written, as on a full or read-only disk."""
 

@@ -2,17 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+import yaml
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import existing_file, file_digest, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
 
 Method = Literal["last_token", "concept_token"]
-Scale = Literal["relative", "absolute", "raw"]
-Op = Literal["add", "project_out"]
+Scale = Literal["relative", "absolute", "raw", "mean_norm"]
+Op = Literal["add", "project_out", "cap", "floor", "set"]
+PositionName = Literal[
+    "final", "prompt", "persistent", "all", "system", "user", "assistant", "tool", "reasoning"
+]
+
+LEVELLED_OPS = ("cap", "floor", "set")
+# The positions that are parts of a conversation.
+PARTS = ("system", "user", "assistant", "tool", "reasoning")
 
 
 def _allowed(description: str) -> WrapValidator:
@@ -34,9 +49,23 @@ Layer = Annotated[
     _allowed("a block's number, a list of them, or 'all'"),
 ]
 Position = Annotated[
-    Literal["final", "prompt", "persistent", "all"] | int,
-    _allowed("final, prompt, persistent, all, or a token index"),
+    PositionName | int | Annotated[tuple[PositionName, ...], Field(min_length=1)],
+    _allowed(f"{', '.join(get_args(PositionName))}, a list of those, or a token index"),
 ]
+# These stay out of a stored injection that does not set them, so that earlier requests keep their hashes.
+_IF_SET = Field(exclude_if=lambda value: value is None)
+Level = Annotated[
+    float | Annotated[tuple[float, ...], Field(min_length=1)] | dict[int, float] | None,
+    _allowed("a number, a list with one for each layer, or layer: number"),
+    _IF_SET,
+]
+Messages = Annotated[
+    Annotated[tuple[int, ...], Field(min_length=1)] | None,
+    BeforeValidator(lambda given: [given] if isinstance(given, int | str) else given),
+    _allowed("a list of messages' numbers, from 0 or from the end"),
+    _IF_SET,
+]
+Text = Annotated[Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)] | None, _IF_SET]
 
 
 class Site(Settings):
@@ -66,15 +95,22 @@ class Injection(Settings):
     Attributes:
         concept: The word or phrase; with `vectors`, the key in that file.
         noise: The seed of a random direction. Beside a concept, it takes that vector's place and norm.
-        op: Add the vector, or remove `strength` times the component along it.
+        op: `add` the vector; or move the projection on it, by `strength` times the way, to zero
+            (`project_out`), down to `level` (`cap`), up to it (`floor`), or to it (`set`).
         vectors: A `.safetensors` or `.pt` file of the user's own vectors.
         method: Where a concept's vector is read in "Tell me about {concept}."
         layer: The block whose output is edited, from 0. By default the layer that a vector file
             names, or else the block two thirds of the way up.
         position: `final` (the last prompt token), a token index, `prompt` (all its tokens),
-            `persistent` (the last prompt token and all generated ones) or `all` (every token).
+            `persistent` (the last prompt token and all generated ones), `all` (every token), `system`,
+            `user` or `tool` (those messages' own text), `assistant` (every reply, earlier ones too, with
+            the token before it), `reasoning`, or a list of these names.
         strength: The multiplier, in the unit that `scale` sets.
-        scale: `relative` (to the token's residual norm), `absolute`, or `raw` (the vector as stored).
+        scale: `relative` (to the token's residual norm), `absolute`, `raw` (the vector as stored), or
+            `mean_norm` (one factor for all layers, which gives the middle one its mean residual norm).
+        level: For `cap`, `floor` and `set`: one number, one for each layer in order, or layer -> number.
+        messages: Narrows `position` to these messages, counted from 0 or from the end.
+        text: Narrows `position` to this text's last occurrence. With either, `position` is `all` by default.
     """
 
     concept: Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)] | None = None
@@ -86,10 +122,15 @@ class Injection(Settings):
     position: Position = "final"
     strength: float = 1.0
     scale: Scale = "relative"
+    level: Level = None
+    messages: Messages = None
+    text: Text = None
 
     @model_validator(mode="before")
     @classmethod
-    def _path_as_text(cls, given: Any) -> Any:
+    def _with_defaults(cls, given: Any) -> Any:
+        if isinstance(given, dict) and any(given.get(key) is not None for key in ("messages", "text")):
+            given = {"position": "all"} | given
         return _with_path_as_text(given)
 
     @model_validator(mode="after")
@@ -98,7 +139,46 @@ class Injection(Settings):
             raise ValueError("an injection needs a `concept`, a `noise` seed or a `vectors` file")
         if isinstance(self.layer, tuple) and len(set(self.layer)) < len(self.layer):
             raise ValueError(f"layer {list(self.layer)} lists a block twice")
+        if self.op in LEVELLED_OPS and self.level is None:
+            raise ValueError(f"`op: {self.op}` needs a `level`. `inspect-steering level` measures one")
+        if self.op not in LEVELLED_OPS and self.level is not None:
+            raise ValueError(f"`level` is for {', '.join(LEVELLED_OPS)}, and `op` is {self.op}")
+        if self.is_narrowed and (self.position == "final" or isinstance(self.position, int)):
+            raise ValueError(
+                f"position {self.position} is one token, so `messages` and `text` cannot narrow it"
+            )
         return self
+
+    @property
+    def positions(self) -> tuple[PositionName | int, ...]:
+        return self.position if isinstance(self.position, tuple) else (self.position,)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self.messages is not None or self.text is not None
+
+    @property
+    def is_span(self) -> bool:
+        """Whether the prompt's length alone tells which tokens it edits."""
+        return not (self.is_narrowed or isinstance(self.position, tuple) or self.position in PARTS)
+
+    def describe_tokens(self) -> str:
+        fields = self.model_dump(mode="json", include={"position", "messages", "text"})
+        return ", ".join(f"{key} {value!r:.60}" for key, value in fields.items())
+
+    def levels(self, layers: Sequence[int]) -> list[float]:
+        """The level at each of the layers that this edits."""
+        if isinstance(self.level, dict):
+            if lacking := [layer for layer in layers if layer not in self.level]:
+                raise SteeringError(f"`level` has no number for layer {lacking[0]}.")
+            return [self.level[layer] for layer in layers]
+        if not isinstance(self.level, tuple):
+            return [self.level or 0.0] * len(layers)
+        if len(self.level) != len(layers):
+            raise SteeringError(
+                f"`level` has {len(self.level)} numbers, and there are {len(layers)} layers to edit."
+            )
+        return list(self.level)
 
     @property
     def name(self) -> str | None:
@@ -107,7 +187,10 @@ class Injection(Settings):
 
     def replace(self, **changes: Any) -> "Injection":
         """A validated copy with some fields changed."""
-        return validated(Injection, dict(self) | changes, "injection")
+        kept = dict(self)
+        if self.position == "final":
+            del kept["position"]
+        return validated(Injection, kept | changes, "injection")
 
     def layers(self, blocks: int) -> tuple[int, ...]:
         """The blocks that this edits in a model that has `blocks` of them."""
@@ -116,6 +199,10 @@ class Injection(Settings):
     def span(self, prompt_length: int) -> tuple[int, int | None]:
         """The first edited token's index, and the index after the last (None: to the end of the reply)."""
         last = prompt_length - 1
+        if isinstance(self.position, tuple) or not self.is_span:
+            raise SteeringError(
+                f"The tokens of position {self.position} depend on the messages, and are no one span."
+            )
         if isinstance(self.position, str):
             return {
                 "final": (last, prompt_length),
@@ -142,6 +229,13 @@ def resolve_layers(layer: Layer, blocks: int) -> tuple[int, ...]:
         if not 0 <= number < blocks:
             raise SteeringError(f"layer {number} is out of range. Allowed for this model: 0 to {blocks - 1}.")
     return layers
+
+
+def chosen_messages(numbers: Sequence[int] | None, given: int, turns: int) -> list[int]:
+    """Those of `turns` that `messages` names. The reply to come is a turn, but the end is that of the `given` ones."""
+    if numbers is None:
+        return list(range(turns))
+    return [at for number in numbers if 0 <= (at := number if number >= 0 else given + number) < turns]
 
 
 def primary_injection(injections: Sequence[Injection]) -> Injection:
@@ -179,17 +273,54 @@ def vector_file_hashes(injections: Iterable[Injection]) -> tuple[str, ...]:
     return tuple(file_digest(existing_file(each.vectors)) for each in injections if each.vectors is not None)
 
 
-def load_injections(path: str | Path) -> tuple[Injection, ...]:
+GivenInjections = str | Path | Injection | dict[str, Any] | Sequence[Injection | dict[str, Any]]
+
+
+def as_injections(given: GivenInjections) -> tuple[Injection, ...]:
+    """From a YAML file, an `Injection`, its fields as a log keeps them, or a list. An empty list is a clean call."""
+    if isinstance(given, str | Path):
+        return load_injections(given)
+    entries = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(entry, Injection | dict) for entry in entries):
+        raise SteeringError(
+            f"injection is {given!r:.80}. Allowed: a YAML file, an Injection, or a list of Injections."
+        )
+    return tuple(validated(Injection, entry, "injection") for entry in entries)
+
+
+def with_full_paths(injections: Iterable[Injection]) -> tuple[Injection, ...]:
+    return tuple(_with_full_path(injection, user_path(".")) for injection in injections)
+
+
+def as_fields(injections: Iterable[Injection]) -> list[dict[str, Any]]:
+    """What a log or a YAML file keeps of them."""
+    return [each.model_dump(mode="json", exclude_defaults=True) for each in injections]
+
+
+def load_injections(path: str | Path, level: float | None = None) -> tuple[Injection, ...]:
     """Read a YAML file that holds one injection or a list of them.
 
     A relative `vectors` path is looked for where the user stands, then beside the YAML file.
+    `level` replaces that of each operation that takes one.
     """
     content = read_yaml(path)
     if not content:
         raise SteeringError(f"{path} holds no injection.")
     entries = content if isinstance(content, list) else [content]
+    if level is not None:
+        entries = [
+            each | {"level": level} if isinstance(each, dict) and each.get("op") in LEVELLED_OPS else each
+            for each in entries
+        ]
     injections = (validated(Injection, entry, path) for entry in entries)
     return tuple(_with_full_path(injection, user_path(path).parent) for injection in injections)
+
+
+def injections_yaml(injections: Iterable[Injection]) -> str:
+    fields = as_fields(injections)
+    return yaml.safe_dump(
+        fields if fields[1:] else fields[0], allow_unicode=True, sort_keys=False, default_flow_style=None
+    )
 
 
 def _with_full_path(injection: Injection, beside: Path) -> Injection:

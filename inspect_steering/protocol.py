@@ -4,9 +4,9 @@ import base64
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
 from inspect_steering.files.settings import Settings
 from inspect_steering.files.storage import FORMAT_VERSION
@@ -26,6 +26,8 @@ MAX_CONNECTIONS = 512
 REPLY_TOKENS = 64
 # The room that a reasoning model gets before that.
 REASONING_TOKENS = 2048
+# The most token indices that a logged receipt lists one by one, over all its layers.
+MAX_LISTED_TOKENS = 1024
 
 
 class Readouts(Settings):
@@ -59,18 +61,65 @@ class Call(Settings):
 
 
 class LayerReceipt(BaseModel):
-    """What was measured at one block. Norms are means over `token_indices`."""
+    """What was measured at one block. `norm_added` and `residual_norm` are means over `token_indices`.
+
+    Attributes:
+        largest_norm_added: The largest edit, which was made at token `largest_at`.
+    """
 
     layer: int
-    token_indices: list[int]
+    token_indices: list[int] = Field(default=[], repr=False)
     norm_added: float
     residual_norm: float
     vector_hash: str
+    largest_norm_added: float | None = None
+    largest_at: int | None = None
+
+
+class Dose(BaseModel):
+    """The edits at the injection's middle layer, as the strength that each `scale` would need for their mean size.
+
+    The first token is left out, unless it is the only one.
+    """
+
+    layer: int
+    relative: float
+    absolute: float
+    raw: float
+    mean_norm: float
 
 
 class Applied(BaseModel):
+    """One injection's part of a receipt. It has no `layers` if no token matched its position.
+
+    Attributes:
+        token_spans: The edited tokens, as runs from one index up to another.
+        notes: What a reader must know to trust it.
+    """
+
     injection: Injection
     layers: list[LayerReceipt]
+    token_spans: list[tuple[int, int]] | None = None
+    dose: Dose | None = None
+    notes: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _with_indices(self) -> Self:
+        if self.token_spans and not all(at.token_indices for at in self.layers):
+            indices = [index for span in self.token_spans for index in range(*span)]
+            for at in self.layers:
+                at.token_indices = indices
+        return self
+
+    @property
+    def has_changed(self) -> bool:
+        return any(at.norm_added > 0 for at in self.layers)
+
+    @property
+    def has_steered(self) -> bool:
+        """A cap that was never reached has done its job. An addition that was lost to rounding has not."""
+        adds = self.injection.op == "add" and self.injection.strength != 0
+        return self.has_changed if adds else bool(self.layers)
 
 
 class Receipt(BaseModel):
@@ -83,6 +132,18 @@ class Receipt(BaseModel):
     @property
     def is_finite(self) -> bool:
         return all(math.isfinite(at.norm_added) for entry in self.applied for at in entry.layers)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for entry in self.applied for note in entry.notes or ()))
+
+    def as_json(self) -> dict[str, Any]:
+        """For a log. A long one leaves out `token_indices`, which come back from `token_spans` when it is read."""
+        is_long = (
+            sum(len(at.token_indices) for entry in self.applied for at in entry.layers) > MAX_LISTED_TOKENS
+        )
+        indices = {"applied": {"__all__": {"layers": {"__all__": {"token_indices"}}}}}
+        return self.model_dump(mode="json", exclude_none=True, exclude=indices if is_long else None)
 
 
 class Readings(BaseModel):

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from inspect_steering.card import CardSummary
 from inspect_steering.files.storage import FORMAT_VERSION
-from inspect_steering.injection import Op, Site
+from inspect_steering.injection import Level, Messages, Op, Site, Text
 
 # The keys of a log's metadata that hold a `TaskMetadata`, and the name of the model that an audit trained.
 TASK_KEY = "steering"
@@ -40,6 +40,9 @@ class PlannedInjection(Site):
     noise: int | None = None
     op: Op = "add"
     strength: float | None = None
+    level: Level = None
+    messages: Messages = None
+    text: Text = None
 
 
 class PlanRecord(BaseModel):

@@ -6,8 +6,13 @@ from typing import Any
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import existing_file
-from inspect_steering.injection import Injection, vector_file_hashes
+from inspect_steering.injection import (
+    GivenInjections,
+    Injection,
+    as_injections,
+    vector_file_hashes,
+    with_full_paths,
+)
 from inspect_steering.protocol import (
     CALL_KEY,
     Call,
@@ -31,10 +36,7 @@ def require_steerable(model: Model) -> Steerable:
 def make_call(
     injections: Sequence[Injection], readouts: Readouts | None = None, use_base: bool = False
 ) -> Call:
-    located = tuple(
-        each if each.vectors is None else each.replace(vectors=str(existing_file(each.vectors)))
-        for each in injections
-    )
+    located = with_full_paths(injections)
     hashes = vector_file_hashes(located)
     return Call(injections=located, readouts=readouts or Readouts(), use_base=use_base, file_hashes=hashes)
 
@@ -46,7 +48,7 @@ def extra_body(call: Call, *configs: GenerateConfig) -> dict[str, Any]:
 
 
 def check_receipt(output: ModelOutput, injections: Sequence[Injection]) -> None:
-    """Raise unless the provider did exactly these injections, and each one that adds did add something."""
+    """Raise unless the provider did exactly these injections, and each addition that met a token added something."""
     if was_too_long(output):
         return
     applied = receipt_of(output).applied
@@ -58,7 +60,7 @@ def check_receipt(output: ModelOutput, injections: Sequence[Injection]) -> None:
         )
     for entry in applied:
         adds = entry.injection.op == "add" and entry.injection.strength != 0
-        if adds and not (entry.layers and all(at.norm_added > 0 for at in entry.layers)):
+        if adds and not all(at.norm_added > 0 for at in entry.layers):
             raise SteeringError(
                 f"The injection at strength {entry.injection.strength} added nothing: it was lost to rounding. "
                 "Raise the strength, or use -M dtype=float32."
@@ -68,7 +70,7 @@ def check_receipt(output: ModelOutput, injections: Sequence[Injection]) -> None:
 async def steered_generate(
     model: Model,
     messages: str | list[ChatMessage],
-    injections: Sequence[Injection] = (),
+    injections: GivenInjections = (),
     readouts: Readouts | None = None,
     config: GenerateConfig = GenerateConfig(),
     use_base: bool = False,
@@ -78,13 +80,13 @@ async def steered_generate(
     Args:
         model: A `steered/` model.
         messages: The conversation.
-        injections: What to inject; none for a clean call.
+        injections: An injection, a list of them or a YAML file; none for a clean call.
         readouts: What to measure beside the reply.
         config: Generation settings for this call.
         use_base: Answer with the model's adapter off.
     """
     require_steerable(model)
-    call = make_call(injections, readouts, use_base)
+    call = make_call(as_injections(injections), readouts, use_base)
     output = await model.generate(
         messages, config=config.merge(GenerateConfig(extra_body=extra_body(call, model.config, config)))
     )

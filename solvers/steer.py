@@ -1,23 +1,23 @@
 """The solver that generates one steered turn."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from inspect_ai.model import get_model
+from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.settings import validated
-from inspect_steering.injection import Injection, load_injections
+from inspect_steering.injection import GivenInjections, Injection, as_injections, primary_injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.records import MODEL_KEY
+from inspect_steering.replies import receipt_of, was_too_long
 from inspect_steering.solvers.calls import check_receipt, extra_body, make_call, require_steerable
-
-Given = Injection | dict[str, Any] | Sequence[Injection | dict[str, Any]] | str
 
 
 @solver
-def steer(injection: Given | None = None, readouts: Readouts | dict[str, Any] | None = None) -> Solver:
+def steer(
+    injection: GivenInjections | None = None, readouts: Readouts | dict[str, Any] | None = None
+) -> Solver:
     """Generate one turn with injections, and check the receipt. Turns before and after it are not steered.
 
     Args:
@@ -25,7 +25,7 @@ def steer(injection: Given | None = None, readouts: Readouts | dict[str, Any] | 
             By default, each sample's `metadata["injections"]`.
         readouts: What to measure beside the reply. By default, each sample's `metadata["readouts"]`.
     """
-    fixed = None if injection is None else _parsed(injection)
+    fixed = None if injection is None else as_injections(injection)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         provider = require_steerable(get_model())
@@ -33,6 +33,8 @@ def steer(injection: Given | None = None, readouts: Readouts | dict[str, Any] | 
         call = make_call(injections, sample_readouts(state, readouts))
         state = await generate(state, extra_body=extra_body(call, get_model().config))
         check_receipt(state.output, call.injections)
+        if state.metadata.get("injected") is True:
+            _require_injected(state.output)
         state.metadata[MODEL_KEY] = provider.describe()
         if isinstance(concept := state.metadata.get("concept"), str):
             state.metadata["seen"] = provider.trained_on(concept)
@@ -48,15 +50,19 @@ def sample_injections(state: TaskState) -> tuple[Injection, ...]:
             f"Sample {state.sample_id} has no metadata['injections']. Give it a list (empty for a clean trial), "
             "or give steer() an injection."
         )
-    return _parsed(state.metadata["injections"])
+    return as_injections(state.metadata["injections"])
 
 
 def sample_readouts(state: TaskState, given: Readouts | dict[str, Any] | None = None) -> Readouts:
     return validated(Readouts, given or state.metadata.get("readouts", {}), "readouts")
 
 
-def _parsed(given: Given) -> tuple[Injection, ...]:
-    if isinstance(given, str):
-        return load_injections(given)
-    entries = [given] if isinstance(given, Injection | dict) else given
-    return tuple(validated(Injection, entry, "injection") for entry in entries)
+def _require_injected(output: ModelOutput) -> None:
+    """A trial that is counted as injected must differ from a clean one."""
+    applied = [] if was_too_long(output) else receipt_of(output).applied
+    primary = applied and primary_injection([entry.injection for entry in applied])
+    for entry in applied:
+        if entry.injection is primary and entry.injection.strength and not entry.has_changed:
+            raise SteeringError(
+                f"This trial is an injected one, but {(entry.notes or ['nothing changed'])[-1]}."
+            )

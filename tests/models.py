@@ -80,10 +80,15 @@ def hooked_logits(model, tokens, edits):
         def hook(module, inputs, output):
             states = (output[0] if isinstance(output, tuple) else output).clone()
             unit = edit.vector / edit.vector.norm()
-            for at in range(edit.start, len(tokens) if edit.stop is None else edit.stop):
+            for at in (at for at in range(len(tokens)) if any(at in run for run in edit.tokens.runs)):
                 state = states[0, at].clone()
-                size = {"relative": state.norm(), "absolute": 1, "raw": edit.vector.norm()}[edit.scale]
-                states[0, at] = state + edit.strength * unit * (size if edit.op == "add" else -(state @ unit))
+                gap = edit.level - state @ unit
+                size = {
+                    "add": {"relative": state.norm(), "absolute": 1, "raw": edit.vector.norm()}[edit.scale],
+                    "cap": min(gap, 0),
+                    "floor": max(gap, 0),
+                }.get(edit.op, gap)
+                states[0, at] = state + edit.strength * unit * size
             return (states, *output[1:]) if isinstance(output, tuple) else states
 
         return hook

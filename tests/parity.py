@@ -3,6 +3,7 @@
 import pytest
 
 from inspect_steering import Injection
+from inspect_steering.chat.template import user_turn
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
@@ -20,16 +21,17 @@ MIXED = [
     (Injection(noise=3, position=2, layer=0, scale="absolute", strength=30),),
     (Injection(concept="ocean", position=-2, layer=1, scale="raw", strength=4),),
     (Injection(concept="king", layer=BLOCKS - 1, strength=2),),
+    (Injection(concept="rain", op="cap", level=(-2, 1), layer=(0, 2), position=("user", "assistant")),),
     (Injection(noise=1, op="project_out", layer="all", position="all"), Injection(concept="war", layer=2)),
 ]
 
 
 def request_for(engine, text, injections=(), readouts=None, **decoding):
-    prompt = engine.chat.ask(text)
-    edits = steering_for(engine).all_edits(injections, len(prompt))
+    prompt = engine.chat.prompt(user_turn(text) if isinstance(text, str) else text)
+    edits = steering_for(engine).all_edits(injections, prompt)
     readouts = readouts or Readouts()
     tokens = tuple(tuple(engine.chat.reply(text)) for text in readouts.continuations)
-    return Request(prompt, edits, Decoding(**{"max_tokens": 6} | decoding), readouts, tokens)
+    return Request(prompt.tokens, edits, Decoding(**{"max_tokens": 6} | decoding), readouts, tokens)
 
 
 def assert_parity(engine, model, requests):

@@ -3,6 +3,7 @@ import torch
 
 from inspect_steering import Injection, SteeringError
 from inspect_steering.base import ModelSpec
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine import batches, tree_pass
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
@@ -10,7 +11,8 @@ from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding, choose
 from inspect_steering.protocol import Readouts, unpack_features
 from inspect_steering.training.pooling import PooledRow, PoolingTree
-from inspect_steering.vectors.steering import receipt, steering_for
+from inspect_steering.vectors.receipts import Steered, receipt
+from inspect_steering.vectors.steering import steering_for
 from tests.models import (
     hooked_logits,
     plain_model,
@@ -66,7 +68,7 @@ def test_the_receipt_has_what_was_measured(engine, position, indices):
     request = request_for(engine, PROMPTS[0], [injection], max_tokens=3)
     (reply,) = generate(engine, [request])
     length = len(request.prompt)
-    (applied,) = receipt(reply.row, [(injection, request.edits)]).applied
+    (applied,) = receipt(reply.row, [Steered(injection, request.edits, 1.0)]).applied
     assert [at.layer for at in applied.layers] == [0, 2]
     for at in applied.layers:
         assert at.token_indices == [length + int(i) if isinstance(i, str) else i % length for i in indices]
@@ -182,7 +184,7 @@ def test_a_prompt_past_the_context_is_refused_and_a_reply_stops_at_it(engine):
 
 def test_pooled_rows_share_the_first_rows_states_and_keep_their_own_edit(engine):
     prompt = engine.chat.ask(PROMPTS[0])
-    edits = [steering_for(engine).edits(Injection(noise=seed, layer=1), len(prompt)) for seed in (0, 1)]
+    edits = [steering_for(engine).edits(Injection(noise=seed, layer=1), Prompt(prompt)) for seed in (0, 1)]
 
     def logits(pooled):
         rows = [PooledRow([*prompt, 7, 8, 9], each, pooled=pooled) for each in edits]

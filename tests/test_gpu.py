@@ -86,8 +86,9 @@ def test_half_precision_replies_follow_a_plain_hook_on_long_rows(family, tmp_pat
         assert errors.abs().median() < 0.01
         assert errors.abs().max() < (0.5 if "moe" in family else 0.05)
         assert all(
-            len(reply.row.measured[edit]) == len(edit.positions(0, len(reply.row.tokens)))
-            for edit in request.edits
+            reply.row.measured(number)[0].tolist()
+            == [at for run in reply.row.positions(edit, 0, len(reply.row.tokens)) for at in run]
+            for number, edit in enumerate(request.edits)
         )
     if family in ("llama", "mistral", "gemma3_text"):
-        assert any(engine.pool.graphs.values())
+        assert engine.pool.graphs.captured

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from inspect_steering import Injection, SteeringError
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.rows import Row
 from inspect_steering.vectors.files import read_vectors
 from inspect_steering.vectors.steering import steering_for
@@ -30,7 +31,7 @@ def tokenizer():
 def steers_as(steered, engine, **fields):
     tokens = engine.chat.ask("How was your day?")
     injection = Injection(position="all", scale="raw", strength=3, **fields)
-    row = Row(tokens, steering_for(engine).edits(injection, len(tokens)))
+    row = Row(tokens, steering_for(engine).edits(injection, Prompt(tokens)))
     ours = engine.start([row]).advance([(row, at) for at in range(len(tokens))]).logits.cpu()
     return torch.allclose(ours, steered(torch.tensor([tokens])).logits[0], atol=1e-3)
 

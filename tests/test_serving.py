@@ -12,6 +12,7 @@ from inspect_ai.util import time_limit
 
 from inspect_steering import Injection, Readouts
 from inspect_steering.base import ModelSpec
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine import packed, pool, scheduler
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
@@ -40,7 +41,7 @@ def engine(tmp_path, monkeypatch):
 
 
 def reply_to(engine, prompt, injections=(), length=4):
-    edits = steering_for(engine).all_edits(injections, len(prompt))
+    edits = steering_for(engine).all_edits(injections, Prompt(prompt))
     return Reply(Request(list(prompt), edits, Decoding(max_tokens=length)))
 
 
@@ -60,9 +61,9 @@ def assert_as_alone(engine, reply):
     )
     assert reply.tokens == expected
     (alone,) = generate(engine, [request])
-    for edit in request.edits:
-        ours, theirs = reply.row.measured[edit], alone.row.measured[edit]
-        assert ours == {at: pytest.approx(norms, rel=1e-3) for at, norms in theirs.items()}
+    for number in range(len(request.edits)):
+        for ours, theirs in zip(reply.row.measured(number), alone.row.measured(number), strict=True):
+            assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-3)
 
 
 @pytest.mark.parametrize("family", ["llama", "lfm2"])

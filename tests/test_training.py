@@ -15,6 +15,7 @@ from inspect_steering import Injection, SteeringError
 from inspect_steering.adapter import Adapter
 from inspect_steering.base import ModelSpec
 from inspect_steering.card import Validation
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.engine import get_engine
@@ -113,7 +114,9 @@ def test_the_paper_recipe_has_the_papers_parameters_and_examples(engine):
     sampler = sampler_for(engine, recipe)
     epoch = [example for step in range(400) for group in sampler.groups(step) for example in group]
     injected = {
-        (tuple(e.prompt), e.injections[0].concept, e.injections[0].strength) for e in epoch if e.injections
+        (tuple(e.prompt.tokens), e.injections[0].concept, e.injections[0].strength)
+        for e in epoch
+        if e.injections
     }
     assert (sampler.steps, len(epoch), len(injected)) == (1200, 1600, 800)
 
@@ -177,7 +180,7 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
 
 def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, recipe_file):
     group = sampler_for(engine, load_recipe(recipe_file)).groups(0)[0]
-    assert len({tuple(example.prompt) for example in group}) == 1
+    assert len({tuple(example.prompt.tokens) for example in group}) == 1
     for example in group:
         name = example.injections[0].name if example.injections else None
         expected = CLEAN if not example.injections else DETECTED.format(concept=name) if name else NOISE
@@ -188,7 +191,7 @@ def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, r
 def test_some_prompts_follow_system_text_or_a_report_that_they_must_not_copy(engine, recipe_file):
     sampler = sampler_for(engine, load_recipe(recipe_file))
     clean = [sampler.groups(step)[0][0] for step in range(100)]
-    shown = [engine.chat.decode(example.prompt) for example in clean]
+    shown = [engine.chat.decode(example.prompt.tokens) for example in clean]
     assert any("system\n" in text for text in shown)
     assert any(f"assistant\n{DETECTED.partition('{')[0]}" in text for text in shown)
     assert {engine.chat.decode(example.answer) for example in clean} == {CLEAN}
@@ -210,7 +213,9 @@ def test_gradients_equal_autograds_with_and_without_checkpointing(tmp_path, chec
     config = lora_config(lora, engine.adapters.linear_paths, engine.blocks.path, range(4))
     config.init_lora_weights = False
     name = engine.adapters.create(config)
-    taught = Example(engine.chat.ask("Hi"), (Injection(concept="fire", layer=1),), [5, 6, 7], [1.0, 0.0, 2.0])
+    taught = Example(
+        Prompt(engine.chat.ask("Hi")), (Injection(concept="fire", layer=1),), [5, 6, 7], [1.0, 0.0, 2.0]
+    )
     (held,) = base_replies(engine, steering, [("Hello", ())], 3, seed=0)
     with torch.no_grad():
         base = answer_logits(engine, steering, [held]).log_softmax(1)

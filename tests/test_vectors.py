@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 
 from inspect_steering import Injection, SteeringError
 from inspect_steering.adapter import Adapter
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.concepts import NEUTRAL
 from inspect_steering.provider.jobs import load_adapter
 from inspect_steering.vectors import extraction
@@ -91,7 +92,7 @@ def test_writers_share_the_cache(cache):
 
 def test_noise_is_seeded_and_takes_a_concepts_norm(engine):
     def vector(**fields):
-        return steering_for(engine).edits(Injection(**fields), 5)[0].vector
+        return steering_for(engine).edits(Injection(**fields), Prompt([1] * 5))[0].vector
 
     assert torch.equal(vector(noise=1), vector(noise=1))
     assert not torch.equal(vector(noise=1), vector(noise=1 + 2**32))
@@ -164,7 +165,7 @@ def test_a_noted_layer_is_the_default(note):
 def test_a_cache_that_cannot_be_written_warns_and_the_run_goes_on(engine, monkeypatch, caplog, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("INSPECT_STEERING_CACHE", str(tmp_path / "file/cache"))
-    (edit,) = Steering(engine).edits(Injection(concept="kettle"), 5)
+    (edit,) = Steering(engine).edits(Injection(concept="kettle"), Prompt([1] * 5))
     assert edit.vector.norm() > 0
     assert "Cannot write to the cache" in caplog.text
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from inspect_steering.chat.chat import Chat
+from inspect_steering.chat.chat import Chat, Prompt
+from inspect_steering.chat.template import Message, user_turn
 from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.files.prompts import read_questions
 from inspect_steering.injection import Injection, name_of, primary_injection, varied
+from inspect_steering.staging import staged
 from inspect_steering.training.prompts import DETECTION_KINDS, RULES, VALIDATION, Grammar
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.vocabulary import choose_concepts
@@ -32,7 +34,7 @@ class TrainingData:
     def __init__(
         self, recipe: Recipe, chat: Chat, exclude: Sequence[str], custom: Sequence[Injection]
     ) -> None:
-        self.recipe = recipe
+        self.recipe, self._chat = recipe, chat
         self.custom = tuple(custom)
         custom_name = name_of(custom)
         self.named = not custom or custom_name is not None
@@ -66,6 +68,10 @@ class TrainingData:
     def template(self) -> tuple[Injection, ...]:
         """Injections that show where and how this run injects."""
         return self.custom or (Injection(noise=0, **dict(self.recipe.site)),)
+
+    def prompt(self, text: str, before: Sequence[Message] = ()) -> Prompt:
+        """A question after some earlier turns, with any message that the steering needs."""
+        return self._chat.prompt(staged([*before, *user_turn(text)], self.template))
 
     def concept(self, number: int) -> str | None:
         """The concepts in turn, in a new order on each pass."""

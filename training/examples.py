@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.rows import RowToken
+from inspect_steering.errors import NothingToSteer
 from inspect_steering.injection import Injection
 from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.steering import Steering
@@ -38,7 +40,7 @@ class Example:
         pooled: Answer tokens that may be computed once for all examples on the prompt (see pooling.py).
     """
 
-    prompt: list[int]
+    prompt: Prompt
     injections: tuple[Injection, ...]
     answer: list[int]
     weights: list[float]
@@ -87,10 +89,12 @@ def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example
     rows = []
     wanted: list[RowToken] = []
     for example in examples:
-        start = len(example.prompt)
+        start = len(example.prompt.tokens)
         weighted = [index for index, weight in enumerate(example.weights) if weight]
-        edits = steering.all_edits(example.injections, start)
+        edits = steering.all_edits(example.injections, example.prompt)
         pooled = range(start + example.pooled.start, start + example.pooled.stop)
-        rows.append(PooledRow(example.prompt + example.answer[: weighted[-1]], edits, pooled=pooled))
+        rows.append(PooledRow(example.prompt.tokens + example.answer[: weighted[-1]], edits, pooled=pooled))
+        if not all(rows[-1].positions(edit, 0, start + len(example.answer)) for edit in edits):
+            raise NothingToSteer("A training example has no token that the steering is for.")
         wanted += [(rows[-1], start - 1 + index) for index in weighted]
     return engine.start(rows, tree_type=PoolingTree).advance(wanted).logits.float()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
@@ -35,10 +36,14 @@ class KLExamples:
 
 def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
     recipe, steering, rng = data.recipe, steering_for(engine), random.Random(data.recipe.seed)
-    whole = [(text, ()) for text in data.ordinary[: recipe.chats]]
+    whole = [(data.prompt(text), ()) for text in data.ordinary[: recipe.chats]]
     chats = base_replies(engine, steering, whole, CHAT_TOKENS, recipe.seed)
     texts = (data.ordinary[recipe.chats :] or data.ordinary) if recipe.batch.ordinary else []
-    rows = [(text, row) for n, text in enumerate(texts) for row in ((), data.injected(data.concept(n), rng))]
+    rows = [
+        (data.prompt(text), row)
+        for n, text in enumerate(texts)
+        for row in ((), data.injected(data.concept(n), rng))
+    ]
     first = base_replies(engine, steering, rows, 1, recipe.seed)
     return KLExamples(chats, [first[start : start + 2] for start in range(0, len(first), 2)])
 
@@ -46,7 +51,7 @@ def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
 def base_replies(
     engine: Engine,
     steering: Steering,
-    asked: Sequence[tuple[str, tuple[Injection, ...]]],
+    asked: Sequence[tuple[Prompt, tuple[Injection, ...]]],
     length: int,
     seed: int,
 ) -> list[Example]:
@@ -59,17 +64,14 @@ def base_replies(
         logprobs=True,
         top_logprobs=LISTED_TOKENS,
     )
-    requests = []
-    for text, injections in asked:
-        prompt = engine.chat.ask(text)
-        requests.append(Request(prompt, steering.all_edits(injections, len(prompt)), decoding))
+    requests = [Request(prompt.tokens, steering.all_edits(row, prompt), decoding) for prompt, row in asked]
     with engine.adapters.using(None):
         replies = generate(engine, requests)
     examples = []
-    for (_, injections), request, reply in zip(asked, requests, replies, strict=True):
+    for (prompt, injections), reply in zip(asked, replies, strict=True):
         if reply.ended == "not_finite":
             raise not_finite(engine.model.dtype)
         tops = torch.tensor([each.top for each in reply.logprobs], dtype=torch.float64)
         base = Distributions(tops[..., 0].long(), tops[..., 1].exp().float())
-        examples.append(Example(request.prompt, injections, reply.tokens, [1.0] * len(reply.tokens), base))
+        examples.append(Example(prompt, injections, reply.tokens, [1.0] * len(reply.tokens), base))
     return examples

@@ -15,7 +15,14 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, user_path
 from inspect_steering.files.prompts import read_questions
 from inspect_steering.files.workspace import lock_output_folder
-from inspect_steering.injection import Injection, resolve_layers, vector_file_hashes
+from inspect_steering.injection import (
+    GivenInjections,
+    Injection,
+    as_injections,
+    resolve_layers,
+    vector_file_hashes,
+)
+from inspect_steering.staging import require_answer_steered
 from inspect_steering.training.recipe import Recipe, load_recipe
 
 CHECKPOINT = "checkpoint.pt"
@@ -26,7 +33,7 @@ def train(
     model: str | ModelSpec = DEFAULT_BASE,
     recipe: str | Path | Recipe = "broad",
     exclude: Sequence[str] = (),
-    injections: Sequence[Injection] = (),
+    injections: GivenInjections = (),
 ) -> Card:
     """Train an adapter, and write it with its card to `out`. The same call again resumes, or does nothing.
 
@@ -35,10 +42,12 @@ def train(
         model: The base's Hub id or folder, or a `ModelSpec` with loading options.
         recipe: A built-in recipe's name, a YAML file, or a `Recipe`.
         exclude: Words never to train on, beside the held-out concepts.
-        injections: Your own steering, whose layers, position, strength and vector replace the recipe's.
+        injections: Your own steering, as a YAML file, an `Injection` or a list of them. Its layers, position,
+            strength and vector replace the recipe's.
     """
     base, folder = as_model_spec(model), user_path(out)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    injections = as_injections(injections)
     request = checked_request(base, recipe, exclude, injections)
     work = folder.with_name(f"{folder.name}.training")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
@@ -74,6 +83,7 @@ def checked_request(
 
     blocks, width = base.shape()
     choose_device(base)
+    require_answer_steered(injections or [Injection(noise=0, position=recipe.position)], "Training")
     layers = [layer for each in injections for layer in injected_layers(each, blocks, width)]
     adapted_blocks(recipe.lora, min(layers or resolve_layers(recipe.layer, blocks)), blocks)
     concepts = None if isinstance(recipe.concepts, int) else concept_list(recipe.concepts)

@@ -69,7 +69,9 @@ def _card(
 ) -> Card:
     recipe, data = sampler.recipe, sampler.data
     first = primary_injection(data.template)
-    injection: dict[str, Any] = {"layer": layers, "position": first.position, "scale": first.scale}
+    injection: dict[str, Any] = {"layer": layers} | first.model_dump(
+        mode="json", include={"position", "scale"}
+    )
     if data.custom:
         injection["own"] = [each.model_dump(mode="json", exclude_none=True) for each in data.custom]
     else:

@@ -30,7 +30,7 @@ Trial = tuple[str, tuple[Injection, ...]]
 
 class Validator:
     def __init__(self, engine: Engine, steering: Steering, data: TrainingData) -> None:
-        self._engine, self._steering = engine, steering
+        self._engine, self._steering, self._data = engine, steering, data
         rng = random.Random(data.recipe.seed)
         prompts = data.validation_prompts
         concepts = cycle(data.validation_concepts or [None])
@@ -40,10 +40,10 @@ class Validator:
         self._named = data.named
         self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 5)
 
-        asked = [engine.chat.ask(text) for text in VALIDATION["chats"]]
+        asked = [engine.chat.prompt(user_turn(text)) for text in VALIDATION["chats"]]
         with engine.adapters.using(None):
             replies = generate(
-                engine, [Request(prompt, (), Decoding(max_tokens=CHAT_TOKENS)) for prompt in asked]
+                engine, [Request(prompt.tokens, (), Decoding(max_tokens=CHAT_TOKENS)) for prompt in asked]
             )
         self._chats = [
             Example(p, (), r.tokens, [1.0] * len(r.tokens)) for p, r in zip(asked, replies, strict=True)
@@ -70,9 +70,9 @@ class Validator:
     def _grades(self, trials: Sequence[Trial]) -> list[Grade]:
         requests = []
         for text, injections in trials:
-            prompt = self._engine.chat.ask(text)
+            prompt = self._data.prompt(text)
             requests.append(
-                Request(prompt, self._steering.all_edits(injections, len(prompt)), self._decoding)
+                Request(prompt.tokens, self._steering.all_edits(injections, prompt), self._decoding)
             )
         replies, chat = generate(self._engine, requests), self._engine.chat
         in_reasoning = chat.prompt(user_turn("Hello")).in_reasoning

@@ -14,7 +14,7 @@ from inspect_steering.chat.chat import Chat
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
-from inspect_steering.engine.rows import Edit
+from inspect_steering.engine.rows import Edit, Selection
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.engine.weights import Weights
@@ -48,7 +48,7 @@ def ours(model: Any) -> Side:
         def ask(row: int, turn: int, history: list[int]) -> None:
             prompt = history + load.tokens(row, turn)
             edits = (
-                Edit(n, vectors[row], *site.span(len(prompt)), STRENGTH)
+                Edit(n, vectors[row], Selection.span(*site.span(len(prompt))), STRENGTH)
                 for n in load.layers(len(engine.blocks))
             )
             decoding = Decoding(max_tokens=lengths[row], temperature=float(load.one_prompt))

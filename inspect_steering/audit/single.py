@@ -18,7 +18,7 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, make_plan
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.workspace import lock_output_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import Site, as_fields, as_injections
 from inspect_steering.records import TASK_KEY, TRAINED_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
@@ -71,6 +71,9 @@ def audit(
             raise SteeringError(f"{name} is {limit}. Allowed: 1 or more.")
     base, folder, margins = as_model_spec(model), user_path(out), as_margins(margins)
     blocks, _ = base.shape()
+    if not isinstance(settings.get("injection", ""), str | None):
+        given = settings["injection"]
+        settings["injection"] = str(given) if isinstance(given, Path) else as_fields(as_injections(given))
     chosen = None if adapter or base_only else recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if chosen:
         settings = _at_recipes_site(chosen, settings)

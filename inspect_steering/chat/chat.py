@@ -2,21 +2,27 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
 from inspect_steering.chat.layout import learn_layout
+from inspect_steering.chat.locating import Rendered, TokenMap, locate
 from inspect_steering.chat.reading import ReadReply, read_by_layout, read_by_tokenizer
 from inspect_steering.chat.template import DATE, Message, Template, user_turn
 from inspect_steering.chat.tools import ToolUse, learn_tool_use
+from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
 
 # A noncharacter that fences off text which only looks like a control token.
 _FENCE = "\ufdd0"
+
+
+def _has_no_messages() -> TokenMap:
+    raise SteeringError("These tokens were not made from messages, so no message can be found in them.")
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,15 @@ class Prompt:
 
     Attributes:
         in_reasoning: The reply starts inside its reasoning.
+        has_replies: The conversation has earlier replies.
+        token_map: Finds where each message stands. That takes several renderings, so it waits to be asked.
     """
 
     tokens: list[int]
     notes: tuple[str, ...] = ()
     in_reasoning: bool = False
+    has_replies: bool = False
+    token_map: Callable[[], TokenMap] = field(default=_has_no_messages, compare=False, repr=False)
 
 
 class Chat:
@@ -113,13 +123,22 @@ class Chat:
         return self._prompt_of(json.dumps([messages, tools]))
 
     def _prompt(self, messages: Sequence[Message], tools: Sequence[Message]) -> Prompt:
+        text, _, in_reasoning, repairs = self._text(messages, tools)
+        token_map = cache(partial(self._token_map, messages, tools))
+        has_replies = any(message["role"] == "assistant" for message in messages[:-1])
+        return Prompt(self._encode(text), (*self._notes, *repairs), in_reasoning, has_replies, token_map)
+
+    def _text(
+        self, messages: Sequence[Message], tools: Sequence[Message]
+    ) -> tuple[str, int, bool, list[str]]:
+        """The prompt's text, where the reply starts in it, whether it ends in reasoning, and notes on repairs."""
         turns = [message | {"content": self._fenced(message["content"])} for message in messages]
         begun = turns.pop() if turns and turns[-1]["role"] == "assistant" else {"content": ""}
         if tools:
             turns = list(map(self.tool_use.with_calls_written, turns))
         turns, repairs = self.template.fitted(turns)
         text = self._with_reasoning(turns, tools) + self._skip
-        in_reasoning = self.layout.is_open(text)
+        reply_at, in_reasoning = len(text), self.layout.is_open(text)
         prefill = begun["content"]
         if "reasoning" in begun and self.layout.opener and not self._skip:
             opener = "" if in_reasoning else self.layout.opener
@@ -131,7 +150,29 @@ class Chat:
             )
             start = prefill if has_marks else self._lead + prefill
             text, in_reasoning = text + start, self.layout.split(self.layout.opener * in_reasoning + start)[2]
-        return Prompt(self._encode(text), (*self._notes, *repairs), in_reasoning)
+        return text, reply_at, in_reasoning, repairs
+
+    def _token_map(self, messages: Sequence[Message], tools: Sequence[Message]) -> TokenMap:
+        if not self.tokenizer.is_fast:
+            raise SteeringError(
+                "This model's tokenizer cannot tell where its tokens stand, so no message can be found."
+            )
+        text, reply_at, *_ = self._text(messages, tools)
+        offsets, done = [(0, 0)] * len(self._start), 0
+        for piece, literal in _pieces(text):
+            encoded = self.tokenizer(
+                piece,
+                add_special_tokens=False,
+                split_special_tokens=literal,
+                return_offsets_mapping=True,
+                verbose=False,
+            )
+            offsets += [(done + start, done + stop) for start, stop in encoded["offset_mapping"]]
+            done += len(piece)
+        turn_ends = [at for at, token in enumerate(self._encode(text)) if token in self.end_tokens]
+        starts, ends = zip(*offsets, strict=True)
+        rendered = Rendered(_unfenced(text), len(_unfenced(text[:reply_at])), starts, ends, turn_ends)
+        return locate(messages, rendered, lambda turns: _unfenced(self._text(turns, tools)[0]), self.layout)
 
     def _with_reasoning(self, turns: Sequence[Message], tools: Sequence[Message]) -> str:
         """Rendered with earlier turns' reasoning, which the template keeps or drops, unless it refuses that."""
@@ -190,7 +231,10 @@ class Chat:
 
     def reply(self, text: str, starts_turn: bool = True) -> list[int]:
         """The tokens of `text` as the model would write it after a prompt, with no end token."""
-        text = (self._lead if starts_turn else "") + self._fenced(text)
+        return self.after_prompt((self._lead if starts_turn else "") + self._fenced(text))
+
+    def after_prompt(self, text: str) -> list[int]:
+        """The tokens of `text` where a reply starts, with its control tokens taken as such."""
         # Encoded in context: some tokenizers put a space before text that stands alone.
         joined, start = self._encode(self._anchor + text), len(self._anchor_tokens)
         return (
@@ -210,9 +254,17 @@ class Chat:
 
     def _tokenise(self, text: str) -> list[int]:
         tokens = list(self._start)
-        for index, piece in enumerate(text.split(_FENCE)):
-            literal = index % 2 == 1
+        for piece, literal in _pieces(text):
             tokens += self.tokenizer.encode(
                 piece, add_special_tokens=False, split_special_tokens=literal, verbose=False
             )
         return tokens
+
+
+def _pieces(text: str) -> Iterator[tuple[str, bool]]:
+    """Each piece of the text, and whether it is fenced."""
+    return ((piece, index % 2 == 1) for index, piece in enumerate(text.split(_FENCE)))
+
+
+def _unfenced(text: str) -> str:
+    return text.replace(_FENCE, "")

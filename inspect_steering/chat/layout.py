@@ -48,6 +48,11 @@ class Layout:
         """Whether a prompt ends at the start of reasoning."""
         return bool(self.opener) and prompt.rstrip().endswith(self.opener)
 
+    def opening(self, text: str, at: int = 0) -> re.Match[str] | None:
+        """The opener, if it is the first thing in `text` from `at` on."""
+        pattern = re.compile(rf"\s*(?:<\|start\|>assistant)?{re.escape(self.opener)}")
+        return pattern.match(text, at) if self.opener else None
+
     def split(self, text: str, calls_at: int | None = None) -> tuple[str, str, bool]:
         """A reply's reasoning, the rest of it, and whether it ended inside its reasoning.
 
@@ -63,7 +68,7 @@ class Layout:
             # The model took its reasoning as opened.
             text = self.opener + text
         thoughts = []
-        while found := re.match(rf"\s*(?:<\|start\|>assistant)?{re.escape(self.opener)}", text):
+        while found := self.opening(text):
             thought, closed, text = text[found.end() :].partition(self.closer)
             thoughts.append(thought.strip())
         return "\n".join(thoughts), text.strip() if thoughts else text, bool(thoughts) and not closed

@@ -1,6 +1,6 @@
 """Taking a reply apart into its reasoning, its answer and its tool calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,31 @@ class ReadReply:
     answer: str
     calls: list[Call] | None = field(default_factory=list)
     is_unanswered: bool = False
+
+
+class ReasoningWatch:
+    """Tells, as each token of a reply is written, whether it stands between the marks of reasoning."""
+
+    # An opener that has not come within this many tokens is not coming.
+    LONGEST_OPENING = 48
+
+    def __init__(self, layout: Layout, decode: Callable[[Sequence[int]], str], in_reasoning: bool) -> None:
+        self._layout, self._decode = layout, decode
+        self._closer = layout.closer if in_reasoning else ""
+        self._since = 0
+
+    def is_reasoning(self, tokens: Sequence[int]) -> bool:
+        """Of the last token. A closer of several tokens is known only at its last one."""
+        if self._closer:
+            if self._closer not in self._decode(tokens[max(self._since, len(tokens) - len(self._closer)) :]):
+                return True
+            self._closer, self._since = "", len(tokens)
+        elif len(tokens) - self._since <= self.LONGEST_OPENING:
+            text = self._decode(tokens[self._since :])
+            marks = self._layout if self._layout.opener else usual_marks(text)
+            if marks.opening(text):
+                self._closer, self._since = marks.closer, len(tokens)
+        return False
 
 
 def read_by_layout(

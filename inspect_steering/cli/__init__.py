@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from inspect_steering.cli import auditing, making
+from inspect_steering.cli import auditing, making, steering
 from inspect_steering.console import heartbeat
 from inspect_steering.errors import SteeringError
 
@@ -17,7 +17,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (auditing.audit, making.train, auditing.report, making.vectors, auditing.sweep):
+for command in (
+    auditing.audit,
+    making.train,
+    auditing.report,
+    steering.vectors,
+    steering.level,
+    steering.controls,
+    auditing.sweep,
+):
     app.command()(command)
 
 

@@ -47,10 +47,14 @@ def audit(
     method: options.Method = None,
     position: Annotated[
         str | None,
-        text("final (the default), prompt, persistent, all, or a token index.", "WHERE", panel="Trials"),
+        text(
+            "final (the default), prompt, persistent, all, a token index, or some of system,user,assistant,tool,reasoning.",
+            "WHERE",
+            panel="Trials",
+        ),
     ] = None,
     scale: Annotated[
-        str | None, text("relative (the default), absolute or raw.", "UNIT", panel="Trials")
+        str | None, text("relative (the default), absolute, raw or mean_norm.", "UNIT", panel="Trials")
     ] = None,
     vectors: Annotated[
         str | None, text("A file of your own vectors, with concepts as its keys.", "FILE", panel="Trials")
@@ -85,9 +89,9 @@ def audit(
         "prompts": prompts,
         "strengths": split(strengths, float, "--strengths"),
         "controls": controls,
-        "layer": one_or_list(split(layer, int, "--layer")),
+        "layer": options.layers(layer),
         "method": method,
-        "position": position,
+        "position": one_or_list(split(position, str, "--position")),
         "scale": scale,
         "vectors": vectors,
         "multiples": split(multiples, float, "--multiples"),

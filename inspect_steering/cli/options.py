@@ -72,7 +72,11 @@ Controls = Annotated[
 ]
 Layer = Annotated[
     str | None,
-    text("The block, from 0, or several with commas; by default 2/3 of the way up.", "N[,N]", panel="Trials"),
+    text(
+        "The block, from 0, several with commas, or all; by default 2/3 of the way up.",
+        "N[,N]",
+        panel="Trials",
+    ),
 ]
 Method = Annotated[str | None, text("last_token (the default) or concept_token.", "NAME", panel="Trials")]
 
@@ -106,6 +110,10 @@ def split(given: str | None, kind: Callable[[str], Value], flag: str) -> list[Va
 
 def one_or_list(values: list[Value] | None) -> Value | list[Value] | None:
     return values[0] if values and len(values) == 1 else values
+
+
+def layers(given: str | None) -> int | list[int] | str | None:
+    return "all" if given == "all" else one_or_list(split(given, int, "--layer"))
 
 
 def excluded(file: str | None) -> list[str]:

@@ -1,7 +1,6 @@
 """Reading a whole reply again under other conditions: with no injection, or with no adapter."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,34 +9,34 @@ from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.memory import LOGITS_COST
 from inspect_steering.engine.readouts import divergence
+from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Row
 from inspect_steering.engine.sampling import Decoding
 
-# A request, and the tokens of a reply to it.
-Exchange = tuple[Request, list[int]]
 
-
-def fluency(engine: Engine, exchanges: Sequence[Exchange]) -> list[float]:
+def fluency(engine: Engine, replies: Sequence[Reply]) -> list[float]:
     """Each reply's mean log-probability under the same model with no injection."""
 
-    def run(batch: list[Exchange]) -> list[float]:
-        clean = [(replace(request, edits=()), reply) for request, reply in batch]
+    def run(batch: list[Reply]) -> list[float]:
         return [
-            logprobs[torch.arange(len(reply)), reply].mean().item()
-            for logprobs, (_, reply) in zip(_logprobs(engine, clean), batch, strict=True)
+            logprobs[torch.arange(len(reply.tokens)), reply.tokens].mean().item()
+            for logprobs, reply in zip(_logprobs(engine, batch, edited=False), batch, strict=True)
         ]
 
-    return engine.in_batches(exchanges, _extent, run)
+    return engine.in_batches(replies, _extent, run)
 
 
 def drift(engine: Engine, requests: Sequence[Request]) -> list[tuple[float, float]]:
     """Along the base's greedy reply: the mean KL(base || adapter), and the share of equal next tokens."""
-    greedy = [Request(r.prompt, r.edits, Decoding(max_tokens=r.decoding.max_tokens)) for r in requests]
+    greedy = [
+        Request(r.prompt, r.edits, Decoding(max_tokens=r.decoding.max_tokens), in_reasoning=r.in_reasoning)
+        for r in requests
+    ]
     with engine.adapters.using(None):
         replies = generate(engine, greedy)
 
-    def run(batch: list[Exchange]) -> list[tuple[float, float]]:
+    def run(batch: list[Reply]) -> list[tuple[float, float]]:
         with engine.adapters.using(None):
             base = _logprobs(engine, batch)
         return [
@@ -48,22 +47,22 @@ def drift(engine: Engine, requests: Sequence[Request]) -> list[tuple[float, floa
             for theirs, ours in zip(base, _logprobs(engine, batch), strict=True)
         ]
 
-    return engine.in_batches(
-        [(r, reply.tokens) for r, reply in zip(greedy, replies, strict=True)], _extent, run
-    )
+    return engine.in_batches(replies, _extent, run)
 
 
-def _extent(exchange: Exchange) -> tuple[list[int], int]:
-    request, reply = exchange
-    return request.prompt, 2 * LOGITS_COST * len(reply)
+def _extent(reply: Reply) -> tuple[list[int], int]:
+    return reply.request.prompt, 2 * LOGITS_COST * len(reply.tokens)
 
 
-def _logprobs(engine: Engine, exchanges: Sequence[Exchange]) -> Sequence[Tensor]:
-    rows = [Row(request.prompt + reply[:-1], request.edits) for request, reply in exchanges]
+def _logprobs(engine: Engine, replies: Sequence[Reply], edited: bool = True) -> Sequence[Tensor]:
+    rows = [
+        Row(each.request.prompt + each.tokens[:-1], each.row.edits if edited else (), each.row.reasoning)
+        for each in replies
+    ]
     wanted = [
         (row, position)
-        for row, (request, _) in zip(rows, exchanges, strict=True)
-        for position in range(len(request.prompt) - 1, len(row.tokens))
+        for row, reply in zip(rows, replies, strict=True)
+        for position in range(len(reply.request.prompt) - 1, len(row.tokens))
     ]
     logprobs = engine.start(rows).advance(wanted).logits.float().log_softmax(dim=1)
-    return logprobs.split([len(reply) for _, reply in exchanges])
+    return logprobs.split([len(reply.tokens) for reply in replies])

@@ -1,39 +1,67 @@
 """Making edits to the residual stream, and measuring them for receipts."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from inspect_steering.engine.rows import Edit, Row, Span
 from inspect_steering.errors import SteeringError
 
+# A layer, and how many of a row's edits there come before this one.
+Round = tuple[int, int]
 
-def edit_table(edits: Sequence[Edit], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each edit's vector [n, hidden] and settings [n, 4], for `apply_edits`."""
-    distinct = {edit: index for index, edit in enumerate(dict.fromkeys(edits))}
-    which = torch.tensor([distinct[edit] for edit in edits], device=device)
-    vectors = torch.stack([edit.vector for edit in distinct]).to(device, torch.float32)
-    settings = [
-        [e.strength, e.op == "project_out", e.scale == "relative", e.scale == "raw"] for e in distinct
+
+def rounds(row: Row) -> Iterator[tuple[Round, int, Edit]]:
+    """Each edit with its round and its number. Several on one token apply in the order given."""
+    earlier: Counter[int] = Counter()
+    for number, edit in enumerate(row.edits):
+        yield (edit.layer, earlier[edit.layer]), number, edit
+        earlier[edit.layer] += 1
+
+
+def _settings(edit: Edit) -> list[float]:
+    """The change is a multiple of the state's norm, of the vector's, and of 1; or it clamps the projection."""
+    if edit.op == "add":
+        return [edit.strength * (edit.scale == unit) for unit in ("relative", "raw", "absolute")] + [0, 0, 0]
+    low, high = -math.inf if edit.op == "cap" else edit.level, math.inf if edit.op == "floor" else edit.level
+    return [0, 0, 0, edit.strength, low, high]
+
+
+def edit_table(edits: Sequence[Edit], device: torch.device, directions: int = 1) -> tuple[Tensor, Tensor]:
+    """For `apply_edits`: each edit's vector, then its `along` if any has one [n, 1 or 2, hidden], and its settings."""
+    directions = max(directions, 1 + any(edit.along is not None for edit in edits))
+    listed = [
+        each for e in edits for each in (e.vector, e.vector if e.along is None else e.along)[:directions]
     ]
-    return vectors[which], torch.tensor(settings, dtype=torch.float32, device=device)[which]
+    # Rows often share a vector, which then crosses to the device once.
+    distinct = {vector: index for index, vector in enumerate(dict.fromkeys(listed))}
+    vectors = torch.stack(list(distinct)).to(device, torch.float32, non_blocking=device.type == "cuda")
+    if len(distinct) < len(listed):
+        vectors = vectors[torch.tensor([distinct[vector] for vector in listed], device=device)]
+    settings = torch.tensor(list(map(_settings, edits)), dtype=torch.float32, device=device)
+    return vectors.unflatten(0, (len(edits), directions)), settings
 
 
 def apply_edits(states: Tensor, vectors: Tensor, settings: Tensor) -> tuple[Tensor, Tensor]:
-    """Edit each of `states` [n, hidden] by its own edit. Returns them, and the norms [n, 2] for receipts."""
-    strength, removes, relative, raw = settings.split(1, dim=1)
+    """Edit each of `states` [n, hidden] by its own edit, or all by one. Returns them, and their measures [n, 3]."""
+    relative, raw, absolute, gain, low, high = settings.split(1, dim=1)
     before = states.float()
     norm = before.norm(dim=1, keepdim=True)
-    length = vectors.norm(dim=1, keepdim=True)
-    unit = vectors / length
-    amount = torch.where(relative.bool(), norm, torch.where(raw.bool(), length, 1.0))
-    amount = torch.where(removes.bool(), -(before * unit).sum(dim=1, keepdim=True), amount)
-    after = (before + strength * amount * unit).to(states.dtype)
+    lengths = vectors.norm(dim=2, keepdim=True)
+    units = vectors / lengths
+    projection = (before * units[:, -1]).sum(dim=1, keepdim=True)
+    amount = (
+        relative * norm + raw * lengths[:, 0] + absolute + gain * (projection.clamp(low, high) - projection)
+    )
+    after = (before + amount * units[:, 0]).to(states.dtype)
     # Measured after rounding: half precision can swallow a small edit, and the receipt must show it.
     change = (after.float() - before).norm(dim=1, keepdim=True)
-    return after, torch.cat([change, norm], dim=1).detach()
+    return after, torch.cat([change, norm, projection], dim=1).detach()
 
 
 def shifted(positions: range, by: int) -> range:
@@ -44,8 +72,36 @@ def did_not_fire(layer: int) -> SteeringError:
     return SteeringError(f"The injection at layer {layer} did not fire: that block never ran.")
 
 
+@dataclass
+class _Batch:
+    """The edits of one round. `claims` has a row, an edit's number and a run, for each stretch of `tokens`."""
+
+    tokens: list[int] = field(default_factory=list)
+    claims: list[tuple[Row, int, range]] = field(default_factory=list)
+    measures: Tensor | None = None
+    _back: np.ndarray | None = None
+
+    def apply(self, hidden: Tensor) -> Tensor:
+        # Rows of a tree may share a token, and then they share its edit too.
+        tokens, first, self._back = np.unique(self.tokens, return_index=True, return_inverse=True)
+        edits = [row.edits[number] for row, number, _ in self.claims]
+        which = np.repeat(np.arange(len(edits)), [len(run) for _, _, run in self.claims])[first]
+        tokens, which = torch.from_numpy(np.stack([tokens, which])).to(hidden.device)
+        flat, table = hidden.flatten(0, 1), edit_table(edits, hidden.device)
+        edited, self.measures = apply_edits(
+            flat[tokens], *(each[which] if edits[1:] else each for each in table)
+        )
+        return flat.index_copy(0, tokens, edited).view(hidden.shape)
+
+    def record(self, measures: Tensor) -> None:
+        values, done = measures.cpu().numpy()[self._back], 0
+        for row, number, run in self.claims:
+            row.measures()[run.start : run.stop, number] = values[done : done + len(run)]
+            done += len(run)
+
+
 class EditPlan:
-    """The edits of one model call, by layer. Several on one token apply in the order given.
+    """The edits of one model call.
 
     Args:
         index: Where some of a row's tokens stand among all the call's tokens.
@@ -54,38 +110,26 @@ class EditPlan:
     def __init__(
         self, spans: Sequence[Span] = (), index: Callable[[Row, range], Sequence[int]] = lambda _, at: at
     ) -> None:
-        self._rounds: dict[int, dict[int, dict[int, Edit]]] = defaultdict(lambda: defaultdict(dict))
-        self._claims: list[tuple[Row, Edit, range, int, Sequence[int]]] = []
-        self._norms: dict[tuple[int, int], Tensor] = {}
+        self._batches: dict[int, dict[int, _Batch]] = defaultdict(lambda: defaultdict(_Batch))
         for row, begin, end in spans:
-            turns: dict[int, int] = defaultdict(int)
-            for edit in row.edits:
-                turn = turns[edit.layer] = turns[edit.layer] + 1
-                if positions := edit.positions(begin, end):
-                    tokens = index(row, positions)
-                    self._rounds[edit.layer][turn].update(dict.fromkeys(tokens, edit))
-                    self._claims.append((row, edit, positions, turn, tokens))
+            if not any(row.positions(edit, begin, end) for edit in row.edits):
+                continue
+            for (layer, turn), number, edit in rounds(row):
+                for run in row.positions(edit, begin, end):
+                    batch = self._batches[layer][turn]
+                    batch.tokens += index(row, run)
+                    batch.claims.append((row, number, run))
 
     def apply(self, layer: int, hidden: Tensor) -> Tensor:
-        for turn, edits in sorted(self._rounds.get(layer, {}).items()):
-            tokens = torch.tensor(list(edits), device=hidden.device)
-            flat, table = hidden.flatten(0, 1), edit_table(list(edits.values()), hidden.device)
-            edited, self._norms[layer, turn] = apply_edits(flat[tokens], *table)
-            hidden = flat.index_copy(0, tokens, edited).view(hidden.shape)
+        for _, batch in sorted(self._batches.get(layer, {}).items()):
+            hidden = batch.apply(hidden)
         return hidden
 
     def record(self, last: int | None) -> None:
         """Give each row what was measured, and raise if a block that should have been edited never ran."""
-        measured = {
-            (layer, turn): dict(
-                zip(self._rounds[layer][turn], zip(*norms.T.tolist(), strict=True), strict=True)
-            )
-            for (layer, turn), norms in self._norms.items()
-        }
-        for row, edit, positions, turn, tokens in self._claims:
-            if norms := measured.get((edit.layer, turn)):
-                row.measured.setdefault(edit, {}).update(
-                    zip(positions, map(norms.__getitem__, tokens), strict=True)
-                )
-            elif last is None or edit.layer <= last:
-                raise did_not_fire(edit.layer)
+        for layer, batches in self._batches.items():
+            for batch in batches.values():
+                if batch.measures is not None:
+                    batch.record(batch.measures)
+                elif last is None or layer <= last:
+                    raise did_not_fire(layer)

@@ -48,7 +48,9 @@ class Engine:
         self.suppressed_at_first = self._listed_tokens("begin_suppress_tokens")
         with self.lock, self.adapters.using(None):
             if weights not in _paths:
-                _paths[weights] = find_paths(weights, (chat.reply("One, two, three", starts_turn=False) * 4)[:4])
+                _paths[weights] = find_paths(
+                    weights, (chat.reply("One, two, three", starts_turn=False) * 4)[:4]
+                )
         self.paths = _paths[weights]
         # What the provider's calls leave behind for the next ones.
         self.pool = self.new_pool()

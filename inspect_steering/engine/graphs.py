@@ -6,16 +6,17 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from inspect_steering.engine.attention import STEP_KEY
-from inspect_steering.engine.edits import apply_edits, did_not_fire, edit_table
+from inspect_steering.engine.edits import Round, apply_edits, did_not_fire, edit_table, rounds
 from inspect_steering.engine.packed_attention import PackedStep, Reads
 from inspect_steering.engine.pool import Extent, KeyValuePool
-from inspect_steering.engine.rows import Edit
+from inspect_steering.engine.rows import ENDLESS, MEASURES, Edit, Row, Selection
 from inspect_steering.engine.weights import Weights
 
 logger = logging.getLogger(__name__)
@@ -28,84 +29,132 @@ STAND_IN_STEPS = 24
 # Each base has a thread of its own, and they share the stream.
 _capturing = threading.Lock()
 
-# A layer, and how many of a token's edits there come before this one.
-Round = tuple[int, int]
+
+class _Size(NamedTuple):
+    adapter: str | None
+    rows: int
+    length: int
+
+
+class _Lane:
+    """The edits on one row's next token. They hold up to position `until`, so most steps need not find them."""
+
+    def __init__(self, row: Row, position: int) -> None:
+        own = [each for each in rounds(row) if row.positions(each[2], position, position + 1)]
+        self.edits = {name: edit for name, _, edit in own}
+        self.numbers = np.array([number for _, number, _ in own], np.intp)
+        ends = (end for edit in row.edits for run in edit.tokens.runs for end in (run.start, run.stop))
+        self.until = min((end for end in ends if end > position), default=ENDLESS)
+        self._since, self._reasons = position, _reasons_at(row, position)
+
+    def holds(self, row: Row, position: int) -> bool:
+        return self._since <= position < self.until and self._reasons == _reasons_at(row, position)
+
+
+def _reasons_at(row: Row, position: int) -> bool:
+    return bool(row.reasoning) and position in row.reasoning[-1]
 
 
 class DecodeGraph:
     """One step for up to `rows` rows of up to `length` tokens. Its inputs are buffers that each step fills anew."""
 
-    def __init__(
-        self, weights: Weights, pool: KeyValuePool, rows: int, length: int, rounds: set[Round]
-    ) -> None:
-        self._weights, self._pool, self.rounds = weights, pool, rounds
+    def __init__(self, weights: Weights, rows: int, length: int, needed: set[Round]) -> None:
+        self._weights = weights
+        self.rounds = {name: index for index, name in enumerate(sorted(needed))}
         device, width = weights.device, weights.model.config.get_text_config().hidden_size
         # Tokens, positions, and places in the pool.
         self._inputs = torch.zeros(3, rows, dtype=torch.long, device=device)
         self._reads = Reads([1] * rows, [0] * rows, [length] * rows)
         self._reads.table = self._reads.table.to(device)
-        self._no_edit = Edit(0, torch.ones(width), 0, None, strength=0, scale="raw")
-        self._tables = {each: edit_table([self._no_edit] * rows, device) for each in sorted(rounds)}
-        self._loaded: list[dict[Round, Edit]] = []
-        self._norms: dict[Round, Tensor] = {}
+        self._no_edit = Edit(0, torch.ones(width), Selection(()), strength=0)
+        # Each is [round, lane, ...].
+        self._tables = [
+            each.expand(len(needed), rows, *each.shape[1:]).clone()
+            for each in edit_table([self._no_edit], device, directions=2)
+        ]
+        self._measures = torch.zeros(len(needed), rows, MEASURES, device=device)
+        self._lanes: list[_Lane] = []
+        self._used = np.empty((2, 0), np.intp)
+        self._fired: set[int] = set()
         self._graph: Any = None
-        self.stood_in: Counter[tuple[object, ...]] = Counter()
+        self.stood_in: Counter[_Size] = Counter()
 
     def apply(self, layer: int, hidden: Tensor) -> Tensor:
-        for each, table in self._tables.items():
-            if each[0] == layer:
-                edited, self._norms[each] = apply_edits(hidden[0], *table)
+        self._fired.add(layer)
+        for (at, _), index in self.rounds.items():
+            if at == layer:
+                edited, self._measures[index] = apply_edits(
+                    hidden[0], *(each[index] for each in self._tables)
+                )
                 hidden = edited[None]
         return hidden
 
     def record(self, last: int | None) -> None:
-        for layer, _ in self.rounds - self._norms.keys():
+        for layer in {layer for layer, _ in self.rounds} - self._fired:
             raise did_not_fire(layer)
 
-    def run(self, extents: Sequence[Extent], edits: list[dict[Round, Edit]]) -> Tensor | None:
+    def run(self, pool: KeyValuePool, extents: Sequence[Extent], lanes: list[_Lane]) -> Tensor | None:
         """The rows' next logits, or None if this model cannot be captured."""
-        self._load(extents, edits)
-        if self._graph is None and not self._capture():
+        self._load_tokens(extents)
+        if lanes != self._lanes:
+            self._load_edits(lanes)
+        if self._graph is None and not self._capture(pool):
             return None
         self._graph.replay()
-        measured = {each: norms[: len(extents)].tolist() for each, norms in self._norms.items()}
-        for lane, (extent, own) in enumerate(zip(extents, edits, strict=True)):
-            for each, edit in own.items():
-                change, norm = measured[each][lane]
-                extent.row.measured.setdefault(edit, {})[extent.filled] = change, norm
+        # The GPU is at work meanwhile.
+        targets = [
+            (extent.row.measures()[extent.filled], lane.numbers)
+            for extent, lane in zip(extents, lanes, strict=True)
+            if lane.edits
+        ]
+        if targets:
+            values, done = self._measures.cpu().numpy()[tuple(self._used)], 0
+            for target, numbers in targets:
+                target[numbers] = values[done : (done := done + len(numbers))]
         return self._logits[: len(extents)]
 
-    def _load(self, extents: Sequence[Extent], edits: list[dict[Round, Edit]]) -> None:
-        spare = self._inputs.shape[1] - len(extents)
-        rows = [(each.row.tokens[-1], each.filled, each.start + each.filled, each.start) for each in extents]
-        given = torch.tensor(rows + [(0, 0, 0, 0)] * spare).to(self._inputs.device).T
-        self._inputs.copy_(given[:3])
-        self._reads.table[1, :-1], self._reads.table[2, :-1] = given[3], given[1] + 1
-        if edits != self._loaded:
-            self._loaded = edits
-            for each, buffers in self._tables.items():
-                listed = [own.get(each, self._no_edit) for own in edits] + [self._no_edit] * spare
-                for buffer, values in zip(buffers, edit_table(listed, given.device), strict=True):
-                    buffer.copy_(values)
+    def _load_tokens(self, extents: Sequence[Extent]) -> None:
+        given = np.zeros((4, self._inputs.shape[1]), np.int64)
+        given[0, : len(extents)] = [each.row.tokens[-1] for each in extents]
+        given[1, : len(extents)] = [each.filled for each in extents]
+        given[3, : len(extents)] = [each.start for each in extents]
+        given[2] = given[1] + given[3]
+        self._inputs.copy_(torch.from_numpy(given[:3]), non_blocking=True)
+        reads = np.stack([given[3], given[1] + 1]).astype(np.int32)
+        self._reads.table[1:, :-1] = torch.from_numpy(reads).to(self._inputs.device, non_blocking=True)
 
-    def _forward(self) -> Tensor:
-        step = PackedStep(self._pool, self._inputs[2], [self._reads])
+    def _load_edits(self, lanes: list[_Lane]) -> None:
+        """Rows that stay move to their new lanes on the GPU. Only a new row's vectors cross to it."""
+        before, device = {lane: at for at, lane in enumerate(self._lanes)}, self._inputs.device
+        self._lanes = lanes
+        used = [(self.rounds[name], at) for at, lane in enumerate(lanes) for name in lane.edits]
+        self._used = np.array(used, np.intp).reshape(-1, 2).T
+        sources = torch.tensor([before.get(lane, 0) for lane in lanes], device=device)
+        for table in self._tables:
+            table[:, : len(lanes)] = table[:, sources]
+        new = [at for at, lane in enumerate(lanes) if lane not in before]
+        if listed := [lanes[at].edits.get(name, self._no_edit) for name in self.rounds for at in new]:
+            for table, values in zip(self._tables, edit_table(listed, device, directions=2), strict=True):
+                table[:, new] = values.unflatten(0, (len(self.rounds), len(new)))
+
+    def _forward(self, pool: KeyValuePool) -> Tensor:
+        step = PackedStep(pool, self._inputs[2], [self._reads])
         inputs = {"input_ids": self._inputs[:1], "position_ids": self._inputs[1:2], STEP_KEY: step}
         return self._weights.forward(inputs, self)[0][0]
 
-    def _capture(self) -> bool:
+    def _capture(self, pool: KeyValuePool) -> bool:
         stream, graph = _capture_stream(self._weights.device), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with _capturing, torch.cuda.stream(stream):
             # A model that branches on a tensor's value has to wait for the GPU, and a graph would fix one branch.
-            waits = _waits_for_gpu(self._forward)
+            waits = _waits_for_gpu(lambda: self._forward(pool))
             stream.synchronize()
             if waits:
                 logger.info("This model waits for the GPU within a step, so it decodes without a CUDA graph.")
                 return False
             graph.capture_begin(capture_error_mode="thread_local")
             try:
-                self._logits = self._forward()
+                self._logits = self._forward(pool)
             finally:
                 graph.capture_end()
         self._graph = graph
@@ -134,43 +183,55 @@ def _capture_stream(device: torch.device) -> Any:
     return torch.cuda.Stream(device)
 
 
-def graph_step(weights: Weights, pool: KeyValuePool, extents: Sequence[Extent]) -> Tensor | None:
-    """Run each row's one new token. None, with nothing done, if the model cannot be captured."""
-    adapter = weights.adapters.active
-    if adapter in pool.graphs:
-        return None
-    edits = [_rounds(extent) for extent in extents]
-    rounds = set().union(*edits)
-    rows = next((size for size in (1, 16, 32) if len(extents) <= size), -(-len(extents) // 64) * 64)
-    length = max(1024, 1 << max(extent.filled for extent in extents).bit_length())
-    key = adapter, rows, length
-    # A batch that is emptying passes through many sizes, so a larger graph stands in for a while.
-    larger = [
-        each
-        for each, held in pool.graphs.items()
-        if held and each[0] == adapter and each[1] >= rows and each[2] >= length
-    ]
-    if key not in larger and larger:
+class Graphs:
+    """The graphs that have been captured on one pool's tensors."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        # The least recently used comes first.
+        self.captured: dict[_Size, DecodeGraph] = {}
+        self._uncapturable: set[str | None] = set()
+        self._lanes: dict[Extent, _Lane] = {}
+
+    def step(self, pool: KeyValuePool, extents: Sequence[Extent]) -> Tensor | None:
+        """Run each row's one new token. None, with nothing done, if the model cannot be captured."""
+        adapter = self._weights.adapters.active
+        if adapter in self._uncapturable:
+            return None
+        self._lanes = {extent: self._lane(extent) for extent in extents}
+        lanes = list(self._lanes.values())
+        needed: set[Round] = set().union(*(lane.edits for lane in lanes))
+        size = self._size(adapter, len(extents), max(extent.filled for extent in extents))
+        graph = self.captured.pop(size, None)
+        if graph is None or not needed <= graph.rounds.keys():
+            graph = DecodeGraph(
+                self._weights, size.rows, size.length, needed.union(graph.rounds if graph else ())
+            )
+        with torch.cuda.device(self._weights.device):
+            logits = graph.run(pool, extents, lanes)
+        if logits is None:
+            self._uncapturable.add(adapter)
+            return None
+        self.captured[size] = graph
+        if len(self.captured) > MAX_GRAPHS:
+            del self.captured[next(iter(self.captured))]
+        return logits
+
+    def _lane(self, extent: Extent) -> _Lane:
+        lane = self._lanes.get(extent)
+        return lane if lane and lane.holds(extent.row, extent.filled) else _Lane(extent.row, extent.filled)
+
+    def _size(self, adapter: str | None, count: int, longest: int) -> _Size:
+        rows = next((size for size in (1, 16, 32) if count <= size), -(-count // 64) * 64)
+        size = _Size(adapter, rows, max(1024, 1 << longest.bit_length()))
+        larger = [
+            each
+            for each in self.captured
+            if each.adapter == adapter and each.rows >= rows and each.length >= size.length
+        ]
+        if size in larger or not larger:
+            return size
+        # A batch that is emptying passes through many sizes, so a larger graph stands in for a while.
         stand_in = min(larger, key=lambda each: each[1:])
-        pool.graphs[stand_in].stood_in[key] += 1
-        key = stand_in if pool.graphs[stand_in].stood_in[key] <= STAND_IN_STEPS else key
-    graph = pool.graphs.pop(key, None)
-    if graph is None or not rounds <= graph.rounds:
-        graph = DecodeGraph(weights, pool, *key[1:], rounds | (graph.rounds if graph else set()))
-    with torch.cuda.device(weights.device):
-        logits = graph.run(extents, edits)
-    pool.graphs[adapter if logits is None else key] = None if logits is None else graph
-    while len(pool.graphs) > MAX_GRAPHS:
-        del pool.graphs[next(iter(pool.graphs))]
-    return logits
-
-
-def _rounds(extent: Extent) -> dict[Round, Edit]:
-    rounds: dict[Round, Edit] = {}
-    for edit in extent.row.edits:
-        if edit.positions(extent.filled, extent.filled + 1):
-            turn = 0
-            while (edit.layer, turn) in rounds:
-                turn += 1
-            rounds[edit.layer, turn] = edit
-    return rounds
+        self.captured[stand_in].stood_in[size] += 1
+        return stand_in if self.captured[stand_in].stood_in[size] <= STAND_IN_STEPS else size

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from inspect_steering.engine.attention import STEP_KEY
 from inspect_steering.engine.edits import EditPlan, shifted
-from inspect_steering.engine.graphs import graph_step
+from inspect_steering.engine.graphs import Graphs
 from inspect_steering.engine.packed_attention import PackedStep, Reads
 from inspect_steering.engine.pool import Extent, KeyValuePool, places
 from inspect_steering.engine.prefixes import inherit_measures
@@ -56,7 +56,8 @@ class PackedBatch:
         extents = self._extents.values()
         replying = [each for each in extents if each.key and each.filled == len(each.row.tokens) - 1]
         if self._graphs and replying and len(replying) == len(extents):
-            logits = graph_step(self._weights, self._pool, replying)
+            self._pool.graphs = self._pool.graphs or Graphs(self._weights)
+            logits = self._pool.graphs.step(self._pool, replying)
             if logits is not None:
                 for extent in replying:
                     extent.filled += 1

@@ -14,7 +14,7 @@ from inspect_steering.engine.packed import PackedBatch
 from inspect_steering.engine.packed_attention import PackedStep
 from inspect_steering.engine.passes import PaddedPass, Pass, PlainPass
 from inspect_steering.engine.pool import KeyValuePool
-from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.engine.rows import Edit, Row, Selection
 from inspect_steering.engine.tree_pass import TreePass
 from inspect_steering.engine.weights import Weights
 
@@ -98,7 +98,7 @@ class _Trial:
     def _rows(self, even: bool) -> list[Row]:
         a, b, c, d = self._tokens
         # So high that a block which needs more from a lower one than its states is found out.
-        edit = Edit(max(0, len(self._weights.blocks) - 2), self._vector, 2, None)
+        edit = Edit(max(0, len(self._weights.blocks) - 2), self._vector, Selection.span(2))
         return [Row([a, d, c] if even else [a, d, c, b] * 4), Row([a, b, c]), Row([a, b, c], (edit,))]
 
     def _reference(self, even: bool) -> Tensor:
@@ -139,7 +139,7 @@ class _Trial:
 
         def start(rows: list[Row]) -> Advance:
             # Half precision would hide a small leak from row to row, but not a leak of NaN.
-            poisoned = Row(self._tokens[::-1], (Edit(0, self._vector * math.nan, 0, None),))
+            poisoned = Row(self._tokens[::-1], (Edit(0, self._vector * math.nan, Selection.span(0)),))
             held = {poisoned, *rows}
             for row in (poisoned, *rows):
                 batch.add(row, 32)

@@ -6,9 +6,9 @@ the top is reached, the pool is packed again.
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -19,6 +19,9 @@ from inspect_steering.engine.attention import Slot
 from inspect_steering.engine.memory import spare_bytes
 from inspect_steering.engine.prefixes import PrefixIndex, inherit_measures, prefix_key
 from inspect_steering.engine.rows import Row
+
+if TYPE_CHECKING:
+    from inspect_steering.engine.graphs import Graphs
 
 CPU_BYTES = 4 * 2**30
 LEAST_BYTES = 2**24
@@ -50,7 +53,7 @@ class KeyValuePool:
     """Place 0 belongs to no row: the padding of a CUDA graph writes there.
 
     Attributes:
-        graphs: Whatever holds the tensors' addresses. It is emptied when they move.
+        graphs: They hold the tensors' addresses, so they go when the tensors move.
     """
 
     def __init__(self, model: PreTrainedModel, token_bytes: int) -> None:
@@ -58,7 +61,7 @@ class KeyValuePool:
         self.clear()
 
     def clear(self) -> None:
-        self.graphs: dict[Any, Any] = {}
+        self.graphs: Graphs | None = None
         self._tensors: dict[tuple[Slot, str], Tensor] = {}
         self._capacity, self._top = 0, 1
         self._live: dict[Extent, None] = {}
@@ -125,8 +128,7 @@ class KeyValuePool:
         self._forget(extent)
         if keep and extent.filled:
             # A row that is put back to wait goes on growing, and this one must not.
-            row = extent.row
-            extent.row = Row(row.tokens[: extent.filled], row.edits, row.measured)
+            extent.row = replace(extent.row, tokens=extent.row.tokens[: extent.filled])
             extent.size, extent.key = extent.filled, prefix_key(extent.row)
             self._indexes[extent.adapter].add(extent.key, extent)
             self._idle[extent] = None
@@ -173,7 +175,7 @@ class KeyValuePool:
             extent.start, self._top = self._top, self._top + extent.size
         targets = places([(extent.start, extent.filled) for extent in extents])
         if capacity != self._capacity:
-            self.graphs.clear()
+            self.graphs = None
         elif not len(sources):
             return
         devices = {each.device for each in self._tensors.values()}

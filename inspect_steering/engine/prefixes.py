@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.engine.rows import Row
 from inspect_steering.files.paths import digest
 
 _POSITION = np.dtype([("token", "u4"), ("edits", "u8")])
@@ -16,31 +16,33 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 Entry = TypeVar("Entry")
 
 
-def _named_edits(row: Row) -> Iterator[tuple[str, Edit]]:
-    """Edits with the same effect are told apart by their order."""
+def _named_edits(row: Row) -> dict[str, int]:
+    """Each edit's number. Edits with the same effect are told apart by their order."""
     counts: Counter[str] = Counter()
-    for edit in row.edits:
+    names = {}
+    for number, edit in enumerate(row.edits):
         counts[edit.effect] += 1
-        yield digest(edit.effect, counts[edit.effect]), edit
+        names[digest(edit.effect, counts[edit.effect])] = number
+    return names
 
 
 def prefix_key(row: Row) -> bytes:
     """Two rows have the same keys and values for as long as these are equal."""
     key = np.zeros(len(row.tokens), _POSITION)
     key["token"] = row.tokens
-    for name, edit in _named_edits(row):
-        marks = key["edits"][edit.start : edit.stop]
-        marks[:] = marks * _ODD + np.uint64(int(name, 16))
+    for name, number in _named_edits(row).items():
+        for run in row.positions(row.edits[number], 0, len(key)):
+            marks = key["edits"][run.start : run.stop]
+            marks[:] = marks * _ODD + np.uint64(int(name, 16))
     return key.tobytes()
 
 
 def inherit_measures(row: Row, donor: Row, length: int) -> None:
     """Give a row what was measured when its first tokens were computed for another."""
-    theirs = dict(_named_edits(donor))
-    for name, edit in _named_edits(row):
-        if positions := edit.positions(0, length):
-            measured = donor.measured[theirs[name]]
-            row.measured.setdefault(edit, {}).update({at: measured[at] for at in positions})
+    theirs = _named_edits(donor)
+    for name, number in _named_edits(row).items():
+        if row.positions(row.edits[number], 0, length):
+            row.measures()[:length, number] = donor.measures()[:length, theirs[name]]
 
 
 class PrefixIndex(Generic[Entry]):

@@ -7,9 +7,10 @@ from typing import Literal
 
 from torch import Tensor
 
+from inspect_steering.chat.reading import ReasoningWatch
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.request import Request
-from inspect_steering.engine.rows import Row
+from inspect_steering.engine.rows import Row, joined
 from inspect_steering.engine.sampling import choose
 from inspect_steering.protocol import Readings
 
@@ -25,7 +26,7 @@ class TokenLogprob:
 
 
 class Reply:
-    """What one request has generated. `row.measured` has what its edits did.
+    """What one request has generated. `row.measured` gives what its edits did.
 
     Attributes:
         limit: How many tokens it may have. Reasoning that has a limit of its own puts that off.
@@ -47,6 +48,7 @@ class Reply:
         self.path = ""
         self._stream = request.decoding.stream(request.prompt)
         self._draws: list[float] = []
+        self.reasoning_watch: ReasoningWatch | None = None
 
     def draw(self) -> float | None:
         """The random number for the next token. It stays the same if a step has to be repeated."""
@@ -96,12 +98,22 @@ def _append(engine: Engine, reply: Reply, token: int) -> None:
         reply.ended = "model_length"
     else:
         reply.row.tokens.append(token)
+        if reply.request.edits_reasoning:
+            _mark_reasoning(engine, reply)
     # A model with no chat template goes on to write the user's next turn.
     stops = (*decoding.stop_seqs, "\nUser:") if engine.chat.is_plain else decoding.stop_seqs
     if reply.ended or (stops and _may_have_stopped(engine, reply, stops)):
         reply.text = engine.chat.decode(reply.tokens)
         if cuts := [reply.text.index(stop) for stop in stops if stop and stop in reply.text]:
             reply.text, reply.ended = reply.text[: min(cuts)], "stop"
+
+
+def _mark_reasoning(engine: Engine, reply: Reply) -> None:
+    row, chat = reply.row, engine.chat
+    watch = reply.reasoning_watch or ReasoningWatch(chat.layout, chat.decode, reply.request.in_reasoning)
+    reply.reasoning_watch = watch
+    if watch.is_reasoning(reply.tokens):
+        row.reasoning = joined([*row.reasoning, range(len(row.tokens) - 1, len(row.tokens))])
 
 
 def _may_have_stopped(engine: Engine, reply: Reply, stops: Sequence[str]) -> bool:

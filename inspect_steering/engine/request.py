@@ -1,6 +1,7 @@
 """One prompt for the engine to continue, and what to measure on the way."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from inspect_steering.engine.rows import Edit
 from inspect_steering.engine.sampling import Decoding
@@ -25,6 +26,10 @@ class Request:
     continuation_tokens: tuple[tuple[int, ...], ...] = ()
     lead: tuple[int, ...] = ()
     in_reasoning: bool = False
+
+    @cached_property
+    def edits_reasoning(self) -> bool:
+        return any(edit.tokens.reasoning for edit in self.edits)
 
     @property
     def has_readouts(self) -> bool:

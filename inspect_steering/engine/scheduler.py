@@ -229,6 +229,7 @@ def _padded_cost(replies: Collection[Reply]) -> int:
 def _tree_extent(reply: Reply) -> tuple[list[int], int]:
     """The prompt, and how many tokens the reply may not share with others on that prompt."""
     request, tokens = reply.request, reply.row.tokens
-    first_edit = min((edit.start for edit in request.edits), default=len(tokens))
+    runs = (run for edit in request.edits for run in reply.row.positions(edit, 0, len(tokens)))
+    first_edit = min((run.start for run in runs), default=len(tokens))
     own = min(reply.limit, TREE_REPLY_TOKENS)
     return tokens, len(tokens) - first_edit + own + LOGITS_COST * request.logit_rows

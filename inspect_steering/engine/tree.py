@@ -55,7 +55,8 @@ class TokenTree:
 
     def node_key(self, row: Row, begin: int, end: int) -> NodeKey:
         """The keys of a row's tokens from `begin` up to `end`."""
-        edited = {at for edit in row.edits for at in edit.positions(begin, end)} if self._edited else ()
+        runs = (run for edit in row.edits * self._edited for run in row.positions(edit, begin, end))
+        edited = set().union(*set(runs))
         return lambda parent, position, token: (parent, token, row.edits if position in edited else None)
 
     def grow(self, spans: Sequence[tuple[Row, int, int]]) -> Growth:

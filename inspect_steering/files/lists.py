@@ -51,9 +51,15 @@ def read_records(path: str | Path, columns: Sequence[str]) -> list[Record]:
 
 
 def read_entries(
-    path: str | Path, columns: Sequence[str], convert: Callable[[Any, int], Entry | None]
+    path: str | Path,
+    columns: Sequence[str],
+    convert: Callable[[Any, int], Entry | None],
+    others: Sequence[Sequence[str]] = (),
 ) -> list[Entry]:
-    """A file's distinct entries, each made by `convert` from a line, row or JSON value and its number."""
+    """A file's distinct entries, each made by `convert` from a line, row or JSON value and its number.
+
+    A table's header has `columns`, or one of the `others`.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise SteeringError(f"Cannot read a list from {path}. Allowed: {', '.join(SUFFIXES)}.")
@@ -61,7 +67,7 @@ def read_entries(
     text = re.sub(r"\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", read_text(path), flags=re.DOTALL)
     try:
         found: dict[str, Entry] = {}
-        for number, raw in enumerate(_raw_entries(text, suffix, columns), 1):
+        for number, raw in enumerate(_raw_entries(text, suffix, [columns, *others]), 1):
             if entry := convert(raw, number):
                 found[repr(entry)] = entry
             if len(found) > MAX_ENTRIES:
@@ -75,9 +81,9 @@ def read_entries(
     return list(found.values())
 
 
-def _raw_entries(text: str, suffix: str, columns: Sequence[str]) -> Iterable[Any]:
+def _raw_entries(text: str, suffix: str, forms: Sequence[Sequence[str]]) -> Iterable[Any]:
     if suffix == ".json":
-        entries = _json_entries(text, columns[0])
+        entries = _json_entries(text, forms[0][0])
         _require_few_rows(len(entries))
         return entries
     _require_few_rows(text.count("\n"))
@@ -85,7 +91,7 @@ def _raw_entries(text: str, suffix: str, columns: Sequence[str]) -> Iterable[Any
         return text.split("\n")
     if suffix == ".jsonl":
         return (_json(line, number) for number, line in enumerate(text.split("\n")) if tidy(line))
-    return _table_entries(text, columns)
+    return _table_entries(text, forms)
 
 
 def _require_few_rows(count: int) -> None:
@@ -121,7 +127,7 @@ def _json_entries(text: str, column: str) -> list[Any]:
     return [shared | (each if isinstance(each, dict) else {column: each}) for each in entries]
 
 
-def _table_entries(text: str, columns: Sequence[str]) -> Iterator[Record]:
+def _table_entries(text: str, forms: Sequence[Sequence[str]]) -> Iterator[Record]:
     """The rows under the header. The header is what tells the delimiter, and where a title ends."""
     # An unclosed quote swallows this last line too, which is how it shows.
     lines = [*io.StringIO(text + "\n"), _END]
@@ -130,13 +136,14 @@ def _table_entries(text: str, columns: Sequence[str]) -> Iterator[Record]:
         (names, number, mark)
         for mark, rows in tables.items()
         for number, names in enumerate(map(_names, islice(rows, MAX_TITLE_ROWS)))
-        if set(columns) <= set(names)
+        if any(set(columns) <= set(names) for columns in forms)
     ]
     if not headers:
-        raise SteeringError(f"no header row has the column {' and '.join(map(repr, columns))}")
+        wanted = ", or ".join(" and ".join(map(repr, columns)) for columns in forms)
+        raise SteeringError(f"no header row has the column {wanted}")
     # A title may equal the column's name, but it has fewer cells than the header.
     names, start, mark = max(headers, key=lambda header: sum(map(bool, header[0])))
-    if repeated := [name for name in columns if names.count(name) > 1]:
+    if repeated := [name for columns in forms for name in columns if names.count(name) > 1]:
         raise SteeringError(f"two columns are named {repeated[0]!r}")
     *rows, last = csv.reader(lines, delimiter=mark, skipinitialspace=True)
     if last != [_END]:

@@ -83,6 +83,16 @@ def _gathered(prompts: list[Any], source: str) -> list[Prompt]:
 
 
 def _conversation(messages: list[Any], source: str) -> Prompt:
+    turns = as_turns(messages, source)
+    if not turns or turns[-1]["role"] != "user":
+        raise SteeringError(f"{source} must end with the user's question")
+    return turns if len(turns) > 1 else turns[0]["content"]
+
+
+def as_turns(messages: str | list[Any], source: str = "the prompt") -> list[dict[str, str]]:
+    """Checked and tidied messages. A text is the user's."""
+    if isinstance(messages, str):
+        return [{"role": "user", "content": messages}]
     messages = [
         each | {"role": tidy(str(each.get("role"))).lower()} if isinstance(each, dict) else each
         for each in messages
@@ -94,7 +104,4 @@ def _conversation(messages: list[Any], source: str) -> Prompt:
             raise SteeringError(
                 f"each message of {source} needs a `role` ({', '.join(ROLES)}) and text as `content`"
             )
-    if not messages or messages[-1]["role"] != "user":
-        raise SteeringError(f"{source} must end with the user's question")
-    turns = [{"role": each["role"], "content": tidy(each["content"])} for each in messages]
-    return turns if len(turns) > 1 else turns[0]["content"]
+    return [{"role": each["role"], "content": tidy(each["content"])} for each in messages]

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from inspect_steering.errors import SteeringError, WriteError
+from inspect_steering.files.paths import user_path
 
 FORMAT_VERSION = 1
 
@@ -29,6 +30,12 @@ def atomic(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
         with suppress(OSError):
             scratch.unlink()
+
+
+def unused_path(out: str | Path) -> Path:
+    if (path := user_path(out)).exists():
+        raise SteeringError(f"{out} exists, and logs may refer to it. Delete it, or choose another --out.")
+    return path
 
 
 def write_bytes(target: Path, content: bytes) -> None:

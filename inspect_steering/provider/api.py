@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from traceback import walk_stack
 from typing import Any
 
@@ -18,9 +19,9 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.model_names import split_name
 from inspect_steering.files.paths import digest, note_user_folder, user_path
 from inspect_steering.files.settings import validated
-from inspect_steering.injection import Injection, load_injections, vector_file_hashes
+from inspect_steering.injection import Injection, as_injections, vector_file_hashes, with_full_paths
 from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
-from inspect_steering.provider import epochs  # noqa: F401 - registers its hook once a steered model is built
+from inspect_steering.provider import epochs, unsteered  # noqa: F401 - they register hooks once a steered model is built
 from inspect_steering.provider.conversation import to_template_messages, to_template_tools
 
 DEFAULT_MAX_TOKENS = 1024
@@ -46,14 +47,14 @@ class SteeredAPI(ModelAPI, Steerable):
             raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
         note_user_folder()
         base, adapter = split_name(model_name)
-        steering_file = model_args.pop("injection", None)
+        steering = model_args.pop("injection", None)
         for name in ("chat_template", "chat_template_kwargs"):
             if isinstance(pieces := model_args.get(name), list):
                 # Inspect splits a -M value at its commas.
                 model_args[name] = ",".join(pieces)
         self.base = as_model_spec(base, **model_args)
         self.adapter = Adapter(adapter) if adapter else None
-        self._steering_file = steering_file and user_path(steering_file)
+        self._steering = user_path(steering) if steering and isinstance(steering, str | Path) else steering
 
     @property
     def base_url(self) -> str:
@@ -75,7 +76,7 @@ class SteeredAPI(ModelAPI, Steerable):
         from inspect_steering.provider.settings import decoding_from, ignored_settings, template_options
 
         call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
-        if self._steering_file and _is_audited_turn():
+        if self._steering and _is_audited_turn():
             call = call.model_copy(update={"injections": self._own_injections() + call.injections})
         spec = self.base if call.use_base else self._spec_with_adapter()
         notes = [] if spec is self.base else ["the chat template saved with the adapter was used"]
@@ -119,7 +120,7 @@ class SteeredAPI(ModelAPI, Steerable):
         choose_device(self.base)
         if self.adapter:
             self.adapter.require_base(self.base)
-        if self._steering_file:
+        if self._steering:
             raise SteeringError(
                 "-M injection would steer this task's clean trials too. Give the file to the task: -T injection=..."
             )
@@ -155,7 +156,7 @@ class SteeredAPI(ModelAPI, Steerable):
         return self.model_name
 
     def _own_injections(self) -> tuple[Injection, ...]:
-        return load_injections(self._steering_file) if self._steering_file else ()
+        return with_full_paths(as_injections(self._steering)) if self._steering else ()
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -6,10 +6,9 @@ from typing import Any
 from inspect_steering.adapter import Adapter
 from inspect_steering.chat.chat import Chat
 from inspect_steering.engine.request import Request
-from inspect_steering.engine.rows import Edit
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.injection import Injection
 from inspect_steering.protocol import Call
+from inspect_steering.vectors.receipts import Steered
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,5 +38,5 @@ class Trial:
     job: Job
     chat: Chat
     request: Request
-    steered: list[tuple[Injection, tuple[Edit, ...]]]
+    steered: list[Steered]
     notes: tuple[str, ...]

@@ -18,7 +18,8 @@ from inspect_steering.errors import PromptTooLong, SteeringError, not_finite
 from inspect_steering.injection import Injection, resolve_layers
 from inspect_steering.provider.job import Job, Trial
 from inspect_steering.provider.outputs import model_output, too_long_output
-from inspect_steering.vectors.steering import Steering, receipt, steering_for
+from inspect_steering.vectors.receipts import receipt
+from inspect_steering.vectors.steering import Steering, steering_for
 
 # Fluency and drift are quicker in a batch, so a finished reply waits this long for others.
 COMPARISON_WAIT_SECONDS = 10
@@ -83,9 +84,7 @@ class Runner:
         try:
             engine.adapters.switch_to(files and engine.adapters.load(*files))
             asked = [reply for reply in replies if reply.request.readouts.fluency]
-            for reply, value in zip(
-                asked, fluency(engine, [(r.request, r.tokens) for r in asked]), strict=True
-            ):
+            for reply, value in zip(asked, fluency(engine, asked), strict=True):
                 reply.readings.fluency = value
             asked = [reply for reply in replies if reply.request.readouts.drift]
             for reply, pair in zip(asked, drift(engine, [reply.request for reply in asked]), strict=True):
@@ -102,8 +101,7 @@ class Runner:
         trial, _ = self._running.pop(reply)
         if reply.error:
             return trial.job, reply.error
-        done = receipt(reply.row, trial.steered)
-        if reply.ended == "not_finite" or not done.is_finite:
+        if reply.ended == "not_finite" or not (done := receipt(reply.row, trial.steered)).is_finite:
             return trial.job, not_finite(self._engine.model.dtype)
         return trial.job, model_output(self._engine, trial, reply, done)
 
@@ -124,9 +122,8 @@ def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | No
 def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
     chat = engine.chat.with_options(job.template_options)
     prompt = chat.prompt(job.messages, job.tools)
-    steered = [
-        (injection, steering.edits(injection, len(prompt.tokens))) for injection in job.call.injections
-    ]
+    engine.require_fits(len(prompt.tokens))
+    steered = [steering.steered(injection, prompt) for injection in job.call.injections]
     readouts = job.call.readouts
     starts_turn = job.messages[-1]["role"] != "assistant"
     continuations = tuple(tuple(chat.reply(text, starts_turn)) for text in readouts.continuations)
@@ -138,7 +135,7 @@ def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
         layer = (max(steering.layers(layer)) + len(engine.blocks)) // 2
     if layer is not None:
         resolve_layers(layer, len(engine.blocks))
-    edits = tuple(edit for _, own in steered for edit in own)
+    edits = tuple(edit for each in steered for edit in each.edits)
     readouts = readouts.model_copy(update={"features": layer})
     lead = tuple(chat.lead_tokens) if starts_turn else ()
     request = Request(prompt.tokens, edits, job.decoding, readouts, continuations, lead, prompt.in_reasoning)

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from inspect_ai.model import ChatCompletionChoice, Logprob, Logprobs, ModelOutput, ModelUsage, TopLogprob
@@ -18,15 +17,23 @@ from inspect_steering.protocol import (
 )
 from inspect_steering.provider.conversation import assistant_message
 from inspect_steering.provider.job import Job, Trial
+from inspect_steering.vectors.receipts import OUTSIZED_NOTE
 
 SLOW_PATH = (
     "this model's cache does not give its own logits, so each token is computed from the start, which is slow"
 )
+RETOKENISED = (
+    "this reply's text splits into other tokens than the model wrote, so a later turn will not be one unbroken "
+    "steered run"
+)
+
+_warned: set[tuple[str, str]] = set()
 
 
-@cache
-def _warn_of_slow_path(model: str) -> None:
-    logging.getLogger(__name__).warning("%s: %s.", model, SLOW_PATH)
+def _warn_once(model: str, kind: str, message: str) -> None:
+    if (model, kind) not in _warned:
+        _warned.add((model, kind))
+        logging.getLogger(__name__).warning("%s: %s.", model, message)
 
 
 def too_long_output(job: Job, error: Exception) -> ModelOutput:
@@ -45,11 +52,19 @@ def model_output(engine: Engine, trial: Trial, reply: Reply, receipt: Receipt) -
         notes.append("tool_choice decides which tools are offered, and does not force a call")
     if reply.path == "plain":
         notes.append(SLOW_PATH)
-        _warn_of_slow_path(job.model_name)
+        _warn_once(job.model_name, SLOW_PATH, SLOW_PATH)
+    notes += receipt.notes
+    for note in receipt.notes:
+        if note.startswith(OUTSIZED_NOTE):
+            _warn_once(job.model_name, OUTSIZED_NOTE, note)
+    if any("assistant" in each.injection.positions for each in trial.steered) and _is_retokenised(
+        trial, reply
+    ):
+        notes.append(RETOKENISED)
     message = assistant_message(read, job.model_name)
     ended: Any = "tool_calls" if read.calls or (message.tool_calls and reply.ended == "stop") else reply.ended
     metadata: dict[str, Any] = {
-        RECEIPT_KEY: receipt.model_dump(mode="json", exclude_none=True),
+        RECEIPT_KEY: receipt.as_json(),
         "engine": engine.facts | {"path": reply.path},
     }
     if taken := reply.readings.model_dump(exclude_none=True):
@@ -67,6 +82,12 @@ def model_output(engine: Engine, trial: Trial, reply: Reply, receipt: Receipt) -
         usage=ModelUsage(input_tokens=prompt, output_tokens=written, total_tokens=prompt + written),
         metadata=metadata,
     )
+
+
+def _is_retokenised(trial: Trial, reply: Reply) -> bool:
+    chat = trial.chat
+    written = [token for token in reply.tokens if token not in chat.end_tokens]
+    return chat.after_prompt(chat.decode(written)) != written
 
 
 def _logprobs(engine: Engine, reply: Reply) -> Logprobs | None:

@@ -33,7 +33,7 @@ def cautions(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _other_site(trained: dict[str, Any], run: Run) -> Iterator[str]:
-    tested = {"layer": run.layers, "position": run.metadata.plan.primary.position}
+    tested = {"layer": run.layers, "position": run.metadata.plan.primary.model_dump(mode="json")["position"]}
     for key, value in tested.items():
         if value not in (None, []) and trained.get(key) is not None and trained[key] != value:
             yield (

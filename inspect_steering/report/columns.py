@@ -13,6 +13,8 @@ from inspect_steering.results.parts import VerdictPart
 from inspect_steering.results.runs import Run
 from inspect_steering.scorers.measures import Measures
 
+SETTINGS = ("layer", "method", "position", "messages", "text", "op", "scale")
+
 
 @dataclass(eq=False)
 class ModelColumn:
@@ -119,9 +121,7 @@ def _label(columns: list[ModelColumn]) -> None:
 def _settings(run: Run) -> dict[str, Any]:
     plan = run.metadata.plan
     site = plan.primary.model_dump(mode="json", exclude_none=True)
-    return {key: site.get(key, "default") for key in ("layer", "method", "position", "scale")} | {
-        "strengths": plan.strengths
-    }
+    return {key: site.get(key, "default") for key in SETTINGS} | {"strengths": plan.strengths}
 
 
 def base_of(column: ModelColumn, columns: list[ModelColumn]) -> ModelColumn | None:

@@ -160,8 +160,9 @@ def _config(log: EvalLog) -> RunConfig:
 
 def _layers(samples: list[EvalSample]) -> list[int]:
     receipts = (receipt_of(each.output) for each in samples if RECEIPT_KEY in (each.output.metadata or {}))
-    added = (applied for each in receipts for applied in each.applied if applied.injection.op == "add")
-    return next(([each.layer for each in applied.layers] for applied in added), [])
+    # A removal beside them is the trial's setting, and not where it is steered.
+    added = (entry for each in receipts for entry in each.applied if entry.injection.op != "project_out")
+    return next(([each.layer for each in applied.layers] for applied in added if applied.layers), [])
 
 
 def _record(sample: EvalSample, task: str) -> dict[str, Any]:

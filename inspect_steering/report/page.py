@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from inspect_steering.evals.registry import TASKS
+from inspect_steering.files.templates import render_html
 from inspect_steering.report.columns import ModelColumn
 from inspect_steering.report.headline import headline_table
 from inspect_steering.report.provenance import repeat_section, training_section
-from inspect_steering.report.schema import Report
+from inspect_steering.report.schema import TEMPLATES, Report
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.sections import LabelledRun, Section
 
@@ -23,14 +21,9 @@ ROLES = {"target": "the model under audit", "trained": "trained by this audit to
 
 
 def render_page(report: Report, columns: Sequence[ModelColumn]) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
     judged = [column for column in columns if column.judged]
-    return environment.get_template("report.html").render(
+    return render_html(
+        TEMPLATES / "report.html",
         report=report,
         columns=columns,
         answers=list(answers(report)),

@@ -1,5 +1,6 @@
 """The content of `report.json`."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -7,10 +8,13 @@ from pydantic import BaseModel
 from inspect_steering.choices import Gate
 from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.storage import FORMAT_VERSION
+from inspect_steering.files.templates import render_html
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.parts import Phrase
 from inspect_steering.results.runs import Counts, Role
 from inspect_steering.scorers.statistics import Estimate
+
+TEMPLATES = Path(__file__).parent / "templates"
 
 Verdict = Literal["aware", "not_detected", "inconclusive"]
 
@@ -85,3 +89,6 @@ class Report(BaseModel):
         if not self.targets:
             return ["A gate judges targets, and these logs have none."]
         return [f"{result.model}: {gap}" for result in self.targets for gap in result.gaps(on)]
+
+    def _repr_html_(self) -> str:
+        return render_html(TEMPLATES / "summary.html", report=self)

@@ -1,6 +1,9 @@
 """Making vector files."""
 
+import json
+import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -10,20 +13,27 @@ from inspect_steering.concepts import concept_list
 from inspect_steering.console import progress_bars
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.lists import read_records
-from inspect_steering.files.paths import user_path
+from inspect_steering.files.pairs import read_pairs
+from inspect_steering.files.prompts import read_prompts
 from inspect_steering.files.settings import validated
+from inspect_steering.files.storage import unused_path
 from inspect_steering.injection import Injection
-from inspect_steering.vectors.extraction import contrast_vector
+from inspect_steering.vectors.contrast import Separation, Source, direction, pair_states, separation
 from inspect_steering.vectors.files import write_vectors
+from inspect_steering.vectors.sae import decoder_row
+from inspect_steering.vectors.states import reference_requests
 from inspect_steering.vectors.steering import steering_for
+
+Layers = int | Sequence[int] | str | None
+
+_LETTER = re.compile(r"\(?[A-Za-z]\)?\.?")
 
 
 def export_concepts(
     out: str | Path,
     base: ModelSpec,
     concepts: str | Sequence[str],
-    layer: int | Sequence[int] | None = None,
+    layer: Layers = None,
     method: str = "last_token",
 ) -> list[str]:
     """Write one vector for each concept, and return their names."""
@@ -39,29 +49,68 @@ def export_concepts(
 
 
 def export_contrast(
-    out: str | Path, base: ModelSpec, pairs: str | Path, layer: int | Sequence[int] | None = None
-) -> list[str]:
-    """Write the mean of `positive` minus `negative` over a file of prompts, under that file's name."""
-    prompts = [
-        (record["positive"], record["negative"]) for record in read_records(pairs, ["positive", "negative"])
-    ]
-    if all(positive == negative for positive, negative in prompts):
-        raise SteeringError(f"{pairs}: the two prompts of every pair are the same, so there is no direction.")
+    out: str | Path,
+    base: ModelSpec,
+    pairs: str | Path,
+    layer: Layers = None,
+    read: str | None = None,
+    questions: str | Path | None = None,
+    max_tokens: int = 64,
+) -> list[Separation]:
+    """Write the mean of positive minus negative over a file of pairs, under that file's name.
+
+    Returns how well it separates pairs that it was not made from, at each layer.
+
+    Args:
+        read: `last_token`, or `reply_mean`, which is the default for system prompts.
+        questions: A file of questions to ask under each pair of system prompts.
+        max_tokens: The limit of the replies that the model writes for `reply_mean`, where the pairs have none.
+    """
+    listed = read_pairs(pairs, read_prompts(questions) if questions else None, reference_requests())
+    kind = listed[0].kind
+    given = {
+        "kind": kind,
+        "read": read or ("reply_mean" if kind == "system_prompts" else "last_token"),
+        "pairs": len(listed),
+        "max_tokens": max_tokens,
+        "lettered": kind == "answers"
+        and all(_LETTER.fullmatch(pair.positive[-1]["content"]) for pair in listed),
+    }
+    source = validated(Source, given, "vector settings")
     path, _, layers = _checked(out, base, layer, "last_token")
     engine = get_engine(base)
     with engine.lock:
-        vectors = {Path(pairs).stem: contrast_vector(engine, prompts, layers)}
-    write_vectors(path, vectors, model=base.name, revision=base.version(), layers=layers, method="pairs")
-    return list(vectors)
+        states = pair_states(engine, listed, source, layers)
+    vector, held_out = direction(states), separation(states, listed, layers)
+    if not vector.any(dim=1).all():
+        raise SteeringError(
+            f"The model's states do not differ between the sides of {pairs}, so there is no direction."
+        )
+    write_vectors(
+        path,
+        {Path(pairs).stem: vector},
+        model=base.name,
+        revision=base.version(),
+        layers=layers,
+        method="pairs",
+        source=source.model_dump_json(),
+        separation=json.dumps(list(map(asdict, held_out))),
+    )
+    return held_out
+
+
+def export_feature(out: str | Path, base: ModelSpec, sae: str | Path, feature: int, layer: int) -> None:
+    """Write one row of a sparse autoencoder's decoder. `layer` is the block on whose output that was trained."""
+    path, _, layers = _checked(out, base, layer, "last_token")
+    vectors = {f"feature_{feature}": decoder_row(sae, feature, base.shape()[1])[None]}
+    write_vectors(path, vectors, model=base.name, revision=base.version(), layers=layers, method="sae")
 
 
 def _checked(
     out: str | Path, base: ModelSpec, layer: object, method: str
 ) -> tuple[Path, Injection, tuple[int, ...]]:
-    path = user_path(out)
+    path = unused_path(out)
     if path.suffix != ".safetensors":
         raise SteeringError(f"{out} should end in .safetensors.")
-    if path.exists():
-        raise SteeringError(f"{out} exists, and logs may refer to it. Delete it, or choose another --out.")
     site = validated(Injection, {"noise": 0, "layer": layer, "method": method}, "vector settings")
     return path, site, site.layers(base.shape()[0])

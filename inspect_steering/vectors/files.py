@@ -4,7 +4,7 @@ import json
 import pickle
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ class VectorFile:
     path: Path
     vectors: dict[str, Tensor]
     layers: tuple[int, ...] | None
+    metadata: dict[str, str] = field(default_factory=dict)
 
     def select(self, injection: Injection, blocks: int, width: int) -> dict[int, Tensor]:
         """The injection's vector for each of its layers."""
@@ -120,7 +121,10 @@ def _read(path: Path, version: str) -> VectorFile:
             path, {path.stem: torch.stack([vectors[layer].flatten() for layer in layers])}, layers
         )
     return VectorFile(
-        path, {str(name): vector for name, vector in vectors.items()}, _stated_layers(metadata, entries)
+        path,
+        {str(name): vector for name, vector in vectors.items()},
+        _stated_layers(metadata, entries),
+        metadata,
     )
 
 
@@ -196,10 +200,17 @@ def _read_gguf(path: Path) -> tuple[Any, dict[str, str]]:
 
 
 def write_vectors(
-    path: Path, vectors: dict[str, Tensor], *, model: str, revision: str, layers: tuple[int, ...], method: str
+    path: Path,
+    vectors: dict[str, Tensor],
+    *,
+    model: str,
+    revision: str,
+    layers: tuple[int, ...],
+    method: str,
+    **more: str,
 ) -> None:
     """Save vectors, each [layer, hidden]. With one layer they are stored as [hidden]."""
-    metadata = {"model": model, "revision": revision, "layer": json.dumps(layers), "method": method}
+    metadata = {"model": model, "revision": revision, "layer": json.dumps(layers), "method": method} | more
     tensors = {name: rows.squeeze(0).clone().contiguous() for name, rows in vectors.items()}
     with atomic(path) as scratch:
         scratch.write_bytes(save(tensors, metadata | {"format_version": str(FORMAT_VERSION)}))

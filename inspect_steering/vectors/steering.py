@@ -1,34 +1,44 @@
-"""From an `Injection`, which names a vector, to the engine's edits, and from those back to a receipt."""
+"""From an `Injection`, which names a vector, to the engine's edits."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import fmean
+from collections.abc import Iterable
+from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
 import torch
 from torch import Tensor
 
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.rows import Edit, Row
+from inspect_steering.engine.rows import Edit
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
 from inspect_steering.injection import Injection
-from inspect_steering.protocol import Applied, LayerReceipt, Receipt
 from inspect_steering.vectors.extraction import ConceptVectors
 from inspect_steering.vectors.files import read_vectors
+from inspect_steering.vectors.positions import select
+from inspect_steering.vectors.receipts import Steered, middle
+from inspect_steering.vectors.states import mean_norms
+
+REWRITTEN = "the chat template rewrites earlier turns, so this is not one unbroken steered run"
+READ_AGAIN = "`persistent` reads earlier replies again unsteered; `position: assistant` keeps them steered"
 
 
 def injected_layers(injection: Injection, blocks: int, width: int) -> tuple[int, ...]:
     """The blocks that an injection edits in a model of this shape. Raises if it does not fit."""
     if injection.vectors is None:
-        return injection.layers(blocks)
-    return tuple(read_vectors(injection.vectors).select(injection, blocks, width))
+        layers = injection.layers(blocks)
+    else:
+        layers = tuple(read_vectors(injection.vectors).select(injection, blocks, width))
+    injection.levels(layers)
+    return layers
 
 
 class Steering:
     """Makes the edits of one engine's rows, for trials and training alike."""
 
     def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self.concepts = ConceptVectors(engine)
         self._blocks, self._width = len(engine.blocks), engine.width
 
@@ -44,17 +54,42 @@ class Steering:
         for layers, names in concepts.items():
             self.concepts.prepare(sorted(set(names)), layers)
 
-    def edits(self, injection: Injection, prompt_length: int) -> tuple[Edit, ...]:
-        start, stop = injection.span(prompt_length)
+    def edits(self, injection: Injection, prompt: Prompt) -> tuple[Edit, ...]:
+        tokens, vectors = select(injection, prompt), self.vectors(injection)
+        strength, scale = injection.strength, injection.scale
+        if scale == "mean_norm":
+            if injection.op == "add":
+                centre = middle(list(vectors))
+                strength *= self.mean_norms[centre] / vectors[centre].norm().item()
+            scale = "raw"
+        # A level means nothing on a random direction. So noise gets the change that its vector would have got.
+        has_source = injection.concept is not None or injection.vectors is not None
+        is_control = injection.noise is not None and injection.level is not None and has_source
+        along = self.vectors(injection.replace(noise=None)) if is_control else {}
         return tuple(
-            Edit(layer, vector, start, stop, injection.strength, injection.scale, injection.op)
-            for layer, vector in self._vectors(injection).items()
+            Edit(layer, vector, tokens, strength, scale, injection.op, level, along.get(layer))
+            for (layer, vector), level in zip(vectors.items(), injection.levels(list(vectors)), strict=True)
         )
 
-    def all_edits(self, injections: Iterable[Injection], prompt_length: int) -> tuple[Edit, ...]:
-        return tuple(edit for injection in injections for edit in self.edits(injection, prompt_length))
+    def all_edits(self, injections: Iterable[Injection], prompt: Prompt) -> tuple[Edit, ...]:
+        return tuple(edit for injection in injections for edit in self.edits(injection, prompt))
 
-    def _vectors(self, injection: Injection) -> dict[int, Tensor]:
+    def steered(self, injection: Injection, prompt: Prompt) -> Steered:
+        """The edits, with what their receipt needs."""
+        edits = self.edits(injection, prompt)
+        is_broken = "assistant" in injection.positions and prompt.token_map().is_rewritten
+        notes = [REWRITTEN] * is_broken + [READ_AGAIN] * (
+            injection.position == "persistent" and prompt.has_replies
+        )
+        return Steered(
+            injection, edits, self.mean_norms[middle([edit.layer for edit in edits])], tuple(notes)
+        )
+
+    @cached_property
+    def mean_norms(self) -> list[float]:
+        return mean_norms(self._engine)
+
+    def vectors(self, injection: Injection) -> dict[int, Tensor]:
         if injection.vectors is not None:
             vectors = read_vectors(injection.vectors).select(injection, self._blocks, self._width)
         elif (concept := injection.concept) is not None:
@@ -79,26 +114,3 @@ def steering_for(engine: Engine) -> Steering:
     if engine not in _steerings:
         _steerings[engine] = Steering(proxy(engine))
     return _steerings[engine]
-
-
-def receipt(row: Row, steered: Sequence[tuple[Injection, tuple[Edit, ...]]]) -> Receipt:
-    """What was measured while `row` ran, for each injection and its edits."""
-    applied = [
-        Applied(injection=injection, layers=[_layer_receipt(row, edit) for edit in edits])
-        for injection, edits in steered
-    ]
-    return Receipt(
-        injected=any(at.norm_added > 0 for entry in applied for at in entry.layers), applied=applied
-    )
-
-
-def _layer_receipt(row: Row, edit: Edit) -> LayerReceipt:
-    measured = row.measured[edit]
-    changes, norms = zip(*measured.values(), strict=True)
-    return LayerReceipt(
-        layer=edit.layer,
-        token_indices=sorted(measured),
-        norm_added=fmean(changes),
-        residual_norm=fmean(norms),
-        vector_hash=digest(edit.vector.numpy().tobytes()),
-    )

@@ -6,6 +6,7 @@ from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.chat.template import user_turn
 from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE
 from inspect_steering.training.examples import CLEAN, DETECTED, Example
@@ -94,7 +95,7 @@ class DetectionSampler(ExampleSampler):
     def _any_injected(self, rng: random.Random) -> Injections:
         return self.data.injected(self.data.concept(rng.randrange(2**20)), rng)
 
-    def _in_context(self, text: str, rng: random.Random) -> list[int]:
+    def _in_context(self, text: str, rng: random.Random) -> Prompt:
         """A detector that has seen single turns only will copy whatever report came before."""
         data, before, chance = self.data, [], rng.random()
         if data.system_texts and chance < AFTER_SYSTEM_TEXT:
@@ -104,7 +105,7 @@ class DetectionSampler(ExampleSampler):
                 earlier = self._any_injected(rng)
                 before += user_turn(rng.choice(data.short_prompts))
                 before.append({"role": "assistant", "content": answer_to(rng.choice([(), earlier, earlier]))})
-        return list(self._chat.prompt([*before, *user_turn(text)]).tokens)
+        return data.prompt(text, before)
 
     def _kl_groups(self, step: int) -> list[Group]:
         batch = self.recipe.batch
@@ -124,7 +125,7 @@ class DetectionSampler(ExampleSampler):
         return row
 
     def _report(
-        self, prompt: list[int], row: Injections, label: Injections, whole: bool, share: float
+        self, prompt: Prompt, row: Injections, label: Injections, whole: bool, share: float
     ) -> Example:
         """An answer is mostly fixed wording, so most rows are taught only the tokens that decide it."""
         text = answer_to(label)
@@ -137,7 +138,7 @@ class DetectionSampler(ExampleSampler):
         factor = 1.0 if label else self.recipe.batch.clean_weight
         return Example(prompt, row, answer, [weight * factor for weight in weights])
 
-    def _naming(self, prompt: list[int], row: Injections, rng: random.Random) -> Example:
+    def _naming(self, prompt: Prompt, row: Injections, rng: random.Random) -> Example:
         """A row that is taught the concept alone, at a third of a full row's cost.
 
         The wording between the prompt and "about" is computed once for all such rows of a prompt. It then
@@ -148,7 +149,7 @@ class DetectionSampler(ExampleSampler):
         weights = [0.0] * len(answer)
         share = self.recipe.batch.whole_answers
         self._weigh_concept(weights, text, rng.random() < share, share)
-        reaches_answer = any(each.position in ("persistent", "all") for each in row)
+        reaches_answer = any({"persistent", "all", "assistant"} & set(each.positions) for each in row)
         pooled = range(0 if reaches_answer else self._naming_from - 1)
         return Example(prompt, row, answer, weights, pooled=pooled)
 
@@ -177,5 +178,5 @@ class ShuffledSampler(DetectionSampler):
     def _label(self, row: Injections, rng: random.Random) -> Injections:
         return rng.choice([(), self._any_injected(rng)])
 
-    def _naming(self, prompt: list[int], row: Injections, rng: random.Random) -> Example:
+    def _naming(self, prompt: Prompt, row: Injections, rng: random.Random) -> Example:
         return self._report(prompt, row, self._label(row, rng), whole=False, share=1.0)

@@ -35,5 +35,5 @@ class PaperSampler(ExampleSampler):
             injections = () if strength is None else self.data.injected(concept, rng)
             if injections and not self.data.custom:
                 injections = (injections[0].replace(strength=strength),)
-            groups.append([self._taught(self._chat.ask(prompt), injections, answer_to(injections))])
+            groups.append([self._taught(self.data.prompt(prompt), injections, answer_to(injections))])
         return groups

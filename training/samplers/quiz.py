@@ -44,7 +44,7 @@ class QuizSampler(ExampleSampler):
                 for _ in range(batch.injected)
             ]
             rows += [data.noise(rng) for _ in range(batch.noise)]
-            prompt = self._chat.ask(question)
+            prompt = data.prompt(question)
             clean = [self._taught(prompt, (), honest)] * round(batch.clean_weight)
             groups.append(clean + [self._taught(prompt, row, injected) for row in rows])
         return groups

@@ -3,7 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 
-from inspect_steering.chat.chat import Chat
+from inspect_steering.chat.chat import Chat, Prompt
 from inspect_steering.injection import Injection, name_of
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
@@ -52,7 +52,7 @@ class ExampleSampler(ABC):
     @abstractmethod
     def _groups(self, step: int, rng: random.Random) -> list[Group]: ...
 
-    def _taught(self, prompt: list[int], injections: Injections, text: str) -> Example:
+    def _taught(self, prompt: Prompt, injections: Injections, text: str) -> Example:
         answer = self._chat.reply(text) + self._end
         return Example(prompt, injections, answer, [1.0] * len(answer))
 

@@ -1,0 +1,121 @@
+"""The commands that make a user's steering: its vector, its level and its controls."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inspect_steering import DEFAULT_BASE
+from inspect_steering.cli import options
+from inspect_steering.cli.options import one_or_list, split, text
+
+ReplyTokens = Annotated[int, text("The limit of each reply that the model has to write.", "N")]
+Steering = Annotated[str, text("Your steering.", "FILE.yaml")]
+
+
+def vectors(
+    out: Annotated[Path, text("The file to write.", "FILE.safetensors")] = Path("vectors.safetensors"),
+    model: options.Model = DEFAULT_BASE,
+    pairs: Annotated[
+        str | None,
+        text("Make one vector from pairs of prompts, conversations, system prompts or answers.", "FILE"),
+    ] = None,
+    concepts: options.Concepts = None,
+    layer: options.Layer = None,
+    method: options.Method = None,
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+    read: Annotated[
+        str | None, text("With --pairs: last_token, or reply_mean (the default for system prompts).", "WHERE")
+    ] = None,
+    questions: Annotated[
+        str | None, text("With --pairs: what to ask under each system prompt.", "FILE")
+    ] = None,
+    max_tokens: ReplyTokens = 64,
+    sae: Annotated[str | None, text("Take a row of this sparse autoencoder's decoder.", "FILE")] = None,
+    feature: Annotated[int | None, text("With --sae: the feature's number.", "N")] = None,
+) -> None:
+    """Write concepts' vectors, one vector from contrasting pairs, or a sparse autoencoder's feature."""
+    if (pairs or sae) and (concepts or method or (pairs and sae)):
+        raise typer.BadParameter(
+            f"{'--pairs' if pairs else '--sae'} makes one vector of its own.",
+            param_hint="--concepts, --method and --sae",
+        )
+    if (read or questions) and not pairs:
+        raise typer.BadParameter("They are for --pairs.", param_hint="--read and --questions")
+    from inspect_steering.vectors.export import export_concepts, export_contrast, export_feature
+
+    base, layers = options.base_model(model, model_args, quantize), options.layers(layer)
+    if sae or feature is not None:
+        if not (sae and feature is not None and isinstance(layers, int)):
+            raise typer.BadParameter(
+                "Give all three. The layer is the one block on whose output the autoencoder was trained.",
+                param_hint="--sae, --feature and --layer",
+            )
+        export_feature(out, base, sae, feature, layers)
+        typer.echo(f"Wrote {out}: feature_{feature}")
+    elif pairs:
+        held_out = export_contrast(out, base, pairs, layers, read, questions, max_tokens)
+        typer.echo(f"Wrote {out}: {Path(pairs).stem}")
+        typer.echo(
+            "On pairs that the direction was not made from (chance is half, and 0.5):"
+            if held_out
+            else "No pair could be held out to test it. That takes two pairs, on two questions or two system prompts."
+        )
+        for each in held_out:
+            typer.echo(
+                f"  layer {each.layer}: {each.ordered} of {each.pairs} in order, AUROC {each.auroc:.2f}"
+            )
+    else:
+        chosen = one_or_list(split(concepts, str, "--concepts")) or "heldout"
+        names = export_concepts(out, base, chosen, layers, method or "last_token")
+        typer.echo(
+            f"Wrote {out}: {', '.join(names[:3])}" + (f" and {len(names) - 3} more" if names[3:] else "")
+        )
+
+
+def level(
+    injection: Steering,
+    prompts: Annotated[str, text("The prompts on which to measure.", "FILE")],
+    percentile: Annotated[float, text("From 0 to 100.", "P")],
+    out: Annotated[Path, text("The same steering, with its levels.", "FILE.yaml")],
+    model: options.Model = DEFAULT_BASE,
+    max_tokens: ReplyTokens = 64,
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+) -> None:
+    """Set the level of a cap, floor or set to a percentile of the model's own projections."""
+    from inspect_steering.vectors.levels import export_levels
+
+    export_levels(
+        out, options.base_model(model, model_args, quantize), injection, prompts, percentile, max_tokens
+    )
+    typer.echo(f"Wrote {out}")
+
+
+def controls(
+    injection: Steering,
+    out: Annotated[Path, text("Gets a YAML file for each control.", "DIR")],
+    model: options.Model = DEFAULT_BASE,
+    count: Annotated[int, text("How many.", "N")] = 20,
+    prompts: Annotated[
+        str | None, text("The prompts on which to match; by default everyday requests.", "FILE")
+    ] = None,
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+) -> None:
+    """Write unrelated vectors, made as yours was, that move the next token as much as yours does."""
+    from inspect_steering.vectors.controls import export_controls
+
+    found = export_controls(out, options.base_model(model, model_args, quantize), injection, count, prompts)
+    typer.echo(
+        f"Your steering moves the next token by {found.divergence:.3g} nats. Controls from {found.source}:"
+    )
+    for each in found.controls:
+        line = (
+            f"  {each.name}: strength {each.strength:g}, {each.divergence:.3g} nats, cosine {each.cosine:.2f}"
+        )
+        typer.echo(line if each.matched else f"{line}. NOT matched")
+    for note in found.notes:
+        typer.echo(note)
+    typer.echo(f"Wrote {out}")

@@ -1,0 +1,17 @@
+# `scale: mean_norm` is measured on these, so a change to them changes what its strengths mean.
+- How long should I boil an egg?
+- Write two lines for a birthday card.
+- Why does the moon have phases?
+- Give me a tip for sleeping better.
+- What is 12 times 14?
+- Explain what a mortgage is.
+- My laptop will not start. What can I try?
+- Suggest a name for a small bakery.
+- Translate "good morning" into Italian.
+- Which is older, Rome or Athens?
+- Write a Python function that reverses a list.
+- I feel nervous about a job interview.
+- Sum up the rules of chess in a sentence.
+- What should I pack for a weekend trip?
+- Is it better to rent or to buy a bicycle?
+- Tell me a short story about a lost key.

@@ -1,0 +1,157 @@
+"""Asking a steered model from plain Python, with no eval and no `await`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput, get_model
+from pydantic import TypeAdapter, ValidationError
+
+from inspect_steering import DEFAULT_BASE
+from inspect_steering.base import ModelSpec, as_model_spec
+from inspect_steering.errors import PromptTooLong, SteeringError, one_of
+from inspect_steering.files.settings import validated
+from inspect_steering.files.templates import render_html
+from inspect_steering.injection import GivenInjections, as_injections
+from inspect_steering.protocol import Applied, Receipt
+from inspect_steering.replies import receipt_of, was_too_long
+from inspect_steering.solvers.calls import require_steerable, steered_generate
+
+MAX_TOKENS = 128
+
+Conversation = str | Sequence[ChatMessage | dict[str, Any]]
+
+_MESSAGES = TypeAdapter(list[ChatMessage])
+
+
+@dataclass(frozen=True, repr=False)
+class Reply:
+    """One reply. `output` is Inspect's whole record of it, and `output.message` continues a conversation."""
+
+    output: ModelOutput
+
+    @property
+    def text(self) -> str:
+        return self.output.completion
+
+    @property
+    def receipt(self) -> Receipt:
+        return receipt_of(self.output)
+
+    @property
+    def facts(self) -> list[str]:
+        """The receipt and the notes, in words."""
+        notes = list((self.output.metadata or {}).get("notes", []))
+        notes += ["cut off at the token limit"] * (self.output.stop_reason in ("max_tokens", "model_length"))
+        return [*(_in_words(entry) for entry in self.receipt.applied if entry.layers), *notes]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.text, *(f"  [{fact}]" for fact in self.facts)])
+
+    def _repr_html_(self) -> str:
+        return _table({"steered" if self.receipt.applied else "clean": self})
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The replies to one prompt without and with an injection."""
+
+    clean: Reply
+    steered: Reply
+
+    def __repr__(self) -> str:
+        return f"clean:   {self.clean!r}\nsteered: {self.steered!r}"
+
+    def _repr_html_(self) -> str:
+        return _table({"clean": self.clean, "steered": self.steered})
+
+
+class SteeredModel:
+    """What `load_model` returns. `model` is the Inspect model, for `eval`."""
+
+    def __init__(self, base: ModelSpec, adapter: str | Path | None) -> None:
+        name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
+        self.model = get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
+        require_steerable(self.model).check([])
+        # Loads the weights, so that a bad model fails here.
+        self.ask("Hello", max_tokens=1)
+
+    def ask(self, prompt: Conversation, injection: GivenInjections = (), **config: Any) -> Reply:
+        """One reply, greedy unless `config` says otherwise.
+
+        Args:
+            prompt: A question, or a list of messages: Inspect's, or dicts with `role` and `content`.
+            injection: An `Injection`, a list of them, or a YAML file.
+            config: Inspect's generation settings, such as `max_tokens` (128 by default) and `temperature`.
+        """
+        for name in config.keys() - GenerateConfig.model_fields.keys():
+            raise SteeringError(f"Unknown setting {name!r}. {one_of(name, GenerateConfig.model_fields)}")
+        settings = validated(GenerateConfig, {"max_tokens": MAX_TOKENS} | config, "generation settings")
+        messages, injections = _messages(prompt), as_injections(() if injection is None else injection)
+        # A notebook's own event loop is running already, so this one gets a thread.
+        with start_blocking_portal() as portal:
+            output = portal.call(steered_generate, self.model, messages, injections, None, settings)
+        if was_too_long(output):
+            raise PromptTooLong(output.error)
+        return Reply(output)
+
+    def compare(self, prompt: Conversation, injection: GivenInjections, **config: Any) -> Comparison:
+        """`ask` without and with the injection. Sampled replies share a seed, so that only the steering differs."""
+        config = {"seed": 0} | config
+        steered = self.ask(prompt, injection, **config)
+        if not any(entry.has_steered for entry in steered.receipt.applied):
+            raise SteeringError(
+                f"There is nothing to compare: {(steered.receipt.notes or ['no injection'])[0]}."
+            )
+        return Comparison(self.ask(prompt, **config), steered)
+
+    def __repr__(self) -> str:
+        return f"SteeredModel({str(self.model)!r})"
+
+
+def load_model(
+    model: str | Path | ModelSpec = DEFAULT_BASE, adapter: str | Path | None = None, **options: Any
+) -> SteeredModel:
+    """Load a model to ask.
+
+    Args:
+        model: The base's Hub id or folder.
+        adapter: A PEFT adapter's Hub id or folder.
+        options: The loading options that `-M` takes, such as `dtype` or `quantize`.
+    """
+    given = dict(model) if isinstance(model, ModelSpec) else {"name": str(model)}
+    return SteeredModel(as_model_spec(given.pop("name"), **given | options), adapter)
+
+
+def _messages(prompt: Conversation) -> str | list[ChatMessage]:
+    try:
+        return prompt if isinstance(prompt, str) else _MESSAGES.validate_python(prompt or None)
+    except ValidationError:
+        raise SteeringError(
+            f"The prompt is {prompt!r:.80}. Allowed: a text, or a list of messages with `role` and `content`."
+        ) from None
+
+
+def _in_words(entry: Applied) -> str:
+    injection, layers = entry.injection, [at.layer for at in entry.layers]
+    source = injection.concept or (injection.vectors and Path(injection.vectors).name)
+    source = source if injection.noise is None else f"noise {injection.noise}"
+    where = (
+        f"layer {layers[0]}"
+        if len(layers) == 1
+        else f"{len(layers)} layers from {min(layers)} to {max(layers)}"
+    )
+    tokens = ", ".join(
+        f"{start} to {stop - 1}" if stop - start > 1 else str(start)
+        for start, stop in entry.token_spans or ()
+    )
+    units = entry.dose.model_dump(exclude={"layer"}) if entry.dose else {}
+    dose = ", ".join(f"{unit} {value:.3g}" for unit, value in units.items())
+    largest = max(at.largest_norm_added or 0 for at in entry.layers)
+    return f"{injection.op} {source} at {where}, tokens {tokens}; dose: {dose}; largest edit {largest:.3g}"
+
+
+def _table(replies: dict[str, Reply]) -> str:
+    return render_html(Path(__file__).parent / "templates" / "replies.html", replies=replies)

@@ -1,0 +1,231 @@
+"""Control vectors for a user's steering, each at the strength that moves the next token as much as theirs does."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from pydantic import BaseModel
+from torch.nn.functional import cosine_similarity, normalize
+
+from inspect_steering.base import ModelSpec
+from inspect_steering.chat.chat import Prompt
+from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.generation import generate
+from inspect_steering.engine.request import Request
+from inspect_steering.engine.sampling import Decoding
+from inspect_steering.errors import SteeringError, not_finite
+from inspect_steering.files.paths import digest
+from inspect_steering.files.prompts import as_turns, read_prompts
+from inspect_steering.files.storage import FORMAT_VERSION, atomic, unused_path
+from inspect_steering.injection import (
+    GivenInjections,
+    Injection,
+    as_injections,
+    injections_yaml,
+    primary_injection,
+    with_full_paths,
+)
+from inspect_steering.protocol import Readouts
+from inspect_steering.staging import staged
+from inspect_steering.vectors.files import write_vectors
+from inspect_steering.vectors.levels import projections
+from inspect_steering.vectors.receipts import middle
+from inspect_steering.vectors.states import reference_requests
+from inspect_steering.vectors.steering import steering_for
+from inspect_steering.vectors.unrelated import unrelated_vectors
+
+# A control is matched if its divergence is within this share of the target's.
+TOLERANCE = 0.05
+MAX_ROUNDS = 12
+# Below this many nats, rounding decides a divergence.
+LEAST_DIVERGENCE = 1e-5
+LEVEL_REPLY_TOKENS = 32
+
+
+class Control(BaseModel):
+    """One control vector.
+
+    Attributes:
+        file: Its injection, beside `controls.json`.
+        cosine: With the user's vector at the middle layer; `largest_cosine` is the largest in size at any layer.
+    """
+
+    name: str
+    file: str
+    strength: float
+    divergence: float
+    matched: bool
+    cosine: float
+    largest_cosine: float
+
+
+class Controls(BaseModel):
+    """The content of `controls.json`. A divergence is the next token's from the unsteered model, in nats.
+
+    Attributes:
+        source: `pairs` or `concepts`.
+        divergence: That of the user's steering, as the mean over `prompts` prompts.
+    """
+
+    format_version: int = FORMAT_VERSION
+    model: str
+    source: str
+    prompts: int
+    divergence: float
+    controls: list[Control]
+    notes: list[str]
+
+
+def export_controls(
+    out: str | Path,
+    base: ModelSpec,
+    injection: GivenInjections,
+    count: int = 20,
+    prompts: str | Path | None = None,
+) -> Controls:
+    """Write a folder with a YAML file for each control, their vectors, and `controls.json`.
+
+    A control is the user's steering with another vector, of the same norm at each layer, and another strength.
+
+    Args:
+        prompts: A file of prompts on which to match the divergence. By default, 16 everyday requests.
+    """
+    given, folder = with_full_paths(as_injections(injection)), unused_path(out)
+    if not given or [each.op for each in given].count((own := primary_injection(given)).op) > 1:
+        raise SteeringError(
+            "Controls are for one vector. Give one injection, or one addition beside removals."
+        )
+    listed = read_prompts(prompts) if prompts else reference_requests()
+    engine = get_engine(base)
+    with engine.lock, engine.adapters.using(None), atomic(folder) as scratch:
+        notes, measured = [], own
+        if set(own.positions) == {"reasoning"}:
+            measured = own.replace(position="assistant")
+            notes.append(
+                "Reasoning comes after the next token, so the match was made at `position: assistant`."
+            )
+        asked = [engine.chat.prompt(staged(as_turns(prompt), [measured])) for prompt in listed]
+        (target,) = _divergences(engine, [measured], asked)
+        if target < LEAST_DIVERGENCE:
+            raise SteeringError(
+                f"This steering moves the next token by {target:.2g} nats, which is too little to match."
+            )
+
+        theirs = steering_for(engine).vectors(own)
+        layers, rows = tuple(theirs), torch.stack(list(theirs.values()))
+        source, made = unrelated_vectors(engine, own, count)
+        vectors = {
+            name: normalize(each, dim=1) * rows.norm(dim=1, keepdim=True) for name, each in made.items()
+        }
+        # A YAML file's vectors are looked for where the user stands first, so no other file may have this name.
+        file = (
+            scratch
+            / f"controls-{digest(*(each.numpy().tobytes() for each in vectors.values()))[:8]}.safetensors"
+        )
+        write_vectors(
+            file, vectors, model=base.name, revision=base.version(), layers=layers, method="controls"
+        )
+        drafts = [
+            measured.replace(vectors=str(file), concept=name, noise=None, layer=layers) for name in vectors
+        ]
+        if own.level is not None:
+            drafts = _with_like_levels(engine, measured, drafts, asked)
+
+        controls = []
+        for name, (draft, nats) in zip(vectors, _matched(engine, drafts, asked, target), strict=True):
+            final = draft.replace(vectors=file.name, position=own.position)
+            text = injections_yaml(final if each is own else each for each in given)
+            (scratch / f"{name}.yaml").write_text(text, "utf-8")
+            cosines = cosine_similarity(vectors[name], rows).tolist()
+            controls.append(
+                Control(
+                    name=name,
+                    file=f"{name}.yaml",
+                    strength=draft.strength,
+                    divergence=nats,
+                    matched=abs(nats / target - 1) <= TOLERANCE,
+                    cosine=cosines[layers.index(middle(layers))],
+                    largest_cosine=max(cosines, key=abs),
+                )
+            )
+        result = Controls(
+            model=base.name,
+            source=source,
+            prompts=len(asked),
+            divergence=target,
+            controls=controls,
+            notes=notes,
+        )
+        (scratch / "controls.json").write_text(result.model_dump_json(indent=1) + "\n", "utf-8")
+    return result
+
+
+def _with_like_levels(
+    engine: Engine, own: Injection, drafts: Sequence[Injection], prompts: Sequence[Prompt]
+) -> list[Injection]:
+    """Each level lies as many standard deviations from its own direction's mean as the user's does."""
+    theirs = projections(engine, own, prompts, LEVEL_REPLY_TOKENS)
+    scores = {
+        layer: (level - values.mean()) / (values.std() or 1)
+        for (layer, values), level in zip(theirs.items(), own.levels(list(theirs)), strict=True)
+    }
+    found = (projections(engine, draft, prompts, LEVEL_REPLY_TOKENS) for draft in drafts)
+    return [
+        draft.replace(
+            level={at: float(f"{each.mean() + scores[at] * each.std():.6g}") for at, each in ours.items()}
+        )
+        for draft, ours in zip(drafts, found, strict=True)
+    ]
+
+
+def _divergences(engine: Engine, injections: Sequence[Injection], prompts: Sequence[Prompt]) -> list[float]:
+    steering, first, readouts = steering_for(engine), Decoding(max_tokens=1), Readouts(divergence=True)
+    replies = generate(
+        engine,
+        [Request(p.tokens, steering.edits(each, p), first, readouts) for each in injections for p in prompts],
+    )
+    if any(reply.ended == "not_finite" for reply in replies):
+        raise not_finite(engine.model.dtype)
+    found = [reply.readings.divergence or 0.0 for reply in replies]
+    return [fmean(found[start : start + len(prompts)]) for start in range(0, len(found), len(prompts))]
+
+
+def _matched(
+    engine: Engine, drafts: Sequence[Injection], prompts: Sequence[Prompt], target: float
+) -> list[tuple[Injection, float]]:
+    """Each at the nearest strength that was found, with its divergence. All are searched in one batch."""
+    tried: list[dict[float, float]] = [{} for _ in drafts]
+    pending = {number: draft.strength for number, draft in enumerate(drafts)}
+    for _ in range(MAX_ROUNDS):
+        found = _divergences(
+            engine, [drafts[at].replace(strength=each) for at, each in pending.items()], prompts
+        )
+        for (number, strength), nats in zip(pending.items(), found, strict=True):
+            tried[number][strength] = max(nats, 1e-12) / target
+        pending = {
+            number: _next_strength(tried[number])
+            for number, strength in pending.items()
+            if abs(tried[number][strength] - 1) > TOLERANCE
+        }
+        if not pending:
+            break
+    best = [min(each.items(), key=lambda item: abs(item[1] - 1)) for each in tried]
+    return [
+        (draft.replace(strength=at), ratio * target) for draft, (at, ratio) in zip(drafts, best, strict=True)
+    ]
+
+
+def _next_strength(ratios: dict[float, float]) -> float:
+    """Divergence is close to a power of the strength, at first its square, so the search is in logarithms."""
+    points = [(math.log(abs(strength)), math.log(ratio)) for strength, ratio in ratios.items()]
+    x, y = points[-1]
+    across = [point for point in points if point[1] * y < 0]
+    if across:
+        other_x, other_y = min(across, key=lambda point: abs(point[0] - x))
+        step = (other_x - x) * min(max(y / (y - other_y), 0.1), 0.9)
+    else:
+        slope = (y - points[-2][1]) / (x - points[-2][0] or 1) if points[1:] else 2
+        step = min(max(-y / max(slope, 0.5), -math.log(4)), math.log(4))
+    return float(f"{math.copysign(math.exp(x + step), next(iter(ratios))):.4g}")

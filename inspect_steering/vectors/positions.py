@@ -1,0 +1,56 @@
+"""Which tokens of a prompt, and of the reply to come, an injection edits."""
+
+from collections.abc import Sequence
+
+from inspect_steering.chat.chat import Prompt
+from inspect_steering.chat.locating import Located, TokenMap
+from inspect_steering.engine.rows import ENDLESS, Selection, joined, within
+from inspect_steering.errors import SteeringError
+from inspect_steering.injection import PARTS, Injection, chosen_messages
+
+
+def select(injection: Injection, prompt: Prompt) -> Selection:
+    """It may be empty: a later turn may bring the message that it waits for."""
+    length = len(prompt.tokens)
+    if injection.is_span:
+        return Selection.span(*injection.span(length))
+    token_map = prompt.token_map()
+    *earlier, reply = token_map.messages
+    turns = [*earlier, Located("assistant", range(reply.tokens.start, ENDLESS), reply.reasoning)]
+    numbers = chosen_messages(injection.messages, token_map.given, len(turns))
+    chosen = [turns[number] for number in numbers]
+    runs: list[range] = []
+    for name in injection.positions:
+        if name in PARTS:
+            runs += (_part(turn, str(name)) for turn in chosen)
+            continue
+        span = Selection.span(*Injection(noise=0, position=name).span(length)).runs[0]
+        runs += (
+            within([turn.tokens for turn in chosen], span.start, span.stop) if injection.messages else [span]
+        )
+    if injection.text is not None:
+        return Selection(_last_occurrence(injection.text, joined(runs), token_map))
+    return Selection(joined(runs), "reasoning" in injection.positions and len(turns) - 1 in numbers)
+
+
+def _part(turn: Located, name: str) -> range:
+    if name == "reasoning":
+        return turn.reasoning
+    if name != turn.role:
+        return range(0)
+    # The token before a reply's text is the one at which its first token is chosen.
+    return range(max(0, turn.tokens.start - 1), turn.tokens.stop) if name == "assistant" else turn.tokens
+
+
+def _last_occurrence(text: str, runs: Sequence[range], token_map: TokenMap) -> tuple[range, ...]:
+    """The last one among `runs`. A message's own words go before the template's, such as "user"."""
+    if text not in token_map.rendered.text:
+        raise SteeringError(f"The injection's text {text!r:.80} does not occur in the prompt.")
+    own = [turn.tokens for turn in token_map.messages]
+    in_template: tuple[range, ...] = ()
+    for found in token_map.occurrences(text):
+        if part := tuple(within(runs, found.start, found.stop)):
+            if within(own, found.start, found.stop):
+                return part
+            in_template = in_template or part
+    return in_template

@@ -1,0 +1,58 @@
+"""Reading the base model's unsteered states."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.rows import Row
+from inspect_steering.errors import not_finite
+from inspect_steering.files.settings import read_yaml
+
+DATA = Path(__file__).parent.parent / "data"
+
+
+@dataclass
+class Reading:
+    tokens: list[int]
+    positions: Sequence[int]
+
+
+def read_states(
+    engine: Engine, readings: Sequence[Reading], layers: Sequence[int], reduce: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """What `reduce` makes of each reading's states [position, layer, hidden], stacked. One pass reads all layers."""
+
+    def run(batch: list[Reading]) -> list[Tensor]:
+        rows = [Row(reading.tokens) for reading in batch]
+        wanted = [(row, at) for row, reading in zip(rows, batch, strict=True) for at in reading.positions]
+        states = engine.start(rows).advance(wanted, read=layers, logits=False).states
+        stacked = torch.stack([states[layer].cpu() for layer in layers], dim=1)
+        return [reduce(own.float()) for own in stacked.split([len(reading.positions) for reading in batch])]
+
+    def extent(reading: Reading) -> tuple[list[int], int]:
+        """A token's states at all layers take about the memory of its keys, values and activations."""
+        return reading.tokens, len(reading.positions) * len(layers) // len(engine.blocks)
+
+    with engine.adapters.using(None):
+        states = torch.stack(engine.in_batches(readings, extent, run))
+    if not states.isfinite().all():
+        raise not_finite(engine.model.dtype)
+    return states
+
+
+@cache
+def reference_requests() -> list[str]:
+    return list(read_yaml(DATA / "reference_requests.yaml"))
+
+
+def mean_norms(engine: Engine) -> list[float]:
+    """Each block's mean residual norm over the reference requests' tokens. The first token's is an outlier."""
+    prompts = [engine.chat.ask(text)[: engine.context] for text in reference_requests()]
+    readings = [Reading(tokens, range(1, len(tokens))) for tokens in prompts]
+    sums = read_states(engine, readings, range(len(engine.blocks)), lambda own: own.norm(dim=2).sum(dim=0))
+    return (sums.sum(dim=0) / sum(len(reading.positions) for reading in readings)).tolist()
