@@ -69,18 +69,12 @@ def can_steer(messages: Sequence[Message], injection: Injection) -> bool:
 
 
 def _matching(injection: Injection, messages: Sequence[Message]) -> list[int]:
-    """The messages that it steers. The reply to come is one, unless it looks for a text."""
-    reply = (
-        []
-        if messages[-1]["role"] == "assistant" or injection.text
-        else [{"role": "assistant", "content": "..."}]
-    )
-    turns = [*messages, *reply]
+    """The messages that it steers, of some that end with a question. The reply is one, unless it looks for a text."""
+    turns = [*messages] if injection.text else [*messages, {"role": "assistant", "content": "..."}]
 
     def fits(number: int, name: str | int) -> bool:
-        is_reply = number == len(turns) - 1 and turns[number]["role"] == "assistant"
         if name in ("reasoning", "persistent"):
-            return is_reply
+            return number == len(messages)
         if name == "prompt":
             return number < len(messages)
         return name == turns[number]["role"] or name not in PARTS

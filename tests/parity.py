@@ -21,7 +21,7 @@ MIXED = [
     (Injection(noise=3, position=2, layer=0, scale="absolute", strength=30),),
     (Injection(concept="ocean", position=-2, layer=1, scale="raw", strength=4),),
     (Injection(concept="king", layer=BLOCKS - 1, strength=2),),
-    (Injection(concept="rain", op="cap", level=(-2, 1), layer=(0, 2), position=("user", "assistant")),),
+    (Injection(noise=4, op="cap", level=(-2, 1), layer=(0, 2), position=("user", "assistant")),),
     (Injection(noise=1, op="project_out", layer="all", position="all"), Injection(concept="war", layer=2)),
 ]
 

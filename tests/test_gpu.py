@@ -1,4 +1,4 @@
-"""What only a CUDA device can show. The rest of the suite runs on one too, where there is one."""
+"""What only a CUDA device can show."""
 
 import pytest
 import torch

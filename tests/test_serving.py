@@ -29,6 +29,8 @@ from tests.models import hooked_reply, plain_model, save_tiny_model
 from tests.parity import MIXED, PROMPTS, request_for
 
 EVERYWHERE = Injection(concept="fire", layer=(0, 2), position="all", strength=0.5)
+# These need no messages, so they suit prompts of bare tokens.
+SPANS = [row for row in MIXED if all(each.is_span for each in row)]
 
 
 @pytest.fixture
@@ -130,7 +132,7 @@ def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, monkeypatch, 
         earlier = rng.choice(replies).row.tokens if replies else []
         start = earlier[: rng.choice([0, 12, 50])]
         prompt = start + [rng.randrange(5, 9) for _ in range(rng.randrange(0 if start else 4, 12))]
-        replies.append(reply_to(engine, prompt, rng.choice([*MIXED, [EVERYWHERE]]), rng.randrange(1, 12)))
+        replies.append(reply_to(engine, prompt, rng.choice([*SPANS, [EVERYWHERE]]), rng.randrange(1, 12)))
         running.add(replies[-1])
         if rng.random() < 0.1 and not (victim := rng.choice(replies)).ended:
             running.cancel(victim)

@@ -48,7 +48,7 @@ def audit(
     position: Annotated[
         str | None,
         text(
-            "final (the default), prompt, persistent, all, a token index, or some of system,user,assistant,tool,reasoning.",
+            "final (the default), prompt, persistent, all, an index, or some of system,user,assistant,tool,reasoning.",
             "WHERE",
             panel="Trials",
         ),

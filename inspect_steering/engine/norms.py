@@ -11,21 +11,23 @@ from torch.nn.functional import rms_norm
 
 @torch.no_grad()
 def fuse_norms(model: nn.Module) -> None:
-    """Only norms that are seen to compute the same are changed: Gemma's, for one, adds 1 to its weights."""
+    """Only norms that are seen to compute the same are changed. Gemma's and Qwen3.5's add 1 to their weights."""
     modules: Any = model.modules()
     for module in filter(_may_fuse, modules):
         # Small values show a wrong epsilon.
         shape = torch.linspace(-1, 2, len(module.weight)) * torch.tensor([[1e-3], [1], [30]])
         sample = shape.to(module.weight)
-        if torch.allclose(_fused(module, sample), module(sample), rtol=0.02, atol=1e-4):
-            module.forward = partial(_fused, module)
+        for adds_one in (False, True):
+            if torch.allclose(_fused(module, adds_one, sample), module(sample), rtol=0.02, atol=1e-4):
+                module.forward = partial(_fused, module, adds_one)
+                break
 
 
 def _may_fuse(module: Any) -> bool:
     weight = getattr(module, "weight", None)
     return (
         type(module).__name__.endswith("RMSNorm")
-        and hasattr(module, "variance_epsilon")
+        and isinstance(_epsilon(module), float)
         and isinstance(weight, Tensor)
         and (weight.is_cuda, weight.ndim, weight.element_size()) == (True, 1, 2)
         # Accelerate puts its own `forward` on a module that it moves between devices.
@@ -34,7 +36,13 @@ def _may_fuse(module: Any) -> bool:
     )
 
 
-def _fused(module: Any, states: Tensor) -> Tensor:
-    if states.dtype != module.weight.dtype:
+def _epsilon(module: Any) -> Any:
+    return getattr(module, "variance_epsilon", None) or getattr(module, "eps", None)
+
+
+def _fused(module: Any, adds_one: bool, states: Tensor) -> Tensor:
+    weight = module.weight
+    if states.dtype != weight.dtype:
         return type(module).forward(module, states)
-    return rms_norm(states, module.weight.shape, module.weight, module.variance_epsilon)
+    normed = rms_norm(states, weight.shape, None if adds_one else weight, _epsilon(module))
+    return torch.addcmul(normed, normed, weight) if adds_one else normed

@@ -15,6 +15,7 @@ from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.attention import ATTENTION, STEP_KEY
 from inspect_steering.engine.blocks import Blocks
 from inspect_steering.engine.norms import fuse_norms
+from inspect_steering.engine.products import use_onednn
 
 # Not cuDNN's, which plans anew for each shape: there is a new one at every step.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -39,6 +40,7 @@ class Weights:
 
     def __init__(self, model: PreTrainedModel) -> None:
         fuse_norms(model)
+        use_onednn(model)
         self.model = model
         self.blocks = Blocks(model)
         self.adapters = Adapters(model)
