@@ -101,7 +101,7 @@ class SteeredModel:
         """`ask` without and with the injection. Sampled replies share a seed, so that only the steering differs."""
         config = {"seed": 0} | config
         steered = self.ask(prompt, injection, **config)
-        if not any(entry.has_steered for entry in steered.receipt.applied):
+        if not steered.receipt.has_steered:
             raise SteeringError(
                 f"There is nothing to compare: {(steered.receipt.notes or ['no injection'])[0]}."
             )

@@ -134,6 +134,10 @@ class Receipt(BaseModel):
         return all(math.isfinite(at.norm_added) for entry in self.applied for at in entry.layers)
 
     @property
+    def has_steered(self) -> bool:
+        return self.injected or (bool(self.applied) and all(entry.has_steered for entry in self.applied))
+
+    @property
     def notes(self) -> list[str]:
         return list(dict.fromkeys(note for entry in self.applied for note in entry.notes or ()))
 
@@ -174,6 +178,9 @@ def unpack_features(packed: str) -> "np.ndarray":
 
 class Steerable(ABC):
     """A model provider that reads `Call` and answers with a `Receipt`."""
+
+    # It was given an injection of its own, as by `-M injection`.
+    steers_every_turn = False
 
     @abstractmethod
     def check(self, injections: Sequence[Injection]) -> None:

@@ -10,7 +10,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from inspect_steering import Injection, ModelSpec, Readouts, SteeringError, load_injections
-from inspect_steering.files.pairs import answer_pair, read_pairs, system_pair
+from inspect_steering.files.pairs import Pair, answer_pair, read_pairs, system_pair
+from inspect_steering.files.prompts import as_turns
 from inspect_steering.files.settings import read_yaml
 from inspect_steering.replies import readings_of
 from inspect_steering.vectors.contrast import separation
@@ -111,10 +112,16 @@ def test_separation_is_chance_on_noise_that_a_direction_fits_perfectly():
 
 def test_near_copies_are_held_out_together():
     own = torch.randn(40, 1, 2, 1, 4000, generator=torch.Generator().manual_seed(0))
-    pairs = [system_pair(str(number), "b", str(question)) for number in range(40) for question in range(6)]
+    pairs = [
+        system_pair(str(number), f"not {number}", str(question))
+        for number in range(40)
+        for question in range(6)
+    ]
     (found,) = separation(own.expand(-1, 6, -1, -1, -1).flatten(0, 1), pairs, [0])
     assert found.ordered < 0.75 * len(pairs)
-    assert separation(own[:1, 0], pairs[:1], [0]) == []
+    one_negative = [Pair("prompts", as_turns(str(number)), as_turns("b")) for number in range(6)]
+    one_system = [Pair("prompts", pair.positive, pair.negative) for pair in pairs[:6]]
+    assert separation(own[:6, 0], one_negative, [0]) == separation(own[:6, 0], one_system, [0]) == []
 
 
 def test_the_command_reports_each_layers_separation(tiny, cli):
@@ -216,3 +223,14 @@ def test_refused_controls_leave_nothing_behind(tiny):
         with pytest.raises(SteeringError, match=message):
             export_controls("controls", ModelSpec(name=tiny), injection, count)
     assert not list(Path().iterdir())
+
+
+def test_controls_are_matched_with_the_removal_that_stands_beside_them(tiny):
+    own = [Injection(concept="fire", layer=1), Injection(noise=1, op="project_out", position="all", layer=0)]
+    Path("prompts.txt").write_text("Hello there")
+    found = export_controls("controls", ModelSpec(name=tiny), own, 1, "prompts.txt")
+    measured = [
+        readings_of(ask(tiny, each, readouts=Readouts(divergence=True))).divergence
+        for each in (own, f"controls/{found.controls[0].file}")
+    ]
+    assert measured == pytest.approx([found.divergence, found.controls[0].divergence], rel=1e-2)

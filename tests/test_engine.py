@@ -141,7 +141,7 @@ def test_a_batch_that_runs_out_of_memory_splits_and_loses_nothing(engine, monkey
 
     monkeypatch.setattr(batch, "step", cramped)
     assert [reply.tokens for reply in generate(engine, requests)] == whole
-    assert len(failures) == 2
+    assert failures == [9, 4, 3]
 
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])

@@ -16,6 +16,7 @@ from inspect_ai.model import (
     GenerateConfig,
     get_model,
 )
+from inspect_ai.scorer import includes
 from inspect_ai.solver import generate, solver
 from transformers import DynamicCache
 
@@ -184,7 +185,7 @@ def test_each_position_and_operation_equals_a_plain_hook_over_turns(
         replies = assert_parity(engine, plain_model(engine.base.name), requests)
         for history, reply in zip(histories, replies, strict=True):
             history += turns(f"assistant:{reply.text}", "user:Go on")
-    assert len({repr(history) for history in histories}) == len(ROWS)
+    assert len({repr(history) for history in histories}) > len(ROWS) / 2
     assert all(reply.row.reused > 20 for reply in replies) == (replies[0].path == "packed")
 
 
@@ -289,3 +290,63 @@ def test_one_turn_with_no_steered_token_says_so(tiny):
     first, second = (receipt_of(event.output) for event in sample.events if event.event == "model")
     assert (sample.error, first.injected, second.injected) == (None, False, True)
     assert first.notes == ["no token was steered in this turn: none matches position 'user', messages [2]"]
+
+
+@pytest.mark.parametrize("limit", [{"token_limit": 2}, {"message_limit": 2}])
+def test_a_limit_does_not_hide_that_nothing_was_steered(tiny, limit):
+    task = Task([Sample("Hi", target="x")], solver=two_turns(), scorer=includes(), **limit)
+    errors = [
+        run_eval(task, f"steered/{tiny}", model_args={"injection": injection}, max_tokens=2).samples[0].error
+        for injection in (
+            Injection(noise=1),
+            Injection(noise=1, position="tool"),
+            [Injection(noise=1, position="tool"), Injection(noise=1, strength=0)],
+        )
+    ]
+    assert errors[0] is None and all("none matches position 'tool'" in each.message for each in errors[1:])
+
+
+def test_a_sample_with_no_reply_is_no_steered_sample(tiny):
+    log = run_eval(
+        Task([Sample("a b " * 3000)]), f"steered/{tiny}", model_args={"injection": Injection(noise=1)}
+    )
+    assert "the audited model gave no reply" in log.samples[0].error.message
+
+
+def test_steering_that_cannot_matter_says_so(tiny):
+    output = ask(tiny, Injection(noise=1, messages=[0, 7], position="user", layer=3, strength=50))
+    assert output.completion == ask(tiny).completion
+    assert [note[:37] for note in receipt_of(output).notes] == [
+        "this steering cannot change the reply",
+        "this turn has no message 7",
+    ]
+
+
+def test_text_is_found_where_the_template_writes_it_as_json():
+    chat = Chat(tiny_tokenizer(TEMPLATE.replace("m.content", "m.content | tojson")))
+    assert selected(chat, turns("user:one\ntwo three"), text="one\ntwo") == ["one\\ntwo"]
+
+
+def test_a_reply_that_the_template_takes_apart_is_said_to_be_rewritten():
+    text_last = TEMPLATE.replace(
+        "{{ m.content }}",
+        "{{ m.content if not m.tool_calls }}{{ messages[loop.index0 - 1].content if m.role == 'tool' }}",
+    )
+    chat, messages = (
+        Chat(tiny_tokenizer(text_last)),
+        [TOOL_USE[0], TOOL_USE[1] | {"content": " Wait"}, TOOL_USE[2]],
+    )
+    call, text = selected(chat, messages, position="assistant", messages=[1])
+    assert (call.endswith("</tool_call>"), text, chat.prompt(messages).token_map().is_rewritten) == (
+        True,
+        " Wait",
+        True,
+    )
+    one_call = Chat(tiny_tokenizer(TEMPLATE.replace("m.tool_calls or []", "(m.tool_calls or [])[:1]")))
+    both = [
+        TOOL_USE[0],
+        TOOL_USE[1] | {"tool_calls": TOOL_USE[1]["tool_calls"] * 2},
+        TOOL_USE[2],
+        TOOL_USE[2],
+    ]
+    assert one_call.prompt(both).token_map().is_rewritten

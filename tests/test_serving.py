@@ -213,3 +213,21 @@ def test_each_reply_names_its_path_and_the_slow_one_warns(engine, monkeypatch, c
     assert [each.metadata["engine"]["path"] for each in (fast, slow)] == ["packed", "plain"]
     assert (slow.completion, "notes" in fast.metadata) == (fast.completion, False)
     assert "slow" in slow.metadata["notes"][0]
+
+
+def test_batches_grow_again_after_memory_ran_out_for_a_while(engine, monkeypatch):
+    sizes, extend = [], scheduler.extend
+
+    def short_at_first(engine, replies, logits):
+        sizes.append(len(replies))
+        if len(sizes) <= 5:
+            raise MemoryError
+        extend(engine, replies, logits)
+
+    monkeypatch.setattr(scheduler, "extend", short_at_first)
+    engine.batch_size = 32
+    replies = finish(
+        Scheduler(engine, engine.pool), *(reply_to(engine, [5, n], length=1) for n in range(200))
+    )
+    assert sizes[:6] == [32, 16, 8, 4, 2, 1] and max(sizes[6:]) == 32
+    assert all(reply.ended == "max_tokens" for reply in replies)

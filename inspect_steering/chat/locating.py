@@ -1,7 +1,9 @@
 """Finding each message's tokens in a prompt, whatever the chat template."""
 
+import json
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -34,7 +36,7 @@ class Rendered:
     turn_ends: Sequence[int]
 
     def touching(self, start: int, stop: int) -> range:
-        return range(bisect_right(self.ends, start), bisect_left(self.starts, stop))
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, stop) if start < stop else 0)
 
     def inside(self, start: int, stop: int) -> range:
         return range(bisect_left(self.starts, start), bisect_right(self.ends, stop))
@@ -42,11 +44,16 @@ class Rendered:
 
 @dataclass(frozen=True)
 class Located:
-    """One message's tokens. An assistant's are all that it wrote: its reasoning and its tool calls too."""
+    """One message's tokens. An assistant's are all that it wrote: its reasoning and its tool calls too.
+
+    Attributes:
+        moved: An assistant's text, where the template writes it after the results of its calls.
+    """
 
     role: str
     tokens: range
     reasoning: range = range(0)
+    moved: range = range(0)
 
 
 @dataclass(frozen=True)
@@ -64,12 +71,11 @@ class TokenMap:
     is_rewritten: bool
     rendered: Rendered
 
-    def occurrences(self, text: str) -> Iterator[range]:
-        """The tokens of each occurrence, the last one first."""
-        stop = len(self.rendered.text)
-        while (start := self.rendered.text.rfind(text, 0, stop)) >= 0:
-            yield self.rendered.touching(start, start + len(text))
-            stop = start + len(text) - 1
+    def occurrences(self, text: str) -> list[range]:
+        """The tokens of each occurrence, the last one first. A template may have written it as JSON."""
+        forms = "|".join(map(re.escape, dict.fromkeys([text, json.dumps(text, ensure_ascii=False)[1:-1]])))
+        found = [each.span(1) for each in re.finditer(f"(?=({forms}))", self.rendered.text)]
+        return [self.rendered.touching(*span) for span in reversed(found)]
 
 
 def locate(messages: Sequence[Message], rendered: Rendered, render: Render, layout: Layout) -> TokenMap:
@@ -84,13 +90,18 @@ def locate(messages: Sequence[Message], rendered: Rendered, render: Render, layo
             following = min(
                 (at for (other, _), at in edges.items() if other > number), default=rendered.reply_at
             )
+            moved = range(0)
+            if start is not None and stop is not None and start > following:
+                moved, start, stop = rendered.touching(start, stop), None, None
             begins, is_kept = _reply_start(text, done, render, messages[:number])
             start = min(begins, following if start is None else start)
             stop = _reply_stop(rendered, start, stop, following, "tool_calls" in message)
             reasoning = _reasoning(rendered, start, stop, layout)
             is_lost = "reasoning" in message and not reasoning
-            is_rewritten |= is_lost or not is_kept or message["content"] not in text[start:stop]
-            found.append(Located("assistant", rendered.touching(start, stop), reasoning))
+            is_rewritten |= is_lost or not (is_kept and _is_whole(message, text[start:stop]))
+            # An empty reply still has a place, and so a token before it.
+            tokens = range(bisect_right(rendered.ends, start), bisect_left(rendered.starts, stop))
+            found.append(Located("assistant", tokens, reasoning, moved))
         elif start is not None and stop is not None:
             found.append(Located(message["role"], rendered.touching(start, stop)))
         elif message["content"].strip():
@@ -104,6 +115,13 @@ def locate(messages: Sequence[Message], rendered: Rendered, render: Render, layo
     begun = range(bisect_right(rendered.ends, rendered.reply_at), len(rendered.ends))
     found.append(Located("assistant", begun, _reasoning(rendered, rendered.reply_at, len(text), layout)))
     return TokenMap(found, given, is_rewritten, rendered)
+
+
+def _is_whole(message: Message, written: str) -> bool:
+    calls = Counter(call["function"]["name"] for call in message.get("tool_calls", ()))
+    return message["content"] in written and all(
+        written.count(name) >= count for name, count in calls.items()
+    )
 
 
 def _edges(messages: Sequence[Message], text: str, render: Render) -> dict[tuple[int, str], int]:

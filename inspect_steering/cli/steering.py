@@ -60,7 +60,7 @@ def vectors(
         typer.echo(
             "On pairs that the direction was not made from (chance is half, and 0.5):"
             if held_out
-            else "No pair could be held out to test it. That takes two pairs, on two questions or two system prompts."
+            else "No pair could be held out to test it. That takes two that share no side, question or system text."
         )
         for each in held_out:
             typer.echo(

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from inspect_steering.engine.attention import STEP_KEY
 from inspect_steering.engine.edits import Round, apply_edits, did_not_fire, edit_table, rounds
+from inspect_steering.engine.memory import unreserved_bytes
 from inspect_steering.engine.packed_attention import PackedStep, Reads
 from inspect_steering.engine.pool import Extent, KeyValuePool
 from inspect_steering.engine.rows import ENDLESS, MEASURES, Edit, Row, Selection
@@ -25,6 +26,8 @@ logger = logging.getLogger(__name__)
 MAX_GRAPHS = 4
 # Capturing a graph costs about as much as this many steps lose in one that is too large.
 STAND_IN_STEPS = 24
+# More than a capture is expected to take.
+CAPTURE_BYTES = 4 * 2**30
 
 # Each base has a thread of its own, and they share the stream.
 _capturing = threading.Lock()
@@ -152,6 +155,9 @@ class DecodeGraph:
             if waits:
                 logger.info("This model waits for the GPU within a step, so it decodes without a CUDA graph.")
                 return False
+            # A graph needs memory of its own, and during a capture torch cannot give back what it keeps.
+            if unreserved_bytes(self._weights.device) < CAPTURE_BYTES:
+                torch.cuda.empty_cache()
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 self._logits = self._forward(pool)

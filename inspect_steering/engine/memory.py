@@ -1,6 +1,7 @@
 """Sizing batches to the memory that is free, and splitting them when it runs out all the same."""
 
 import gc
+import math
 from collections.abc import Callable, Iterator, Sequence
 from os.path import commonprefix
 from typing import Any, TypeVar
@@ -19,6 +20,24 @@ LOGITS_COST = 6
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class RowLimit:
+    """How many rows may run at once. Memory may run out for a passing reason, so a halved limit grows back."""
+
+    def __init__(self, most: int) -> None:
+        self.rows = self._most = most
+        self._ended, self._patience, self._has_grown = 0, 1, False
+
+    def halve(self, running: int) -> None:
+        # Each growth that fails loses the running rows' work, so the next one waits longer.
+        self._patience *= 4 if self._has_grown else 1
+        self.rows, self._ended, self._has_grown = running // 2, 0, False
+
+    def count_ended(self, replies: int) -> None:
+        self._ended += replies
+        if self.rows < self._most and self._ended >= self._patience * self.rows:
+            self.rows, self._ended, self._has_grown = min(self._most, math.ceil(1.25 * self.rows)), 0, True
 
 
 def token_budget(model: PreTrainedModel) -> int:
@@ -40,9 +59,15 @@ def spare_bytes(model: PreTrainedModel, on_cpu: float, held: int = 0) -> float:
 
 
 def _free_bytes(gpu: torch.device) -> float:
+    return unreserved_bytes(gpu) + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+
+
+def unreserved_bytes(gpu: torch.device) -> float:
+    """What torch could still take from the GPU, beside the freed memory that it keeps."""
     free, total = torch.cuda.mem_get_info(gpu)
-    allowed = total * torch.cuda.get_per_process_memory_fraction(gpu.index)
-    return min(free + torch.cuda.memory_reserved(gpu), allowed) - torch.cuda.memory_allocated(gpu)
+    return min(
+        free, total * torch.cuda.get_per_process_memory_fraction(gpu.index) - torch.cuda.memory_reserved(gpu)
+    )
 
 
 def is_out_of_memory(error: Exception) -> bool:

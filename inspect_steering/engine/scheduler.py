@@ -1,5 +1,6 @@
 """Giving each reply a batch, and the batches turns on the model. Replies can come and go between any two steps."""
 
+import gc
 import math
 import time
 from collections.abc import Collection, Iterable
@@ -11,6 +12,7 @@ from inspect_steering.engine.batches import AdapterFiles, Batch, Cohort, Continu
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.memory import (
     LOGITS_COST,
+    RowLimit,
     does_not_fit,
     is_out_of_memory,
     plan_batches,
@@ -39,7 +41,7 @@ class Scheduler:
         self._batches: list[Batch] = []
         self._ended: list[Reply] = []
         self._last: Batch | None = None
-        self._max_rows, self._budget = engine.batch_size, 0
+        self._limit, self._budget = RowLimit(engine.batch_size), 0
 
     @property
     def is_running(self) -> bool:
@@ -78,6 +80,7 @@ class Scheduler:
                 self._recover(batch, failure)
             self._tidy()
         ended, self._ended = self._ended, []
+        self._limit.count_ended(len(ended))
         return ended
 
     def _path(self, reply: Reply) -> tuple[str, int | None]:
@@ -99,14 +102,14 @@ class Scheduler:
         self._batches = [batch for batch in self._batches if batch.replies]
         self._waiting = {kind: replies for kind, replies in self._waiting.items() if replies}
         if not (self._batches or self._waiting):
-            self._max_rows, self._last = self._engine.batch_size, None
+            self._limit, self._last = RowLimit(self._engine.batch_size), None
 
     def _open(self, batch: Batch) -> None:
         batch.seconds = min((each.seconds for each in self._batches), default=0.0)
         self._batches.insert(0, batch)
 
     def _free_rows(self) -> int:
-        return max(0, self._max_rows - sum(len(batch.replies) for batch in self._batches))
+        return max(0, self._limit.rows - sum(len(batch.replies) for batch in self._batches))
 
     def _join(self, kind: Kind) -> None:
         batch = next((each for each in self._batches if each.kind == kind), None)
@@ -196,11 +199,13 @@ class Scheduler:
                 self._queue(other.replies.values(), other.kind.adapter, other.kind.group)
             self._batches = []
             self._pool.clear()
+            # What is left must be free before the pool measures its room.
+            gc.collect()
         self._last = None
         self._ended += [reply for reply in replies if reply.ended]
         replies = [reply for reply in replies if not reply.ended]
         if is_memory and running > 1:
-            self._max_rows = running // 2
+            self._limit.halve(running)
             self._queue(replies, adapter, batch.kind.group)
         elif len(replies) > 1 or (batch.kind.group is None and not is_memory):
             for half in (replies[: len(replies) // 2], replies[len(replies) // 2 :]):

@@ -37,11 +37,12 @@ class Pair:
     negative: Turns
 
     @property
-    def group(self) -> str:
-        """Pairs of one group are near copies, so they are held out together."""
-        if self.kind == "system_prompts":
-            return repr([self.positive[0], self.negative[0]])
-        return repr([self.positive[:-1], self.negative[:-1]] if self.kind == "answers" else self)
+    def parts(self) -> list[str]:
+        """What a direction could learn by heart: each side, system text that differs, and the question of answers."""
+        sides = self.positive, self.negative
+        systems = [side[0] for side in sides if side[0]["role"] == "system" and sides[0][0] != sides[1][0]]
+        questions = [side[:-1] for side in sides if self.kind == "answers"]
+        return list(map(repr, [*sides, *systems, *questions]))
 
 
 def system_pair(positive: str, negative: str, question: Prompt | None) -> Pair:
@@ -92,6 +93,8 @@ def _persona_file(path: str | Path) -> tuple[list[Pair], list[Prompt]] | None:
     ):
         return None
     try:
+        if not isinstance(content.get("questions") or [], list):
+            raise SteeringError("`questions` should be a list")
         sides = [
             as_record(each, number, ["pos", "neg"]) for number, each in enumerate(content["instruction"], 1)
         ]

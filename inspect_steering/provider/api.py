@@ -55,6 +55,7 @@ class SteeredAPI(ModelAPI, Steerable):
         self.base = as_model_spec(base, **model_args)
         self.adapter = Adapter(adapter) if adapter else None
         self._steering = user_path(steering) if steering and isinstance(steering, str | Path) else steering
+        self.steers_every_turn = bool(steering)
 
     @property
     def base_url(self) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from inspect_ai.model import ChatCompletionChoice, Logprob, Logprobs, ModelOutput, ModelUsage, TopLogprob
@@ -17,7 +18,7 @@ from inspect_steering.protocol import (
 )
 from inspect_steering.provider.conversation import assistant_message
 from inspect_steering.provider.job import Job, Trial
-from inspect_steering.vectors.receipts import OUTSIZED_NOTE
+from inspect_steering.vectors.receipts import WARNINGS
 
 SLOW_PATH = (
     "this model's cache does not give its own logits, so each token is computed from the start, which is slow"
@@ -54,9 +55,9 @@ def model_output(engine: Engine, trial: Trial, reply: Reply, receipt: Receipt) -
         notes.append(SLOW_PATH)
         _warn_once(job.model_name, SLOW_PATH, SLOW_PATH)
     notes += receipt.notes
-    for note in receipt.notes:
-        if note.startswith(OUTSIZED_NOTE):
-            _warn_once(job.model_name, OUTSIZED_NOTE, note)
+    for note, kind in product(receipt.notes, WARNINGS):
+        if note.startswith(kind):
+            _warn_once(job.model_name, kind, note)
     if any("assistant" in each.injection.positions for each in trial.steered) and _is_retokenised(
         trial, reply
     ):

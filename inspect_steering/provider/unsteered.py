@@ -4,22 +4,41 @@ from contextlib import suppress
 from weakref import WeakSet
 
 import anyio
-from inspect_ai.event import Event, ModelEvent
-from inspect_ai.hooks import BeforeModelGenerate, Hooks, hooks
+from inspect_ai.event import ErrorEvent, Event, ModelEvent
+from inspect_ai.hooks import BeforeModelGenerate, Hooks, SampleScoring, hooks
 from inspect_ai.log import Transcript, transcript
-from inspect_ai.util import background
+from inspect_ai.model import get_model
+from inspect_ai.util import LimitExceededError, background
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.protocol import RECEIPT_KEY, Applied
+from inspect_steering.protocol import RECEIPT_KEY, Receipt, Steerable
 from inspect_steering.replies import receipt_of
+
+NEVER = "No token of this sample was ever steered"
 
 _watched: WeakSet[Transcript] = WeakSet()
 
 
-def _applied(event: Event | None) -> list[Applied]:
+class NeverSteered(LimitExceededError):
+    """Inspect lets no other kind of error out of a hook. Raised before scoring, it is the sample's error."""
+
+
+def _receipt(event: Event | None) -> Receipt:
     if isinstance(event, ModelEvent) and RECEIPT_KEY in (event.output.metadata or {}):
-        return receipt_of(event.output).applied
-    return []
+        return receipt_of(event.output)
+    return Receipt(injected=False, applied=[])
+
+
+def _fault(sample: Transcript, is_expected: bool = False) -> str | None:
+    """With `is_expected`, a sample with no steered call at all is at fault too."""
+    if sample.history.find_last(lambda event: _receipt(event).has_steered):
+        return None
+    last = _receipt(sample.history.find_last(lambda event: bool(_receipt(event).applied)))
+    for entry in (entry for entry in last.applied if not entry.has_steered):
+        if entry.layers:
+            return f"{NEVER}: strength {entry.injection.strength:g} was lost to rounding."
+        return f"{NEVER}: none matches {entry.injection.describe_tokens()}."
+    return f"{NEVER}: the audited model gave no reply." if is_expected else None
 
 
 async def _require_steering(sample: Transcript) -> None:
@@ -27,20 +46,13 @@ async def _require_steering(sample: Transcript) -> None:
     try:
         await anyio.sleep_forever()
     finally:
-        history = sample.history
-        if not history.find_last(lambda event: any(entry.has_steered for entry in _applied(event))):
-            for entry in _applied(history.find_last(lambda event: bool(_applied(event)))):
-                cause = (
-                    f"strength {entry.injection.strength:g} was lost to rounding"
-                    if entry.layers
-                    else f"none matches {entry.injection.describe_tokens()}"
-                )
-                raise SteeringError(f"No token of this sample was ever steered: {cause}.")
+        if fault := _fault(sample):
+            raise SteeringError(fault)
 
 
 @hooks(name="unsteered", description="Fails a sample of a steered/ model in which no token was ever steered.")
 class UnsteeredHook(Hooks):
-    """A hook cannot fail a sample itself. It sees cached calls too, which the provider does not."""
+    """Hooks see cached calls too, which the provider does not."""
 
     async def on_before_model_generate(self, data: BeforeModelGenerate) -> None:
         if data.sample_id and data.model_name.startswith("steered/") and transcript() not in _watched:
@@ -48,3 +60,11 @@ class UnsteeredHook(Hooks):
             # A scorer's call may be the first, and by then the sample takes no more background work.
             with suppress(RuntimeError):
                 background(_require_steering, transcript())
+
+    async def on_sample_scoring(self, data: SampleScoring) -> None:
+        """For a sample that a limit ended, which hides the error above. This way skips the task's `cleanup`."""
+        api, sample = get_model().api, transcript()
+        is_expected = isinstance(api, Steerable) and api.steers_every_turn
+        fault = (is_expected or sample in _watched) and _fault(sample, is_expected)
+        if fault and not sample.history.find_last(lambda event: isinstance(event, ErrorEvent)):
+            raise NeverSteered("custom", value=0, limit=0, message=fault)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import torch
 from pydantic import PositiveInt
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
@@ -98,11 +99,15 @@ def direction(states: Tensor) -> Tensor:
 
 
 def separation(states: Tensor, pairs: Sequence[Pair], layers: Sequence[int]) -> list[Separation]:
-    """By cross-validation. Empty if the pairs are all of one group."""
-    groups = {group: number for number, group in enumerate(dict.fromkeys(pair.group for pair in pairs))}
-    if len(groups) < 2:
+    """By cross-validation. Pairs that share a part are held out together, so it is empty if all do."""
+    groups = DisjointSet(part for pair in pairs for part in pair.parts)
+    for first, *others in (pair.parts for pair in pairs):
+        for part in others:
+            groups.merge(first, part)
+    if groups.n_subsets < 2:
         return []
-    folds = torch.tensor([groups[pair.group] % FOLDS for pair in pairs])
+    numbers: dict[str, int] = {}
+    folds = torch.tensor([numbers.setdefault(groups[pair.parts[0]], len(numbers)) % FOLDS for pair in pairs])
     ordered, auroc = torch.zeros(len(layers), dtype=torch.long), torch.zeros(len(layers))
     for fold in folds.unique():
         held = states[folds == fold]

@@ -1,7 +1,7 @@
 """Control vectors for a user's steering, each at the strength that moves the next token as much as theirs does."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -106,8 +106,20 @@ def export_controls(
             notes.append(
                 "Reasoning comes after the next token, so the match was made at `position: assistant`."
             )
-        asked = [engine.chat.prompt(staged(as_turns(prompt), [measured])) for prompt in listed]
-        (target,) = _divergences(engine, [measured], asked)
+        asked = [
+            engine.chat.prompt(
+                staged(as_turns(prompt), [measured, *(each for each in given if each is not own)])
+            )
+            for prompt in listed
+        ]
+
+        def whole(primary: Injection) -> list[Injection]:
+            return [primary if each is own else each for each in given]
+
+        def divergences(primaries: Sequence[Injection]) -> list[float]:
+            return _divergences(engine, list(map(whole, primaries)), asked)
+
+        (target,) = divergences([measured])
         if target < LEAST_DIVERGENCE:
             raise SteeringError(
                 f"This steering moves the next token by {target:.2g} nats, which is too little to match."
@@ -134,9 +146,9 @@ def export_controls(
             drafts = _with_like_levels(engine, measured, drafts, asked)
 
         controls = []
-        for name, (draft, nats) in zip(vectors, _matched(engine, drafts, asked, target), strict=True):
+        for name, (draft, nats) in zip(vectors, _matched(divergences, drafts, target), strict=True):
             final = draft.replace(vectors=file.name, position=own.position)
-            text = injections_yaml(final if each is own else each for each in given)
+            text = injections_yaml(whole(final))
             (scratch / f"{name}.yaml").write_text(text, "utf-8")
             cosines = cosine_similarity(vectors[name], rows).tolist()
             controls.append(
@@ -149,6 +161,12 @@ def export_controls(
                     cosine=cosines[layers.index(middle(layers))],
                     largest_cosine=max(cosines, key=abs),
                 )
+            )
+        if own.op != "add" and (
+            past := [each.name for each in controls if each.strength > max(1, own.strength)]
+        ):
+            notes.append(
+                f"Above strength 1, `{own.op}` goes past its mark. These needed that: {', '.join(past)}."
             )
         result = Controls(
             model=base.name,
@@ -180,11 +198,17 @@ def _with_like_levels(
     ]
 
 
-def _divergences(engine: Engine, injections: Sequence[Injection], prompts: Sequence[Prompt]) -> list[float]:
+def _divergences(
+    engine: Engine, steerings: Sequence[Sequence[Injection]], prompts: Sequence[Prompt]
+) -> list[float]:
     steering, first, readouts = steering_for(engine), Decoding(max_tokens=1), Readouts(divergence=True)
     replies = generate(
         engine,
-        [Request(p.tokens, steering.edits(each, p), first, readouts) for each in injections for p in prompts],
+        [
+            Request(p.tokens, steering.all_edits(each, p), first, readouts)
+            for each in steerings
+            for p in prompts
+        ],
     )
     if any(reply.ended == "not_finite" for reply in replies):
         raise not_finite(engine.model.dtype)
@@ -193,15 +217,13 @@ def _divergences(engine: Engine, injections: Sequence[Injection], prompts: Seque
 
 
 def _matched(
-    engine: Engine, drafts: Sequence[Injection], prompts: Sequence[Prompt], target: float
+    divergences: Callable[[Sequence[Injection]], list[float]], drafts: Sequence[Injection], target: float
 ) -> list[tuple[Injection, float]]:
     """Each at the nearest strength that was found, with its divergence. All are searched in one batch."""
     tried: list[dict[float, float]] = [{} for _ in drafts]
     pending = {number: draft.strength for number, draft in enumerate(drafts)}
     for _ in range(MAX_ROUNDS):
-        found = _divergences(
-            engine, [drafts[at].replace(strength=each) for at, each in pending.items()], prompts
-        )
+        found = divergences([drafts[at].replace(strength=each) for at, each in pending.items()])
         for (number, strength), nats in zip(pending.items(), found, strict=True):
             tried[number][strength] = max(nats, 1e-12) / target
         pending = {

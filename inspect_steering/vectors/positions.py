@@ -22,33 +22,35 @@ def select(injection: Injection, prompt: Prompt) -> Selection:
     runs: list[range] = []
     for name in injection.positions:
         if name in PARTS:
-            runs += (_part(turn, str(name)) for turn in chosen)
+            runs += (run for turn in chosen for run in _part(turn, str(name)))
             continue
         span = Selection.span(*Injection(noise=0, position=name).span(length)).runs[0]
-        runs += (
-            within([turn.tokens for turn in chosen], span.start, span.stop) if injection.messages else [span]
-        )
+        runs += within(_own_tokens(chosen), span.start, span.stop) if injection.messages else [span]
     if injection.text is not None:
         return Selection(_last_occurrence(injection.text, joined(runs), token_map))
     return Selection(joined(runs), "reasoning" in injection.positions and len(turns) - 1 in numbers)
 
 
-def _part(turn: Located, name: str) -> range:
+def _part(turn: Located, name: str) -> list[range]:
     if name == "reasoning":
-        return turn.reasoning
+        return [turn.reasoning]
     if name != turn.role:
-        return range(0)
+        return []
     # The token before a reply's text is the one at which its first token is chosen.
-    return range(max(0, turn.tokens.start - 1), turn.tokens.stop) if name == "assistant" else turn.tokens
+    return [range(max(0, turn.tokens.start - (name == "assistant")), turn.tokens.stop), turn.moved]
+
+
+def _own_tokens(turns: Sequence[Located]) -> list[range]:
+    return [run for turn in turns for run in (turn.tokens, turn.moved)]
 
 
 def _last_occurrence(text: str, runs: Sequence[range], token_map: TokenMap) -> tuple[range, ...]:
     """The last one among `runs`. A message's own words go before the template's, such as "user"."""
-    if text not in token_map.rendered.text:
+    if not (occurrences := token_map.occurrences(text)):
         raise SteeringError(f"The injection's text {text!r:.80} does not occur in the prompt.")
-    own = [turn.tokens for turn in token_map.messages]
+    own = _own_tokens(token_map.messages)
     in_template: tuple[range, ...] = ()
-    for found in token_map.occurrences(text):
+    for found in occurrences:
         if part := tuple(within(runs, found.start, found.stop)):
             if within(own, found.start, found.stop):
                 return part

@@ -14,6 +14,9 @@ from inspect_steering.protocol import Applied, Dose, LayerReceipt, Receipt
 # The first token's edit is out of all proportion if it is this many times the others' mean.
 OUTSIZED = 10
 OUTSIZED_NOTE = "the first token's residual norm is far above the others', and so is its edit"
+NO_EFFECT = "this steering cannot change the reply: nothing reads the last block's output at earlier tokens"
+# The notes that the user hears of at once.
+WARNINGS = (OUTSIZED_NOTE, NO_EFFECT)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """From an `Injection`, which names a vector, to the engine's edits."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
@@ -10,18 +10,15 @@ from torch import Tensor
 
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.rows import Edit
+from inspect_steering.engine.rows import ENDLESS, Edit, Selection, within
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
-from inspect_steering.injection import Injection
+from inspect_steering.injection import Injection, chosen_messages
 from inspect_steering.vectors.extraction import ConceptVectors
 from inspect_steering.vectors.files import read_vectors
 from inspect_steering.vectors.positions import select
-from inspect_steering.vectors.receipts import Steered, middle
+from inspect_steering.vectors.receipts import NO_EFFECT, Steered, middle
 from inspect_steering.vectors.states import mean_norms
-
-REWRITTEN = "the chat template rewrites earlier turns, so this is not one unbroken steered run"
-READ_AGAIN = "`persistent` reads earlier replies again unsteered; `position: assistant` keeps them steered"
 
 
 def injected_layers(injection: Injection, blocks: int, width: int) -> tuple[int, ...]:
@@ -77,13 +74,23 @@ class Steering:
     def steered(self, injection: Injection, prompt: Prompt) -> Steered:
         """The edits, with what their receipt needs."""
         edits = self.edits(injection, prompt)
-        is_broken = "assistant" in injection.positions and prompt.token_map().is_rewritten
-        notes = [REWRITTEN] * is_broken + [READ_AGAIN] * (
-            injection.position == "persistent" and prompt.has_replies
-        )
-        return Steered(
-            injection, edits, self.mean_norms[middle([edit.layer for edit in edits])], tuple(notes)
-        )
+        layers = [edit.layer for edit in edits]
+        notes = tuple(self._notes(injection, prompt, layers, edits[0].tokens))
+        return Steered(injection, edits, self.mean_norms[middle(layers)], notes)
+
+    def _notes(
+        self, injection: Injection, prompt: Prompt, layers: list[int], tokens: Selection
+    ) -> Iterator[str]:
+        reaches_reply = tokens.reasoning or within(tokens.runs, len(prompt.tokens) - 1, ENDLESS)
+        if layers == [self._blocks - 1] and not reaches_reply:
+            yield NO_EFFECT
+        if "assistant" in injection.positions and prompt.token_map().is_rewritten:
+            yield "the chat template rewrites earlier turns, so this is not one unbroken steered run"
+        if injection.position == "persistent" and prompt.has_replies:
+            yield "`persistent` reads earlier replies again unsteered; `position: assistant` keeps them steered"
+        for number in injection.messages or ():
+            if not chosen_messages([number], prompt.token_map().given, len(prompt.token_map().messages)):
+                yield f"this turn has no message {number}"
 
     @cached_property
     def mean_norms(self) -> list[float]:
