@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from inspect_steering import Injection, ModelSpec, Readouts, SteeringError, load_injections
+from inspect_steering import Injection, Readouts, SteeringError, load_injections
 from inspect_steering.files.pairs import Pair, answer_pair, read_pairs, system_pair
 from inspect_steering.files.prompts import as_turns
 from inspect_steering.files.settings import read_yaml
@@ -29,7 +29,7 @@ SYSTEMS = [("Be kind", "Be rude"), ("You love fire", "You fear fire")]
 
 def made(tiny, content, name="pairs.json", **options):
     Path(name).write_text(content if isinstance(content, str) else json.dumps(content))
-    export_contrast("made.safetensors", ModelSpec(name=tiny), name, "all", **options)
+    export_contrast("made.safetensors", tiny, name, "all", **options)
     return load_file("made.safetensors")["pairs"]
 
 
@@ -188,7 +188,7 @@ def test_controls_move_the_next_token_as_much_as_the_users_vector(tiny, engine, 
         ["Hello there", "Why?", "Tell me about rain"],
     )
     Path("prompts.txt").write_text("\n".join(prompts))
-    found = export_controls("controls", ModelSpec(name=tiny), own, 3, "prompts.txt")
+    found = export_controls("controls", tiny, own, 3, "prompts.txt")
 
     def divergence(injection):
         outputs = (ask(tiny, injection, text, Readouts(divergence=True), max_tokens=1) for text in prompts)
@@ -221,14 +221,14 @@ def test_refused_controls_leave_nothing_behind(tiny):
         ([Injection(concept="fire"), Injection(concept="rain")], 3, "for one vector"),
     ]:
         with pytest.raises(SteeringError, match=message):
-            export_controls("controls", ModelSpec(name=tiny), injection, count)
+            export_controls("controls", tiny, injection, count)
     assert not list(Path().iterdir())
 
 
 def test_controls_are_matched_with_the_removal_that_stands_beside_them(tiny):
     own = [Injection(concept="fire", layer=1), Injection(noise=1, op="project_out", position="all", layer=0)]
     Path("prompts.txt").write_text("Hello there")
-    found = export_controls("controls", ModelSpec(name=tiny), own, 1, "prompts.txt")
+    found = export_controls("controls", tiny, own, 1, "prompts.txt")
     measured = [
         readings_of(ask(tiny, each, readouts=Readouts(divergence=True))).divergence
         for each in (own, f"controls/{found.controls[0].file}")

@@ -9,7 +9,7 @@ import torch
 from pydantic import BaseModel
 from torch.nn.functional import cosine_similarity, normalize
 
-from inspect_steering.base import ModelSpec
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine, get_engine
 from inspect_steering.engine.generation import generate
@@ -80,7 +80,7 @@ class Controls(BaseModel):
 
 def export_controls(
     out: str | Path,
-    base: ModelSpec,
+    base: str | ModelSpec,
     injection: GivenInjections,
     count: int = 20,
     prompts: str | Path | None = None,
@@ -92,6 +92,7 @@ def export_controls(
     Args:
         prompts: A file of prompts on which to match the divergence. By default, 16 everyday requests.
     """
+    base = as_model_spec(base)
     given, folder = with_full_paths(as_injections(injection)), unused_path(out)
     if not given or [each.op for each in given].count((own := primary_injection(given)).op) > 1:
         raise SteeringError(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from inspect_steering.base import ModelSpec
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.concepts import concept_list
 from inspect_steering.console import progress_bars
 from inspect_steering.engine.engine import get_engine
@@ -31,12 +31,13 @@ _LETTER = re.compile(r"\(?[A-Za-z]\)?\.?")
 
 def export_concepts(
     out: str | Path,
-    base: ModelSpec,
+    base: str | ModelSpec,
     concepts: str | Sequence[str],
     layer: Layers = None,
     method: str = "last_token",
 ) -> list[str]:
     """Write one vector for each concept, and return their names."""
+    base = as_model_spec(base)
     names = concept_list(concepts)
     path, site, layers = _checked(out, base, layer, method)
     engine = get_engine(base)
@@ -50,7 +51,7 @@ def export_concepts(
 
 def export_contrast(
     out: str | Path,
-    base: ModelSpec,
+    base: str | ModelSpec,
     pairs: str | Path,
     layer: Layers = None,
     read: str | None = None,
@@ -66,6 +67,7 @@ def export_contrast(
         questions: A file of questions to ask under each pair of system prompts.
         max_tokens: The limit of the replies that the model writes for `reply_mean`, where the pairs have none.
     """
+    base = as_model_spec(base)
     listed = read_pairs(pairs, read_prompts(questions) if questions else None, reference_requests())
     kind = listed[0].kind
     given = {
@@ -99,8 +101,9 @@ def export_contrast(
     return held_out
 
 
-def export_feature(out: str | Path, base: ModelSpec, sae: str | Path, feature: int, layer: int) -> None:
+def export_feature(out: str | Path, base: str | ModelSpec, sae: str | Path, feature: int, layer: int) -> None:
     """Write one row of a sparse autoencoder's decoder. `layer` is the block on whose output that was trained."""
+    base = as_model_spec(base)
     path, _, layers = _checked(out, base, layer, "last_token")
     vectors = {f"feature_{feature}": decoder_row(sae, feature, base.shape()[1])[None]}
     write_vectors(path, vectors, model=base.name, revision=base.version(), layers=layers, method="sae")

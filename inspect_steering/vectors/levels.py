@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inspect_steering.base import ModelSpec
+from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine, get_engine
 from inspect_steering.engine.generation import generate
@@ -56,13 +56,14 @@ def projections(
 
 def export_levels(
     out: str | Path,
-    base: ModelSpec,
+    base: str | ModelSpec,
     injection: GivenInjections,
     prompts: str | Path,
     percentile: float,
     max_tokens: int = 64,
 ) -> tuple[Injection, ...]:
     """Write the injection as YAML, with each layer's `level` at a percentile of the model's own projections."""
+    base = as_model_spec(base)
     if not (0 <= percentile <= 100 and max_tokens > 0):
         raise SteeringError(
             f"percentile is {percentile} and max_tokens {max_tokens}. Allowed: 0 to 100, and 1 or more."
