@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from inspect_steering.errors import NothingToSteer
+from inspect_steering.files.lists import tidy
 from inspect_steering.injection import PARTS, Injection, chosen_messages
 
 Message = dict[str, Any]
@@ -52,7 +53,7 @@ def staged(messages: Sequence[Message], injections: Sequence[Injection]) -> list
         targets = [_matching(each, turns) for each in injections]
         if all(targets):
             for each, numbers in zip(injections, targets, strict=True):
-                if each.text and not any(each.text in turns[at]["content"] for at in numbers):
+                if not can_steer(turns, each):
                     at = numbers[-1]
                     turns[at] = turns[at] | {"content": f"{each.text}\n\n{turns[at]['content']}"}
             return turns
@@ -62,9 +63,9 @@ def staged(messages: Sequence[Message], injections: Sequence[Injection]) -> list
 
 
 def can_steer(messages: Sequence[Message], injection: Injection) -> bool:
-    numbers = _matching(injection, messages)
-    return bool(numbers) and not (
-        injection.text and all(injection.text not in messages[at]["content"] for at in numbers)
+    text = tidy(injection.text or "")
+    return any(
+        text in tidy(messages[at]["content"]) if text else True for at in _matching(injection, messages)
     )
 
 

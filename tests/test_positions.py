@@ -85,6 +85,7 @@ def test_text_is_its_last_occurrence_among_the_positions_tokens():
     assert [
         select(Injection(noise=0, text=" fire", **more), prompt).runs for more in ({"position": "user"}, {})
     ] == [(range(at, at + 1),) for at in fires]
+    assert selected(chat, messages, text="No\xa0fire") == ["No fire"]
     with pytest.raises(SteeringError, match="'ice' does not occur"):
         selected(chat, messages, text="ice")
 

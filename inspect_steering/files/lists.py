@@ -63,8 +63,7 @@ def read_entries(
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise SteeringError(f"Cannot read a list from {path}. Allowed: {', '.join(SUFFIXES)}.")
-    # A list pasted from a chat comes inside a code fence.
-    text = re.sub(r"\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", read_text(path), flags=re.DOTALL)
+    text = read_unfenced(path)
     try:
         found: dict[str, Entry] = {}
         for number, raw in enumerate(_raw_entries(text, suffix, [columns, *others]), 1):
@@ -79,6 +78,11 @@ def read_entries(
     except RecursionError:
         raise SteeringError(f"{path} is nested too deeply.") from None
     return list(found.values())
+
+
+def read_unfenced(path: str | Path) -> str:
+    """A list pasted from a chat comes inside a code fence."""
+    return re.sub(r"\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", read_text(path), flags=re.DOTALL)
 
 
 def _raw_entries(text: str, suffix: str, forms: Sequence[Sequence[str]]) -> Iterable[Any]:

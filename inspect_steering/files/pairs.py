@@ -1,5 +1,6 @@
 """Contrasting pairs as people have them: prompts, conversations, system prompts, or answers to one question."""
 
+import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,9 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.lists import as_record, read_entries, tidy
+from inspect_steering.files.lists import as_record, read_entries, read_unfenced, tidy
 from inspect_steering.files.prompts import Prompt, as_turns
-from inspect_steering.files.settings import read_json
 
 logger = logging.getLogger(__name__)
 
@@ -86,8 +86,9 @@ def read_pairs(
 def _persona_file(path: str | Path) -> tuple[list[Pair], list[Prompt]] | None:
     """A trait file of the persona vectors project, which holds two lists."""
     content = None
-    with suppress(SteeringError):
-        content = read_json(path) if Path(path).suffix.lower() == ".json" else None
+    # What is wrong with a file that is no JSON is said when it is read as a list.
+    with suppress(json.JSONDecodeError, RecursionError):
+        content = json.loads(read_unfenced(path)) if Path(path).suffix.lower() == ".json" else None
     if not (
         isinstance(content, dict) and isinstance(content.get("instruction"), list) and content["instruction"]
     ):

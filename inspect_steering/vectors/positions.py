@@ -6,6 +6,7 @@ from inspect_steering.chat.chat import Prompt
 from inspect_steering.chat.locating import Located, TokenMap
 from inspect_steering.engine.rows import ENDLESS, Selection, joined, within
 from inspect_steering.errors import SteeringError
+from inspect_steering.files.lists import tidy
 from inspect_steering.injection import PARTS, Injection, chosen_messages
 
 
@@ -46,7 +47,8 @@ def _own_tokens(turns: Sequence[Located]) -> list[range]:
 
 def _last_occurrence(text: str, runs: Sequence[range], token_map: TokenMap) -> tuple[range, ...]:
     """The last one among `runs`. A message's own words go before the template's, such as "user"."""
-    if not (occurrences := token_map.occurrences(text)):
+    # Prompts from a file are tidied as they are read.
+    if not (occurrences := token_map.occurrences(text) or token_map.occurrences(tidy(text))):
         raise SteeringError(f"The injection's text {text!r:.80} does not occur in the prompt.")
     own = _own_tokens(token_map.messages)
     in_template: tuple[range, ...] = ()
