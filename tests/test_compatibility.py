@@ -28,12 +28,13 @@ SITE = "strengths vectors method layer position scale injection"
 PUBLIC = {
     "": {
         "DEFAULT_BASE": "",
-        "Injection": "concept noise op vectors method layer position strength scale",
+        "Injection": "concept noise op vectors method layer position strength scale level messages text",
         "ModelSpec": "name revision device dtype quantize trust_remote_code any_base chat_template",
         "Readouts": "continuations divergence features fluency drift",
         "Receipt": "format_version injected applied",
         "SteeringError": "",
-        "load_injections": "path",
+        "load_injections": "path level",
+        "load_model": "model adapter",
     },
     ".evals": {
         "steering_detection": f"concepts prompts {SITE} controls multiples",
@@ -67,6 +68,13 @@ PUBLIC = {
         "read_report": "path",
         "trials_frame": "log_dir",
         "write_report": "log_dir out show margins",
+    },
+    ".vectors": {
+        "export_concepts": "out base concepts layer method",
+        "export_contrast": "out base pairs layer read questions max_tokens",
+        "export_controls": "out base injection count prompts",
+        "export_feature": "out base sae feature layer",
+        "export_levels": "out base injection prompts percentile max_tokens",
     },
     ".audit": {
         "audit": "out model adapter base_only recipe exclude suite grader show max_tokens margins reasoning_tokens",

@@ -7,6 +7,7 @@ from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine import batches, tree_pass
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.products import use_onednn
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding, choose
 from inspect_steering.protocol import Readouts, unpack_features
@@ -227,3 +228,14 @@ def test_remote_code_runs_only_when_asked_for(tmp_path):
     with pytest.raises(SteeringError, match="trust_remote_code"):
         ModelSpec(name="custom").config()
     assert not (tmp_path / "ran").exists()
+
+
+def test_onednn_products_equal_torchs_and_leave_gradients_alone(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": "AMD EPYC"})
+    layer, states = torch.nn.Linear(16, 8), torch.randn(3, 16, 5).mT
+    expected = layer(states)
+    use_onednn(layer)
+    assert layer(states).requires_grad
+    with torch.inference_mode():
+        torch.testing.assert_close(layer(states), expected)
+        assert layer(states[:0]).shape == (0, 5, 8)

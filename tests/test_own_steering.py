@@ -8,6 +8,7 @@ from inspect_ai import eval_retry
 
 from inspect_steering import Injection, SteeringError, load_model
 from inspect_steering.audit import audit
+from inspect_steering.audit.suites import suite_tasks
 from inspect_steering.evals import (
     steering_detection,
     steering_elicitation,
@@ -17,6 +18,7 @@ from inspect_steering.evals import (
 )
 from inspect_steering.replies import receipt_of
 from inspect_steering.report import write_report
+from inspect_steering.results.parts import AuditSettings
 from inspect_steering.training import load_recipe, train
 from tests.conftest import ask, run_eval
 from tests.models import TEMPLATE
@@ -124,7 +126,9 @@ def test_what_has_no_reasoning_refuses_to_steer_it(tiny, recipe_file):
 
 
 def test_an_audit_takes_an_injection_and_resumes(tiny, monkeypatch):
-    monkeypatch.setattr("inspect_steering.audit.single.suite_tasks", _first_task)
+    monkeypatch.setattr(
+        "inspect_steering.audit.single.suite_tasks", lambda *given, **more: suite_tasks(*given, **more)[:1]
+    )
     settings = {"base_only": True, "prompts": ["Anything?"], "controls": "clean", "max_tokens": 2}
     reports = [
         audit("out", tiny, injection=Injection(concept="fire", text="thing"), **settings) for _ in range(2)
@@ -132,7 +136,9 @@ def test_an_audit_takes_an_injection_and_resumes(tiny, monkeypatch):
     assert reports[0] == reports[1] and reports[0].models[0].tasks[0].trials.scored == 2
 
 
-def _first_task(*arguments, **options):
-    from inspect_steering.audit.suites import suite_tasks
-
-    return suite_tasks(*arguments, **options)[:1]
+def test_an_audit_of_reasoning_leaves_out_forced_choice(caplog):
+    settings = AuditSettings({"injection": [{"concept": "fire", "position": "reasoning"}]}, blocks=4)
+    assert [task.name for task in suite_tasks("standard", settings, False)] == [
+        "inspect_steering/steering_detection"
+    ]
+    assert "steering_forced_choice has no reasoning tokens" in caplog.text
