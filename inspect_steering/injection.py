@@ -1,6 +1,6 @@
 """What to do to a model's residual stream: the same small value in Python, YAML and the log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -148,6 +148,11 @@ class Injection(Settings):
                 f"position {self.position} is one token, so `messages` and `text` cannot narrow it"
             )
         return self
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """Inspect's cache key has a hash of this, so it too leaves out the optional fields that are not set."""
+        stored = self.model_dump().keys()
+        return ((name, value) for name, value in super().__repr_args__() if name in stored)
 
     @property
     def positions(self) -> tuple[PositionName | int, ...]:

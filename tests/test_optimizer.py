@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from inspect_steering.base import ModelSpec
+from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import get_engine
 from inspect_steering.training import load_recipe
 from inspect_steering.training.examples import answer_logits
@@ -27,7 +28,9 @@ def drift_after(tmp_path):
     """The real and the predicted divergence on ordinary chat, after steps along random gradients."""
     engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "base", initializer_range=0.1)))
     steering, recipe = steering_for(engine), load_recipe("broad").replace(lora={"rank": 4, "alpha": 12})
-    chats = base_replies(engine, steering, [(text, ()) for text in VALIDATION["chats"]], 8, seed=0)
+    chats = base_replies(
+        engine, steering, [(Prompt(engine.chat.ask(text)), ()) for text in VALIDATION["chats"]], 8, seed=0
+    )
     config = lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, range(2, 4))
 
     @torch.no_grad()

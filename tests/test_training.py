@@ -216,7 +216,7 @@ def test_gradients_equal_autograds_with_and_without_checkpointing(tmp_path, chec
     taught = Example(
         Prompt(engine.chat.ask("Hi")), (Injection(concept="fire", layer=1),), [5, 6, 7], [1.0, 0.0, 2.0]
     )
-    (held,) = base_replies(engine, steering, [("Hello", ())], 3, seed=0)
+    (held,) = base_replies(engine, steering, [(Prompt(engine.chat.ask("Hello")), ())], 3, seed=0)
     with torch.no_grad():
         base = answer_logits(engine, steering, [held]).log_softmax(1)
     with engine.adapters.using(name):

@@ -61,8 +61,8 @@ def test_vectors_come_from_the_base_while_an_adapter_is_active(engine, adapter, 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:50], lambda data: data[:-4] + b"\0\0\0\0"])
 def test_the_cache_is_reused_and_a_damaged_entry_rebuilt(engine, cache, monkeypatch, damage):
-    reads, real = [], extraction._read
-    monkeypatch.setattr(extraction, "_read", lambda *args: reads.append(1) or real(*args))
+    reads, real = [], extraction.read_states
+    monkeypatch.setattr(extraction, "read_states", lambda *args: reads.append(1) or real(*args))
 
     def fire(layer=1):
         return ConceptVectors(engine).get("fire", layer, "last_token")
