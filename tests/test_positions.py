@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -22,16 +23,16 @@ from transformers import DynamicCache
 
 from inspect_steering import Injection, ModelSpec, SteeringError
 from inspect_steering.chat.chat import Chat
-from inspect_steering.engine import scheduler
+from inspect_steering.engine import generation, scheduler
 from inspect_steering.engine.engine import get_engine
-from inspect_steering.engine.rows import within
+from inspect_steering.engine.rows import Selection, within
 from inspect_steering.replies import receipt_of
 from inspect_steering.solvers import steer, steered_generate
 from inspect_steering.staging import TOOL_USE
 from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.steering import steering_for
 from tests.conftest import ask, run_eval
-from tests.models import TEMPLATE, plain_model, save_tiny_model, tiny_tokenizer
+from tests.models import TEMPLATE, hooked_logits, plain_model, save_tiny_model, tiny_tokenizer
 from tests.parity import assert_parity, request_for
 from tests.templates import ALWAYS_THINKS, CHANNELS, SWITCHED, template
 from tests.test_reasoning import REPLIES, THOUGHT, saying  # noqa: F401
@@ -161,11 +162,28 @@ def test_reasoning_alone_is_steered_as_it_is_written(family, saying):  # noqa: F
     assert rest != steered and reply.partition(THOUGHT)[2].strip().startswith(rest) and "No" not in rest
 
 
+@pytest.mark.parametrize("tree_tokens", [64, 0])
+def test_steered_reasoning_equals_a_plain_hook_beside_other_rows(saying, tree_tokens, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", tree_tokens)
+    engine = get_engine(ModelSpec(name=saying(SWITCHED, "<think> fire and rain</think> No")))
+    rows = [(Injection(noise=1, layer=1, position=position),) for position in ("reasoning", "assistant")]
+    reply, _ = generation.generate(
+        engine, [request_for(engine, "Hi", row, logprobs=True, max_tokens=40) for row in rows]
+    )
+    prompt, encode = reply.request.prompt, engine.chat.tokenizer.encode
+    start, stop = (len(prompt) + len(encode(text)) for text in ("<think>", "<think> fire and rain</think"))
+    edit = replace(reply.request.edits[0], tokens=Selection.span(start, stop))
+    logits = hooked_logits(plain_model(engine.base.name), reply.row.tokens, [edit])[len(prompt) - 1 :]
+    expected = logits.log_softmax(1).amax(1).tolist()
+    assert [each.logprob for each in reply.logprobs] == pytest.approx(expected, abs=2e-3)
+
+
 ROWS = [
     (),
     (Injection(concept="fire", position="assistant", layer="all", scale="mean_norm", strength=0.2),),
     (Injection(concept="wolf", position=("system", "user"), layer=1),),
     (Injection(concept="gold", messages=[1], layer=0),),
+    (Injection(concept="gold", position="tool", layer=0),),
     (Injection(concept="king", text="Hello", layer=(0, 1), op="set", level=(9, -9), strength=0.5),),
     (Injection(concept="rain", position="all", layer=(0, 2), op="cap", level={0: -1, 2: 0.5, 3: 7}),),
     (Injection(noise=2, position="user", layer=1, op="floor", level=6), Injection(concept="war", layer=1)),
@@ -180,7 +198,7 @@ def test_each_position_and_operation_equals_a_plain_hook_over_turns(
     engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / family, family)))
     # One pool for all turns, as the provider has.
     monkeypatch.setattr(engine, "new_pool", lambda: engine.pool)
-    histories = [turns("system:Be brief", "user:Hello, who are you?") for _ in ROWS]
+    histories = [[*turns("system:Be brief"), *TOOL_USE, *turns("user:Hello, who are you?")] for _ in ROWS]
     for _ in range(3):
         requests = [request_for(engine, *each, logprobs=True) for each in zip(histories, ROWS, strict=True)]
         replies = assert_parity(engine, plain_model(engine.base.name), requests)
