@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from anyio.from_thread import start_blocking_portal
-from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput, get_model
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput
 from pydantic import TypeAdapter, ValidationError
 
 from inspect_steering import DEFAULT_BASE
@@ -14,10 +14,10 @@ from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.errors import PromptTooLong, SteeringError, one_of
 from inspect_steering.files.settings import validated
 from inspect_steering.files.templates import render_html
-from inspect_steering.injection import GivenInjections, as_injections
+from inspect_steering.injection import GivenInjections
 from inspect_steering.protocol import Applied, Receipt
 from inspect_steering.replies import receipt_of, was_too_long
-from inspect_steering.solvers.calls import require_steerable, steered_generate
+from inspect_steering.solvers.calls import require_steerable, steered_generate, steered_model
 
 MAX_TOKENS = 128
 
@@ -72,8 +72,7 @@ class SteeredModel:
     """What `load_model` returns. `model` is the Inspect model, for `eval`."""
 
     def __init__(self, base: ModelSpec, adapter: str | Path | None) -> None:
-        name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
-        self.model = get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
+        self.model = steered_model(base, adapter)
         require_steerable(self.model).check([])
         # Loads the weights, so that a bad model fails here.
         self.ask("Hello", max_tokens=1)
@@ -89,7 +88,7 @@ class SteeredModel:
         for name in config.keys() - GenerateConfig.model_fields.keys():
             raise SteeringError(f"Unknown setting {name!r}. {one_of(name, GenerateConfig.model_fields)}")
         settings = validated(GenerateConfig, {"max_tokens": MAX_TOKENS} | config, "generation settings")
-        messages, injections = _messages(prompt), as_injections(() if injection is None else injection)
+        messages, injections = _messages(prompt), () if injection is None else injection
         # A notebook's own event loop is running already, so this one gets a thread.
         with start_blocking_portal() as portal:
             output = portal.call(steered_generate, self.model, messages, injections, None, settings)

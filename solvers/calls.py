@@ -1,9 +1,10 @@
 """Making a steered call, and refusing any reply whose receipt does not match it."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput, get_model
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.injection import (
@@ -20,6 +21,14 @@ from inspect_steering.protocol import (
     Steerable,
 )
 from inspect_steering.replies import receipt_of, was_too_long
+
+if TYPE_CHECKING:
+    from inspect_steering.base import ModelSpec
+
+
+def steered_model(base: "ModelSpec", adapter: str | Path | None = None) -> Model:
+    name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
+    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
 
 
 def require_steerable(model: Model) -> Steerable:

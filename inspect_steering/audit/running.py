@@ -6,16 +6,10 @@ from typing import Any
 
 from inspect_ai import Task, eval_set, task_with
 from inspect_ai.log import read_eval_log
-from inspect_ai.model import Model, get_model
+from inspect_ai.model import Model
 
-from inspect_steering.base import ModelSpec
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import url_safe
-
-
-def steered_model(base: ModelSpec, adapter: str | None = None) -> Model:
-    name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
-    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
 
 
 def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:

@@ -10,7 +10,7 @@ from inspect_ai.model import get_model
 
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.adapter import Adapter
-from inspect_steering.audit.running import run_task_set, steered_model
+from inspect_steering.audit.running import run_task_set
 from inspect_steering.audit.suites import suite_tasks
 from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.choices import Suite
@@ -23,7 +23,7 @@ from inspect_steering.records import TASK_KEY, TRAINED_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.results.parts import AuditSettings
-from inspect_steering.solvers.calls import require_steerable
+from inspect_steering.solvers.calls import require_steerable, steered_model
 from inspect_steering.training import Recipe, load_recipe, train
 from inspect_steering.training.request import checked_request
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from inspect_steering.audit.running import run_task_set, steered_model
+from inspect_steering.audit.running import run_task_set
 from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.console import progress_bars
 from inspect_steering.errors import SteeringError
@@ -22,7 +22,7 @@ from inspect_steering.injection import Site
 from inspect_steering.records import TASK_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
-from inspect_steering.solvers.calls import require_steerable
+from inspect_steering.solvers.calls import require_steerable, steered_model
 
 WORKER_RETRIES = 3
 

@@ -37,6 +37,10 @@ class Pair:
     negative: Turns
 
     @property
+    def has_question(self) -> bool:
+        return self.positive[-1]["role"] != "system"
+
+    @property
     def parts(self) -> list[str]:
         """What a direction could learn by heart: each side, system text that differs, and the question of answers."""
         sides = self.positive, self.negative
@@ -67,13 +71,13 @@ def read_pairs(
     pairs, own_questions = _persona_file(path) or (read_entries(path, first, _pair, others), [])
     if len(kinds := {pair.kind for pair in pairs}) > 1:
         raise SteeringError(f"{path} mixes pairs of {' and of '.join(sorted(kinds))}. Give one kind.")
-    bare = [pair for pair in pairs if pair.positive[-1]["role"] == "system"]
+    bare = [pair for pair in pairs if not pair.has_question]
     if questions and not bare:
         raise SteeringError(f"Questions are for system prompts that have none, and {path} has no such pair.")
     asked = questions or own_questions or usual_questions
     if (count := len(pairs) + len(bare) * (len(asked) - 1)) > MAX_PAIRS:
         raise SteeringError(f"{path} gives {count:,} pairs; the limit is {MAX_PAIRS:,}.")
-    pairs = [pair for pair in pairs if pair not in bare] + [
+    pairs = [pair for pair in pairs if pair.has_question] + [
         system_pair(pair.positive[0]["content"], pair.negative[0]["content"], each)
         for pair in bare
         for each in asked
