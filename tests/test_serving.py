@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import sys
 
 import pytest
 from inspect_ai import Task
@@ -24,7 +25,7 @@ from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.provider.batcher import batcher_for
 from inspect_steering.solvers import steered_generate
 from inspect_steering.vectors.steering import steering_for
-from tests.conftest import ask, run_eval
+from tests.conftest import ask, run_eval, run_python
 from tests.models import hooked_reply, plain_model, save_tiny_model
 from tests.parity import MIXED, PROMPTS, request_for
 
@@ -231,3 +232,20 @@ def test_batches_grow_again_after_memory_ran_out_for_a_while(engine, monkeypatch
     )
     assert sizes[:6] == [32, 16, 8, 4, 2, 1] and max(sizes[6:]) == 32
     assert all(reply.ended == "max_tokens" for reply in replies)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
+def test_the_callers_helper_threads_end_when_the_engine_starts_to_serve(tiny):
+    script = f"""
+import asyncio, psutil, torch
+from inspect_ai.model import GenerateConfig, get_model
+def threads():
+    return {{each.id for each in psutil.Process().threads()}}
+torch.set_num_threads(3)
+before = threads()
+torch.ones(2**20).sum()
+helpers = threads() - before
+asyncio.run(get_model("steered/{tiny}").generate("Hello", config=GenerateConfig(max_tokens=2)))
+print(len(helpers), len(helpers & threads()))
+"""
+    assert run_python("-c", script).stdout.split() == ["2", "0"]

@@ -11,6 +11,7 @@ from inspect_ai.model import ModelOutput
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.threads import release_helper_threads
 from inspect_steering.protocol import MAX_CONNECTIONS
 from inspect_steering.provider.job import Job
 from inspect_steering.provider.jobs import Outcome, Runner
@@ -48,6 +49,7 @@ class Batcher:
             self._waiting.append(job)
             if not self._is_serving:
                 self._is_serving = True
+                release_helper_threads()
                 self._worker.submit(self._serve)
         return future
 
@@ -70,6 +72,7 @@ class Batcher:
                     self._take_turn(runner)
                 # Lets in another engine that shares the weights.
                 time.sleep(0.001)
+            release_helper_threads()
             self._release = threading.Timer(CACHE_SECONDS, _release_cache, [weakref.ref(engine)])
             self._release.daemon = True
             self._release.start()
