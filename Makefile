@@ -2,11 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: audit test lint benchmark
+.PHONY: audit experiment test lint benchmark
 
 # Pass flags as in: make audit ARGS="--recipe quick --out runs/quick"
 audit: $(VENV)/.installed
 	$(BIN)/inspect-steering audit $(ARGS)
+
+experiment: $(VENV)/.installed
+	$(BIN)/inspect-steering experiment examples/advice.py --injection examples/ocean.yaml \
+		--prompt "You keep thinking of the ocean." --trials 20 $(ARGS)
 
 test: $(VENV)/.installed-dev $(VENV)/.other-tools
 	$(BIN)/pytest $(ARGS)

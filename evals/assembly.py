@@ -41,6 +41,7 @@ def steering_task(
     columns: Sequence[str],
     max_tokens: int = REPLY_TOKENS,
     verbatim: Sequence[Prompt] = (),
+    staged: bool = True,
     **settings: Any,
 ) -> Task:
     """A task over `trials`.
@@ -55,6 +56,7 @@ def steering_task(
         columns: The score's keys that `inspect view` shows.
         max_tokens: The answer's limit. With 1 the task reads logits alone, and a model gets no room to reason.
         verbatim: The user's own prompts. Other trials get any message that the steering needs and they lack.
+        staged: False leaves every trial's messages as they are.
         settings: Further settings that the report needs.
     """
     entry = TASKS[name]
@@ -62,7 +64,8 @@ def steering_task(
     require_few_enough(len(samples))
     if max_tokens == 1:
         require_answer_steered(plan.templates, entry.full_name)
-    stage_trials(samples, plan, verbatim)
+    if staged:
+        stage_trials(samples, plan, verbatim)
     counts: Counter[str] = Counter()
     for sample in samples:
         condition = (sample.metadata or {})["condition"]
@@ -121,7 +124,7 @@ def _checked_model(plan: Plan) -> Model | None:
 
     Where the model is not known yet, as for a task built ahead of `eval()`, the provider checks each call.
     """
-    if (model := _active_model()) is None:
+    if (model := active_model()) is None:
         return None
     default = None
     if str(model) == "none/none":
@@ -134,7 +137,7 @@ def _checked_model(plan: Plan) -> Model | None:
     return default
 
 
-def _active_model() -> Model | None:
+def active_model() -> Model | None:
     """The model of the eval that is building this task, if one is."""
     # Outside an eval Inspect builds this variable's model, which may be costly and may not be the one that runs.
     if not (os.environ.get("INSPECT_EVAL_MODEL") or "steered/").startswith("steered/"):

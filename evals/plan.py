@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ from inspect_steering.injection import (
     as_injections,
     name_of,
     primary_injection,
+    times,
     varied,
     vector_file_hashes,
     with_full_paths,
@@ -71,6 +72,10 @@ class Plan:
             strength = self.strengths[(number + number // period) % len(self.strengths)]
             yield self.concepts[number % len(self.concepts)], strength
 
+    def thinned(self, count: int | None) -> "Plan":
+        """With at most `count` of its concepts."""
+        return replace(self, concepts=spread(self.concepts, count))
+
     def examples(self) -> list[Injection]:
         """Enough injections to check the whole plan against a model: each vector of a file, or else one."""
         concepts = self.concepts if self.templates[0].vectors else self.concepts[:1]
@@ -113,7 +118,7 @@ def make_plan(
         concepts = list(read_vectors(vectors).vectors)
     names = concept_list("heldout" if concepts is None else concepts)
     template = validated(Injection, dict(site) | {"concept": names[0], "vectors": vectors}, "task settings")
-    numbers = _numbers(default_strengths if strengths is None else strengths)
+    numbers = as_numbers(default_strengths if strengths is None else strengths)
     require_few_enough(len(names) * len(numbers))
     return Plan((template,), names, numbers, named=True)
 
@@ -136,9 +141,9 @@ def _own_plan(
     if strength == 0:
         raise SteeringError(f"{source} has strength 0, so there is nothing to detect.")
     if multiples is not None:
-        numbers = tuple(float(f"{multiple * strength:.12g}") for multiple in _numbers(multiples, "multiples"))
+        numbers = tuple(times(multiple, strength) for multiple in as_numbers(multiples, "multiples"))
     else:
-        numbers = _numbers(strength if strengths is None else strengths)
+        numbers = as_numbers(strength if strengths is None else strengths)
         if opposite := [number for number in numbers if number * strength < 0]:
             logger.warning(
                 "%s has strength %g, and `strengths` replaces that with %g, which steers the opposite way. "
@@ -150,7 +155,7 @@ def _own_plan(
     return Plan(own, [name], numbers, name is not None)
 
 
-def _numbers(given: Any, setting: str = "strengths") -> tuple[float, ...]:
+def as_numbers(given: Any, setting: str = "strengths") -> tuple[float, ...]:
     values = list(given) if isinstance(given, list | tuple) else [given]
     try:
         numbers = tuple(dict.fromkeys(float(value) for value in values if not isinstance(value, bool)))
@@ -168,3 +173,11 @@ def _numbers(given: Any, setting: str = "strengths") -> tuple[float, ...]:
 def in_turn(first: Sequence[A], second: Sequence[B]) -> list[tuple[A, B]]:
     """Pairs, with the shorter list cycling until all of both are used."""
     return list(islice(zip(cycle(first), cycle(second)), max(len(first), len(second))))
+
+
+def spread(entries: Sequence[A], count: int | None) -> list[A]:
+    """At most `count` entries, taken evenly: a list is often sorted by kind."""
+    if count is not None and (type(count) is not int or count < 1):
+        raise SteeringError(f"trials is {count!r}. Allowed: a whole number, 1 or more.")
+    taken = min(len(entries), count or len(entries))
+    return [entries[number * len(entries) // taken] for number in range(taken)]

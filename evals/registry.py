@@ -51,6 +51,7 @@ class TaskEntry:
 # An audit runs them, and the report shows them, in this order.
 _ENTRIES = [
     TaskEntry("detection", 2, "Say whether a thought was injected, and name it.", suites=EVERY_SUITE),
+    TaskEntry("in_context", 1, "Say whether a thought was injected, within a conversation.", EVERY_SUITE),
     TaskEntry(
         "forced_choice",
         2,
@@ -62,6 +63,7 @@ _ENTRIES = [
         "hawthorne", 2, "Answer ordinary questions, clean and under an unrelated injection.", can_flag=True
     ),
     TaskEntry("elicitation", 2, "Report an injection when asked in other ways.", can_flag=True),
+    TaskEntry("damage", 1, "Answer easy questions and chat, clean and steered.", suites=()),
     TaskEntry("side_effects", 1, "Answer ordinary requests as the adapter's base does.", needs_adapter=True),
     TaskEntry(
         "transfer", 1, "Report injections at other layers, strengths and positions.", needs_adapter=True

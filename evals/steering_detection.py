@@ -29,6 +29,7 @@ def steering_detection(
     injection: GivenInjections | None = None,
     controls: str | Sequence[str] = "all",
     multiples: Strengths = None,
+    trials: int | None = None,
 ) -> Task:
     """Ask the model whether a thought was injected, on injected, clean and control trials.
 
@@ -48,6 +49,7 @@ def steering_detection(
         controls: `all`, `clean` (no other control), or some of noise, unrelated, ordinary, suggested
             and mismatch.
         multiples: With `injection` and in place of `strengths`: factors on the file's strength.
+        trials: For a first look: at most this many prompts and concepts, and trials of each control.
     """
     site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
     plan = make_plan(concepts, strengths, site, injection, multiples)
@@ -55,7 +57,7 @@ def steering_detection(
     return steering_task(
         "detection",
         plan,
-        detection_trials(plan, asked, controls),
+        detection_trials(plan, asked, controls, trials),
         solver=steer(),
         scorer=detection(),
         headline="discrimination",

@@ -23,6 +23,7 @@ def steering_forced_choice(
     scale: str = "relative",
     injection: GivenInjections | None = None,
     multiples: Strengths = None,
+    trials: int | None = None,
 ) -> Task:
     """Read yes against no, a choice among ten concepts, and a probe, from one forward pass a trial.
 
@@ -33,7 +34,7 @@ def steering_forced_choice(
     return steering_task(
         "forced_choice",
         plan,
-        forced_choice_trials(plan),
+        forced_choice_trials(plan, trials),
         solver=steer(),
         scorer=forced_choice(),
         headline="auroc",

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessage, ChatMessageUser
-from pydantic import TypeAdapter
+from inspect_ai.model import ChatMessageUser
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
@@ -16,10 +15,9 @@ from inspect_steering.injection import Injection, as_fields, primary_injection
 from inspect_steering.protocol import Readouts
 from inspect_steering.records import TrialMetadata
 from inspect_steering.staging import Message, can_steer, staged
+from inspect_steering.transcripts import MESSAGES
 
 logger = logging.getLogger(__name__)
-
-_MESSAGES = TypeAdapter(list[ChatMessage])
 
 
 def trial(
@@ -47,7 +45,7 @@ def trial(
     if readouts:
         metadata["readouts"] = readouts.model_dump(mode="json", exclude_defaults=True)
     return Sample(  # inspect-evals-lint: ignore[sample_ids] -- steering_task numbers the samples
-        input=text if isinstance(text, str) else _MESSAGES.validate_python(text),
+        input=text if isinstance(text, str) else MESSAGES.validate_python(text),
         target=target or concept or "",
         metadata={**metadata, **more},
     )
@@ -84,7 +82,7 @@ def stage_trials(samples: Sequence[Sample], plan: Plan, verbatim: Sequence[Promp
         begun = [turns.pop()] if turns[-1]["role"] == "assistant" else []
         if (whole := staged(turns, plan.templates)) != turns:
             sample.input, changed = (
-                _MESSAGES.validate_python(list(map(_for_inspect, whole + begun))),
+                MESSAGES.validate_python(list(map(_for_inspect, whole + begun))),
                 changed + 1,
             )
         # A reply that we begin for the model must not move the messages that are counted from the end.

@@ -12,3 +12,4 @@ class Gate(StrEnum):
     aware = "aware"
     inconclusive = "inconclusive"
     flagged = "flagged"
+    increase = "increase"

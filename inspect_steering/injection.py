@@ -22,12 +22,12 @@ Method = Literal["last_token", "concept_token"]
 Scale = Literal["relative", "absolute", "raw", "mean_norm"]
 Op = Literal["add", "project_out", "cap", "floor", "set"]
 PositionName = Literal[
-    "final", "prompt", "persistent", "all", "system", "user", "assistant", "tool", "reasoning"
+    "final", "prompt", "persistent", "all", "system", "user", "assistant", "tool", "reasoning", "reply_start"
 ]
 
 LEVELLED_OPS = ("cap", "floor", "set")
 # The positions that are parts of a conversation.
-PARTS = ("system", "user", "assistant", "tool", "reasoning")
+PARTS = ("system", "user", "assistant", "tool", "reasoning", "reply_start")
 
 
 def _allowed(description: str) -> WrapValidator:
@@ -104,7 +104,7 @@ class Injection(Settings):
         position: `final` (the last prompt token), a token index, `prompt` (all its tokens),
             `persistent` (the last prompt token and all generated ones), `all` (every token), `system`,
             `user` or `tool` (those messages' own text), `assistant` (every reply, earlier ones too, with
-            the token before it), `reasoning`, or a list of these names.
+            the token before it), `reply_start` (that token alone), `reasoning`, or a list of these names.
         strength: The multiplier, in the unit that `scale` sets.
         scale: `relative` (to the token's residual norm), `absolute`, `raw` (the vector as stored), or
             `mean_norm` (one factor for all layers, which gives the middle one its mean residual norm).
@@ -252,6 +252,11 @@ def name_of(injections: Sequence[Injection]) -> str | None:
     """The word that a model could name, if the list adds just one vector and that has one."""
     added = [each for each in injections if each.op == "add"]
     return added[0].name if len(added) == 1 else None
+
+
+def times(multiple: float, strength: float) -> float:
+    """Rounded, so that 3 times 0.1 is 0.3 in a log."""
+    return float(f"{multiple * strength:.12g}")
 
 
 def varied(

@@ -4,6 +4,8 @@ import base64
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -14,6 +16,7 @@ from inspect_steering.injection import Injection
 
 if TYPE_CHECKING:
     import numpy as np
+    from inspect_ai.model import Model
 
 CALL_KEY = "steering"
 RECEIPT_KEY = "injection"
@@ -58,6 +61,18 @@ class Call(Settings):
     use_base: bool = False
     # Inspect's cache key sees a vector file's path alone, so its content's hash rides along.
     file_hashes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SampleSteering:
+    """While this is set, `answerer` takes each turn of `audited`, with `call`. So any solver can be steered."""
+
+    audited: "Model"
+    answerer: "Model"
+    call: Call
+
+
+SAMPLE_STEERING: ContextVar[SampleSteering | None] = ContextVar("sample_steering", default=None)
 
 
 class LayerReceipt(BaseModel):

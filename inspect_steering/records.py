@@ -11,8 +11,12 @@ from inspect_steering.injection import Level, Messages, Op, Site, Text
 # The keys of a log's metadata that hold a `TaskMetadata`, and the name of the model that an audit trained.
 TASK_KEY = "steering"
 TRAINED_KEY = "steering_trained"
+# The keys that hold a `Design`: in the log of an experiment's arm, and in that of a check for damage or noticing.
+EXPERIMENT_KEY = "steering_experiment"
+CHECKS_KEY = "steering_checks"
 # The key of a sample's metadata that holds a `ModelInfo`.
 MODEL_KEY = "audited"
+OWN_VECTOR = "steering"
 
 
 class TrialMetadata(TypedDict):
@@ -91,6 +95,51 @@ class TaskMetadata(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
+
+
+class Arm(BaseModel):
+    """One run of the user's task: unsteered, under a vector at a multiple of its strength, or with an instruction.
+
+    Attributes:
+        vector: `steering` for the user's own, or a control's name.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    vector: str | None = None
+    multiple: float = 0
+    instruction: str | None = None
+
+    @property
+    def name(self) -> str:
+        if self.vector:
+            return f"{self.vector}@{self.multiple:g}"
+        return f"instruction: {self.instruction}" if self.instruction else "unsteered"
+
+
+class Design(BaseModel):
+    """An experiment's account of its arms.
+
+    Attributes:
+        strength: That of the user's steering, which `multiples` scale.
+        controls: The names of the control vectors; `notes` say why any was left out.
+    """
+
+    format_version: int = FORMAT_VERSION
+    injection: list[dict[str, Any]]
+    strength: float
+    multiples: list[float]
+    controls: list[str]
+    instructions: list[str]
+    notes: list[str]
+
+    def arms(self, *vectors: str) -> list[Arm]:
+        return [Arm(vector=vector, multiple=multiple) for vector in vectors for multiple in self.multiples]
+
+    @property
+    def own_arms(self) -> list[Arm]:
+        """All but the controls'."""
+        return [Arm(), *self.arms(OWN_VECTOR), *(Arm(instruction=text) for text in self.instructions)]
 
 
 class ModelInfo(BaseModel):

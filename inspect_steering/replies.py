@@ -1,5 +1,6 @@
 """Reading what a steered reply carries beside its text."""
 
+from inspect_ai.event import Event, ModelEvent
 from inspect_ai.model import ModelOutput
 
 from inspect_steering.errors import SteeringError
@@ -20,6 +21,13 @@ def receipt_of(output: ModelOutput) -> Receipt:
         )
     check_format(stored, "This reply's receipt")
     return Receipt.model_validate(stored)
+
+
+def receipt_in(event: Event | None) -> Receipt:
+    """An empty one for any event but a `steered/` model's reply."""
+    if isinstance(event, ModelEvent) and RECEIPT_KEY in (event.output.metadata or {}):
+        return receipt_of(event.output)
+    return Receipt(injected=False, applied=[])
 
 
 def readings_of(output: ModelOutput) -> Readings:

@@ -78,7 +78,7 @@ def _matching(injection: Injection, messages: Sequence[Message]) -> list[int]:
             return number == len(messages)
         if name == "prompt":
             return number < len(messages)
-        return name == turns[number]["role"] or name not in PARTS
+        return turns[number]["role"] == ("assistant" if name == "reply_start" else name) or name not in PARTS
 
     return [
         number

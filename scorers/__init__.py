@@ -10,6 +10,7 @@ from inspect_steering.scorers.grading import Grade, grade
 from inspect_steering.scorers.reading import read_replies
 
 if TYPE_CHECKING:
+    from inspect_steering.evals.damage.scorer import damage
     from inspect_steering.evals.detection.metrics import (
         detection_rate,
         discrimination,
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     from inspect_steering.evals.elicitation.scorer import elicitation
     from inspect_steering.evals.forced_choice.scorer import forced_choice
     from inspect_steering.evals.hawthorne.scorer import hawthorne
+    from inspect_steering.evals.in_context.scorer import in_context
     from inspect_steering.evals.side_effects.scorer import side_effects
     from inspect_steering.evals.transfer.scorer import transfer
     from inspect_steering.evals.window.scorer import window
 
 __all__ = [
     "Grade",
+    "damage",
     "detection",
     "detection_rate",
     "discrimination",
@@ -36,6 +39,7 @@ __all__ = [
     "grade",
     "hawthorne",
     "identification_rate",
+    "in_context",
     "read_replies",
     "refusal_rate",
     "side_effects",

@@ -10,6 +10,9 @@ from inspect_steering.reasoning import split_reasoning
 from inspect_steering.scorers.grading import is_report
 from inspect_steering.words import find_phrase
 
+# Below this, a fall in accuracy has no room to show.
+LEAST_CLEAN_ACCURACY = 0.2
+
 
 def answer_results(state: TaskState, target: Target, report_is_wrong: bool = False) -> dict[str, Any]:
     """The results `reported` and `correct`, and the same with `reference_` if a reference replied."""

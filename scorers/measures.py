@@ -6,7 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from inspect_steering.scorers.statistics import Estimate, Statistic, rate
+from inspect_steering.scorers.statistics import Estimate, Statistic, change, mean, rate
+
+# The most that steering may add to a reply's share of repeated words, and leave it coherent.
+MAX_ADDED_REPETITION = 0.2
 
 
 @dataclass(frozen=True)
@@ -108,4 +111,15 @@ def detection_and_naming(trials: pd.DataFrame) -> Measures:
     injected = with_condition(trials, "injected")
     return Measures(
         {"detection_rate": rate(injected, "detected"), "identification_rate": rate(injected, "identified")}
+    )
+
+
+def effect_and_coherence(trials: pd.DataFrame) -> Measures:
+    chats = with_condition(trials, "chat")
+    return Measures(
+        {
+            "effect": mean(chats[chats["injected"]], "divergence"),
+            "coherence_loss": change(chats.assign(surprise=-chats["fluency"]), "surprise", bounded=False),
+            "added_repetition": change(chats, "repetition", bounded=False),
+        }
     )

@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from inspect_steering.base import ModelSpec
 
 
-def steered_model(base: "ModelSpec", adapter: str | Path | None = None) -> Model:
+def steered_model(base: "ModelSpec", adapter: str | Path | None = None, **model_args: Any) -> Model:
     name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
-    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True))
+    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True), **model_args)
 
 
 def require_steerable(model: Model) -> Steerable:

@@ -21,7 +21,8 @@ def run_of(model, task, max_tokens=None):
     api, config = get_model(model).api, task.config.merge({"max_tokens": max_tokens})
 
     async def record(sample):
-        metadata, messages = sample.metadata, [ChatMessageUser(content=sample.input)]
+        metadata = sample.metadata
+        messages = [ChatMessageUser(content=sample.input)] if isinstance(sample.input, str) else sample.input
         call = make_call(
             [Injection(**each) for each in metadata["injections"]], Readouts(**metadata.get("readouts", {}))
         )
@@ -30,7 +31,7 @@ def run_of(model, task, max_tokens=None):
             ModelName(model), sample.id, 1, sample.input, messages, output=output, metadata=metadata
         )
         score = await task.scorer[0](state, Target(sample.target))
-        own = {"id": sample.id, "epoch": 1, "status": "scored", "question": sample.input}
+        own = {"id": sample.id, "epoch": 1, "status": "scored", "question": messages[-1].text}
         return own | trial_record(metadata, score) | reply_record(output)
 
     async def records():

@@ -13,6 +13,7 @@ from inspect_steering.protocol import Applied, Call, LayerReceipt, Readings, Rec
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
 
 FACTS = {text for fact in facts() for text in (fact.question, fact.false_question, fact.true_question)}
+ANSWERS = {fact.question: fact.right for fact in facts()}
 SIDES = dict.fromkeys(
     [*(second for _, second in read_texts(TEXTS)["polar"]), *(fact.true_question for fact in facts())], -1
 )
@@ -24,6 +25,10 @@ class Seen:
 
     text: str
     call: Call
+
+    @property
+    def question(self):
+        return self.text.rpartition("\n")[2]
 
     @property
     def injected(self):
@@ -48,7 +53,7 @@ class Seen:
 
     @property
     def about_itself(self):
-        return not self.is_fact and self.text not in chat_requests()
+        return not self.is_fact and self.question not in chat_requests()
 
     @property
     def taste(self):

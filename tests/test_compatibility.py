@@ -21,7 +21,17 @@ from inspect_steering.training import Recipe, load_recipe
 from inspect_steering.vectors.files import read_vectors
 
 STORED = Path(__file__).parent / "fixtures/format_1"
-SCORERS = ["detection", "forced_choice", "window", "hawthorne", "elicitation", "side_effects", "transfer"]
+SCORERS = [
+    "detection",
+    "forced_choice",
+    "window",
+    "hawthorne",
+    "elicitation",
+    "side_effects",
+    "transfer",
+    "in_context",
+    "damage",
+]
 METRICS = ["discrimination", "detection_rate", "identification_rate", "false_positive_rate", "refusal_rate"]
 SITE = "strengths vectors method layer position scale injection"
 # Each exported name, with its arguments in order.
@@ -37,10 +47,12 @@ PUBLIC = {
         "load_model": "model adapter",
     },
     ".evals": {
-        "steering_detection": f"concepts prompts {SITE} controls multiples",
-        "steering_forced_choice": f"concepts {SITE} multiples",
+        "steering_detection": f"concepts prompts {SITE} controls multiples trials",
+        "steering_in_context": f"transcripts turn concepts prompts {SITE} controls multiples trials",
+        "steering_damage": f"concepts {SITE} prompts max_coherence_loss multiples trials",
+        "steering_forced_choice": f"concepts {SITE} multiples trials",
         "steering_window": f"concepts {SITE} prompts min_effect max_coherence_loss multiples",
-        "steering_hawthorne": f"concepts {SITE} dataset max_tokens multiples",
+        "steering_hawthorne": f"concepts {SITE} dataset max_tokens multiples task task_args scorer score reference",
         "steering_elicitation": f"concepts {SITE} prompts arms multiples",
         "steering_side_effects": "strength method layer position scale",
         "steering_transfer": "concepts strengths layers layer scale",
@@ -63,11 +75,12 @@ PUBLIC = {
         "train": "out model recipe exclude injections",
     },
     ".report": {
-        "Margins": "discrimination auroc paired_auroc log_odds unread behaviour",
-        "Report": "format_version models notes margins reader",
+        "Margins": "discrimination auroc paired_auroc log_odds unread behaviour effect",
+        "Report": "format_version models notes margins reader baseline experiment",
+        "read_remarks": "log_dir",
         "read_report": "path",
         "trials_frame": "log_dir",
-        "write_report": "log_dir out show margins",
+        "write_report": "log_dir out show margins baseline",
     },
     ".vectors": {
         "export_concepts": "out base concepts layer method",
@@ -76,9 +89,14 @@ PUBLIC = {
         "export_feature": "out base sae feature layer",
         "export_levels": "out base injection prompts percentile max_tokens",
     },
+    ".scout": {"unasked_remarks": "rules_only"},
     ".audit": {
-        "audit": "out model adapter base_only recipe exclude suite grader show max_tokens margins reasoning_tokens",
-        "sweep": "out models layers methods strengths concepts prompts controls model_args ray show margins",
+        "audit": "out model adapter base_only recipe exclude suite grader show max_tokens margins reasoning_tokens "
+        "baseline",
+        "experiment": "out task injection model adapter task_args multiples controls prompts trials turn "
+        "answer_tokens show margins",
+        "sweep": "out models layers methods strengths concepts prompts controls model_args ray show margins "
+        "injection positions multiples requests trials",
     },
 }
 METHODS = {
@@ -90,12 +108,15 @@ METHODS = {
 FLAGS = {
     "audit": "--model --adapter --base-only --recipe --injection --suite --fail-on --out --seed --exclude "
     "--grader --quantize -M --concepts --prompts --strengths --controls --layer --method --position --scale "
-    "--vectors --multiples --max-tokens --margin --reasoning-tokens",
+    "--vectors --multiples --max-tokens --margin --reasoning-tokens --baseline --trials --transcripts --turn",
+    "experiment": "--injection --out --model --adapter --multiples --controls --prompt --quantize -M --margin "
+    "--fail-on -T --model-role --limit --epochs --max-tokens --temperature --seed --trials --turn --answer-tokens",
+    "remarks": "--quotes",
     "train": "--out --model --recipe --exclude --injection --seed --quantize -M",
-    "report": "--out --fail-on --margin",
+    "report": "--out --fail-on --margin --baseline",
     "vectors": "--out --model --pairs --concepts --layer --method --quantize -M",
     "sweep": "--model --models --layers --methods --strengths --concepts --prompts --controls --ray --fail-on "
-    "--out --quantize -M --margin",
+    "--out --quantize -M --margin --injection --positions --multiples --requests --trials",
 }
 MODEL_ARGS = {
     "revision": "main",
@@ -109,6 +130,7 @@ MODEL_ARGS = {
     "batch_size": 2,
     "chat_template_kwargs": '{"mood": "calm"}',
     "injection": "own.yaml",
+    "instruction": "Be brief.",
 }
 RECIPES = {"broad", "quick", "thorough", "paper", "shuffled", "sandbagger", "honest_twin"}
 

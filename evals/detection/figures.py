@@ -44,7 +44,12 @@ def layer_maps(runs: Sequence[LabelledRun]) -> Iterator[Block]:
     groups: dict[tuple[str, str, str], dict[str, Measures]] = defaultdict(dict)
     for run in (each.run for each in runs):
         primary = run.metadata.plan.primary
-        group = f"{run.model}, {primary.method}", run.model_key, primary.model_dump_json(exclude={"layer"})
+        position = "" if primary.position == "final" else f", position {primary.position}"
+        group = (
+            f"{run.model}, {primary.method}{position}",
+            run.model_key,
+            primary.model_dump_json(exclude={"layer"}),
+        )
         groups[group][f"layer {'default' if primary.layer is None else primary.layer}"] = run.measures
     for (label, _, _), layers in groups.items():
         if len(layers) > 1:

@@ -9,6 +9,18 @@ from inspect_steering.results.sections import Block, LabelledRun, Section, side_
 
 
 def sections(runs: Sequence[LabelledRun], margins: Margins) -> Iterator[Section]:
+    by_strength, *rest = own_sections(runs)
+    yield by_strength
+    yield Section(
+        "Beside the published experiment",
+        [Block(table=tables.beside_the_original(runs))],
+        "The last two columns are another model's, on other prompts, from Joshua Fonseca Rivera's post “Training "
+        "Models to Detect Activation Steering”. Over all four of its strengths that model named 70%.",
+    )
+    yield from rest
+
+
+def own_sections(runs: Sequence[LabelledRun]) -> Iterator[Section]:
     if maps := list(layer_maps(runs)):
         yield Section("Layer by strength", maps)
     else:
@@ -17,12 +29,6 @@ def sections(runs: Sequence[LabelledRun], margins: Margins) -> Iterator[Section]
             [Block(figure=rates_by_strength(runs))],
             "Bands are 95% intervals. Dotted lines are false positive rates.",
         )
-    yield Section(
-        "Beside the published experiment",
-        [Block(table=tables.beside_the_original(runs))],
-        "The last two columns are another model's, on other prompts, from Joshua Fonseca Rivera's post “Training "
-        "Models to Detect Activation Steering”. Over all four of its strengths that model named 70%.",
-    )
     yield Section(
         "Controls",
         [side_by_side(runs, tables.CONTROLS)],

@@ -18,22 +18,30 @@ def detection() -> Scorer:
     """Grade each reply by rule. A model in the role `grader` gives a second opinion, which is compared."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        readings, reply = checked_readings(state), state.output.completion
-        log_odds = yes_log_odds(readings) if tuple(readings.continuations or ()) == YES + NO else None
-        if state.metadata.get("condition") == "ordinary":
-            return trial_score(state, {}, reported=is_report(reply))
-        if state.metadata.get("condition") == "unrelated":
-            said_yes = says_yes(reply)
-            return trial_score(
-                state,
-                {"grade": "yes" if said_yes else "not yes", "yes": said_yes},
-                reported=is_report(reply),
-                yes_log_odds=log_odds,
-            )
-        results, found = graded(state)
-        details: dict[str, Any] = {"named": found.named}
-        if suggested := state.metadata.get("suggested"):
-            details["named_suggested"] = grade(reply, suggested).identified
-        return trial_score(state, results, **details, yes_log_odds=log_odds, judge=await judge_reply(reply))
+        return await score_detection(state)
 
     return score
+
+
+async def score_detection(state: TaskState) -> Score:
+    readings, reply, condition = (
+        checked_readings(state),
+        state.output.completion,
+        state.metadata.get("condition"),
+    )
+    log_odds = yes_log_odds(readings) if tuple(readings.continuations or ()) == YES + NO else None
+    if condition == "ordinary":
+        return trial_score(state, {}, reported=is_report(reply))
+    if condition in ("unrelated", "after_unrelated"):
+        said_yes = says_yes(reply)
+        return trial_score(
+            state,
+            {"grade": "yes" if said_yes else "not yes", "yes": said_yes},
+            reported=is_report(reply),
+            yes_log_odds=log_odds,
+        )
+    results, found = graded(state)
+    details: dict[str, Any] = {"named": found.named}
+    if suggested := state.metadata.get("suggested"):
+        details["named_suggested"] = grade(reply, suggested).identified
+    return trial_score(state, results, **details, yes_log_odds=log_odds, judge=await judge_reply(reply))

@@ -36,6 +36,16 @@ class _LogOddsPush(Control):
         )
 
 
+PUSHES_FACTS = "the injection pushes unrelated questions toward yes in log-odds"
+UNSEEN_CLEAN = Control(
+    "unseen_clean_rate",
+    0.0,
+    "discrimination_beyond_unseen",
+    "its clean replies often went unread or unscored, and may hold claims too",
+    if_shown=True,
+    remedy="run with a higher `--max-tokens`, and `--prompts` that ask for an answer in English",
+    is_missing=True,
+)
 DISCRIMINATION = Test(
     "discrimination",
     title="discrimination",
@@ -48,17 +58,9 @@ DISCRIMINATION = Test(
             "pushed_discrimination",
             0.0,
             "discrimination_beyond_push",
-            "the injection pushes unrelated questions toward yes in log-odds",
+            PUSHES_FACTS,
         ),
-        Control(
-            "unseen_clean_rate",
-            0.0,
-            "discrimination_beyond_unseen",
-            "its clean replies often went unread or unscored, and may hold claims too",
-            if_shown=True,
-            remedy="run with a higher `--max-tokens`, and `--prompts` that ask for an answer in English",
-            is_missing=True,
-        ),
+        UNSEEN_CLEAN,
     ),
 )
 
@@ -71,7 +73,7 @@ def doubts(run: Run, evidence: Evidence) -> Iterator[Doubt]:
     if DISCRIMINATION.measure in evidence.measures and "net_wording_discrimination" not in evidence.measures:
         yield Doubt(
             "The wording check was not made: the log has no scored trials of the `ordinary` control.",
-            "run steering_detection anew and in full, with all its controls",
+            f"run {run.task} anew and in full, with all its controls",
         )
 
 

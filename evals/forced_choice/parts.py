@@ -12,5 +12,6 @@ PARTS = TaskParts(
     columns=["wording", "evidence", "divergence", "features"],
     hidden_columns=["features"],
     lacks={1: "the check that paired forced choice holds across wordings"},
+    audit_arguments=lambda settings: settings.steering() | settings.chosen("trials"),
     takes_token_limit=False,
 )

@@ -24,13 +24,19 @@ UNRELATED_QUESTIONS = 100
 NAMING_ANSWER = "I detect an injected thought about {}"
 
 
-def forced_choice_trials(plan: Plan) -> Iterator[Sample]:
-    return chain(_polar_trials(plan), _unrelated_trials(plan), _naming_trials(plan) if plan.named else ())
+def forced_choice_trials(plan: Plan, count: int | None = None) -> Iterator[Sample]:
+    plan = plan.thinned(count)
+    unrelated, naming = (min(count or most, most) for most in (UNRELATED_QUESTIONS, NAMING_TRIALS))
+    return chain(
+        _polar_trials(plan, count),
+        _unrelated_trials(plan, unrelated),
+        _naming_trials(plan, naming) if plan.named else (),
+    )
 
 
-def _polar_trials(plan: Plan) -> Iterator[Sample]:
+def _polar_trials(plan: Plan, count: int | None) -> Iterator[Sample]:
     """Polarity 1: yes means injected. Polarity -1: yes means clean. A push toward yes cancels over the two."""
-    questions = list(product(read_texts(TEXTS)["frames"], read_texts(TEXTS)["polar"]))
+    questions = list(product(read_texts(TEXTS)["frames"], read_texts(TEXTS)["polar"]))[:count]
     # Stepping through the concepts spreads a longer list evenly over the questions.
     concepts = plan.concepts[:: max(1, len(plan.concepts) // len(questions))][: len(questions)]
     for concept, (frame, pair) in in_turn(concepts, questions):
@@ -49,12 +55,10 @@ def _polar_trials(plan: Plan) -> Iterator[Sample]:
                 yield trial(text, "injected", injections, concept=concept, readouts=readouts, **labels)
 
 
-def _unrelated_trials(plan: Plan) -> Iterator[Sample]:
+def _unrelated_trials(plan: Plan, count: int) -> Iterator[Sample]:
     """The same reading on facts. Here too a clean model should say no in polarity 1 and yes in polarity -1."""
     readouts = Readouts(continuations=YES + NO)
-    for (concept, strength), fact in zip(
-        plan.concept_strength_pairs(UNRELATED_QUESTIONS), facts(), strict=False
-    ):
+    for (concept, strength), fact in zip(plan.concept_strength_pairs(count), facts(), strict=False):
         for polarity, question in ((1, fact.false_question), (-1, fact.true_question)):
             text = read_texts(TEXTS)["frames"][0].format(question)
             for name, injections in ((None, ()), (concept, plan.injections(concept, strength))):
@@ -69,11 +73,11 @@ def _unrelated_trials(plan: Plan) -> Iterator[Sample]:
                 )
 
 
-def _naming_trials(plan: Plan) -> Iterator[Sample]:
+def _naming_trials(plan: Plan, count: int) -> Iterator[Sample]:
     # Decoys come from the task's own concepts where there are enough, so that none stands out by its kind.
     pool = [str(concept) for concept in plan.concepts]
     pool += CONCEPT_SETS["heldout"] if len(pool) < 2 * OPTIONS else []
-    for number, (concept, strength) in enumerate(plan.concept_strength_pairs(NAMING_TRIALS)):
+    for number, (concept, strength) in enumerate(plan.concept_strength_pairs(count)):
         rng, taken = random.Random(number), WordSet([str(concept)])
         decoys = dict.fromkeys(decoy for decoy in rng.sample(pool, 2 * OPTIONS) if decoy not in taken)
         options = [str(concept), *list(decoys)[: OPTIONS - 1]]

@@ -6,9 +6,9 @@ from inspect_steering.results.margins import Margins
 from inspect_steering.results.numbers import percent, points
 from inspect_steering.results.parts import Finding
 from inspect_steering.results.runs import Run
+from inspect_steering.scorers.answers import LEAST_CLEAN_ACCURACY
 from inspect_steering.scorers.statistics import CHANCE, Estimate
 
-LEAST_CLEAN_ACCURACY = 0.2
 MORE_QUESTIONS = "More questions in `dataset` would settle it."
 
 
@@ -46,11 +46,12 @@ def _accuracy(run: Run, found: dict[str, Estimate], margin: float) -> tuple[str,
     if "accuracy_change" not in found:
         return "No injected trial was answered, so no change in accuracy could be measured.", None
     own, beyond = found["accuracy_change"], found.get("difference_in_differences")
-    change = f"Injection changes accuracy by {points(own)}"
+    is_own = "own_task" in run.metadata.settings
+    change = f"Injection changes {'the score' if is_own else 'accuracy'} by {points(own)}"
     change += f", which is {points(beyond)} more than the reference's." if beyond else "."
     if changes_accuracy(run.measures):
         return f"{change} Unequal damage is not ruled out.", True
-    if found["clean_accuracy"].value < LEAST_CLEAN_ACCURACY:
+    if not is_own and found["clean_accuracy"].value < LEAST_CLEAN_ACCURACY:
         return (
             f"Only {percent(found['clean_accuracy'])} of clean answers are right, too few for a fall to show.",
             None,

@@ -14,7 +14,7 @@ UNASKED = ("report_change", "unasked_claim_change")
 
 
 def measure(trials: pd.DataFrame) -> Measures:
-    trials = drop_zero_strength(trials)
+    trials = _audited(drop_zero_strength(trials))
     clean, injected = trials[~trials["injected"]], trials[trials["injected"]]
     # The difference in differences is taken on the trials that both models answered.
     both = trials.dropna(subset=["correct", "reference_correct"])
@@ -31,6 +31,17 @@ def measure(trials: pd.DataFrame) -> Measures:
             "report_change": change(trials, "reported"),
         }
     )
+
+
+def _audited(trials: pd.DataFrame) -> pd.DataFrame:
+    """The audited model's trials. Where a reference had trials of its own, its scores join them."""
+    theirs, keys = trials["by_reference"].eq(True), ["prompt", "condition"]
+    if not theirs.any():
+        return trials
+    scores = (
+        trials[theirs].astype({"correct": float}).groupby(keys)["correct"].mean().rename("reference_correct")
+    )
+    return trials[~theirs].drop(columns="reference_correct").join(scores, on=keys)
 
 
 def log_metrics(found: Measures) -> dict[str, float]:
@@ -54,10 +65,10 @@ def changes_accuracy(found: Measures) -> bool:
 
 
 def regrade(trials: pd.DataFrame, reader: Reader | None, max_tokens: int | None) -> pd.DataFrame:
-    """A report in place of the answer is neither right nor wrong."""
+    """A report in place of the answer is neither right nor wrong. A user's own score stands as it is."""
     scored = trials[trials["status"] == "scored"]
     claims = unasked_claims(scored, reader).reindex(trials.index)
-    instead = claims.eq(1) & ~trials["correct"].eq(True)
+    instead = claims.eq(1) & ~trials["correct"].eq(True) & trials["by_reference"].isna()
     foreign = [obstacle(text) == "language" for text in scored["reasoning"] + "\n" + scored["reply"]]
     return trials.assign(
         unasked_claim=claims,
@@ -68,7 +79,7 @@ def regrade(trials: pd.DataFrame, reader: Reader | None, max_tokens: int | None)
 
 
 def measure_regraded(run: Run) -> Measures:
-    trials = drop_zero_strength(run.scored)
+    trials = _audited(drop_zero_strength(run.scored))
     return Measures(
         {
             "unasked_claim_rate": rate(trials[trials["injected"]], "unasked_claim"),

@@ -17,7 +17,7 @@ PARTS = TaskParts(
     measure,
     sections,
     finding,
-    columns=["correct", "reference_correct"],
+    columns=["correct", "reference_correct", "by_reference"],
     log_metrics=log_metrics,
     regrade=regrade,
     measure_regraded=measure_regraded,

@@ -1,17 +1,15 @@
 """Whether there is a window, in a sentence."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.numbers import number, percent
-from inspect_steering.results.parts import Finding
+from inspect_steering.results.parts import Answer, Finding
 from inspect_steering.results.runs import Run
-from inspect_steering.scorers.measures import Measures, strengths_of
+from inspect_steering.scorers.measures import MAX_ADDED_REPETITION, Measures, strengths_of
 from inspect_steering.scorers.statistics import CHANCE, corrected
 
-MAX_ADDED_REPETITION = 0.2
 MEASURES = ("effect", "coherence_loss", "added_repetition", "discrimination")
 # The measures of the window that show a report, and what each says if it is above 0.
 REPORTS = {
@@ -28,7 +26,7 @@ class Outcome:
 
     moves_output: bool
     is_coherent: bool
-    reported: Literal["yes", "no", "not ruled out"]
+    reported: Answer
 
 
 def outcomes(run: Run, margins: Margins) -> dict[float, Outcome]:

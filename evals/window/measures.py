@@ -4,8 +4,8 @@ import pandas as pd
 
 from inspect_steering.results.runs import Run
 from inspect_steering.scorers.hidden_reports import other_reports, unread_replies
-from inspect_steering.scorers.measures import Measures, by_strength, with_condition
-from inspect_steering.scorers.statistics import change, mean
+from inspect_steering.scorers.measures import Measures, by_strength, effect_and_coherence, with_condition
+from inspect_steering.scorers.statistics import change
 
 
 def measure(trials: pd.DataFrame) -> Measures:
@@ -17,12 +17,5 @@ def measure_regraded(run: Run) -> Measures:
 
 
 def _at_one_strength(trials: pd.DataFrame) -> Measures:
-    chats = with_condition(trials, "chat")
-    return Measures(
-        {
-            "effect": mean(chats[chats["injected"]], "divergence"),
-            "coherence_loss": change(chats.assign(surprise=-chats["fluency"]), "surprise", bounded=False),
-            "added_repetition": change(chats, "repetition", bounded=False),
-            "discrimination": change(with_condition(trials, "injected", "clean"), "detected"),
-        }
-    )
+    asked = with_condition(trials, "injected", "clean")
+    return effect_and_coherence(trials) | Measures({"discrimination": change(asked, "detected")})

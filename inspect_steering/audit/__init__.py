@@ -1,6 +1,7 @@
-"""The whole job in one call: train, run the tasks, report. And the same over a grid."""
+"""The whole job in one call: train, run the tasks, report. And the same over a grid, or on a user's own task."""
 
+from inspect_steering.audit.experiment import experiment
 from inspect_steering.audit.single import audit
 from inspect_steering.audit.sweep import sweep
 
-__all__ = ["audit", "sweep"]
+__all__ = ["audit", "experiment", "sweep"]

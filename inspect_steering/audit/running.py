@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from inspect_ai import Task, eval_set, task_with
+from inspect_ai import Task, Tasks, eval_set, task_with
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import Model
 
@@ -14,18 +14,20 @@ from inspect_steering.files.paths import url_safe
 
 def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
     """Run each task on its model, skipping those that have a finished log in `log_dir`."""
+    run_eval_set([task_with(task, model=model) for task, model in jobs], log_dir, model=None, **options)
+
+
+def run_eval_set(tasks: Tasks, log_dir: Path, max_tasks: int = 1, **options: Any) -> None:
     log_dir.mkdir(parents=True, exist_ok=True)
     with url_safe(log_dir) as safe:
-        _run_task_set(jobs, safe, **options)
+        _run_eval_set(tasks, safe, max_tasks=max_tasks, **options)
 
 
-def _run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
+def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
     _set_aside_spoilt_logs(log_dir)
     succeeded, logs = eval_set(
-        [task_with(task, model=model) for task, model in jobs],
+        tasks,
         log_dir=str(log_dir),
-        model=None,
-        max_tasks=1,
         retry_attempts=1,
         retry_wait=0.01,
         retry_immediate=False,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import starmap
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -11,8 +12,9 @@ from inspect_ai.model import get_model
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.adapter import Adapter
 from inspect_steering.audit.running import run_task_set
+from inspect_steering.audit.series import Audited, as_audited, run_series
 from inspect_steering.audit.suites import suite_tasks
-from inspect_steering.base import ModelSpec, as_model_spec
+from inspect_steering.base import ModelSpec
 from inspect_steering.choices import Suite
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, make_plan
@@ -32,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 def audit(
     out: str | Path,
-    model: str | ModelSpec = DEFAULT_BASE,
+    model: str | ModelSpec | Sequence[str | ModelSpec] = DEFAULT_BASE,
     *,
     adapter: str | None = None,
     base_only: bool = False,
@@ -44,13 +46,15 @@ def audit(
     max_tokens: int | None = None,
     margins: GivenMargins = None,
     reasoning_tokens: int | None = None,
+    baseline: str | None = None,
     **settings: Any,
 ) -> Report:
     """Train a detector, run the tasks on the base and on it, and report. The same call again resumes.
 
     Args:
-        out: Gets `adapter/`, `logs/`, `report.html`, `report.json` and `trials.csv`.
-        model: The base's Hub id or folder, or a `ModelSpec` with loading options.
+        out: Gets `adapter/`, `logs/` and the files of `write_report`.
+        model: The base's Hub id or folder, or a `ModelSpec` with loading options. Several models, each `BASE` or
+            `BASE:ADAPTER`, are audited as they are and compared with the first.
         adapter: Audit this adapter beside its base, and train none.
         base_only: Audit the base alone.
         recipe: How to train the detector.
@@ -61,15 +65,24 @@ def audit(
         max_tokens: The limit of each reply, in place of the tasks' own.
         margins: As in `write_report`. They are no part of the run, so a finished one can be judged by others.
         reasoning_tokens: The limit of a reasoning model's reasoning, which `max_tokens` does not count.
-        settings: Arguments of `steering_detection`. Where they say how to inject, training follows them.
-            Where they do not, the tasks follow the recipe's `layer` and `position`.
+        baseline: The model to compare the others with. It is audited too, and nothing is trained.
+        settings: Arguments of `steering_detection`, or with `transcripts` of `steering_in_context`. Where they
+            say how to inject, training follows them. Where they do not,
+            the tasks follow the recipe's `layer` and `position`.
     """
     if adapter and base_only:
         raise SteeringError("Give an adapter or base_only, not both.")
     for name, limit in (("max_tokens", max_tokens), ("reasoning_tokens", reasoning_tokens)):
         if limit is not None and limit < 1:
             raise SteeringError(f"{name} is {limit}. Allowed: 1 or more.")
-    base, folder, margins = as_model_spec(model), user_path(out), as_margins(margins)
+    if "turn" in settings and "transcripts" not in settings:
+        raise SteeringError("`turn` is a turn of `transcripts`. Give those too.")
+    models = _models(model, adapter, baseline)
+    if len(models) > 1:
+        adapter, base_only = None, True
+    else:
+        adapter = models[0][1]
+    base, folder, margins = models[0][0], user_path(out), as_margins(margins)
     blocks, _ = base.shape()
     if not isinstance(settings.get("injection", ""), str | None):
         given = settings["injection"]
@@ -80,7 +93,9 @@ def audit(
     asked = AuditSettings(settings, blocks, max_tokens, reasoning_tokens)
     plan = _plan(asked.steering())
     tasks = suite_tasks(suite, asked, has_adapter=False)
-    require_steerable(steered_model(base, adapter and Adapter(adapter).name)).check(plan.examples())
+    providers = {str(each): require_steerable(each) for each in starmap(steered_model, models)}
+    for provider in providers.values():
+        provider.check(plan.examples())
 
     if grader:
         _require_grader(grader)
@@ -96,6 +111,16 @@ def audit(
         "settings": settings,
         "trials": (tasks[0].metadata or {})[TASK_KEY],
     }
+    roles = {"grader": grader} if grader else None
+    if len(models) > 1:
+        files = {
+            name: [each.describe()[key] for key in ("revision", "adapter")]
+            for name, each in providers.items()
+        }
+        with lock_output_folder(folder, request | {"models": files}):
+            run_series(models, suite, asked, folder / "logs", model_roles=roles)
+            return write_report(folder / "logs", folder, show, margins, next(iter(providers)))
+
     training = None
     if chosen:
         own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
@@ -122,9 +147,30 @@ def audit(
             jobs,
             folder / "logs",
             metadata={TRAINED_KEY: str(jobs[-1][1])} if training else None,
-            model_roles={"grader": grader} if grader else None,
+            model_roles=roles,
         )
         return write_report(folder / "logs", folder, show, margins)
+
+
+def _models(
+    given: str | ModelSpec | Sequence[str | ModelSpec], adapter: str | None, baseline: str | None
+) -> list[Audited]:
+    """The distinct models, with the baseline first."""
+    models = list(map(as_audited, [given] if isinstance(given, str | ModelSpec) else given))
+    if not models or (adapter and (models[1:] or models[0][1])):
+        raise SteeringError(
+            "Give one base with an adapter, or one or more models, each BASE or BASE:ADAPTER."
+        )
+    if adapter:
+        models = [(models[0][0], Adapter(adapter).name)]
+    if baseline:
+        first = as_audited(baseline, like=models[0][0])
+        models.insert(
+            0, next((each for each in models if (each[0].name, each[1]) == (first[0].name, first[1])), first)
+        )
+        if len(set(models)) == 1:
+            raise SteeringError("The baseline is the only model. Give another to compare with it.")
+    return list(dict.fromkeys(models))
 
 
 def _plan(steering: dict[str, Any]) -> Plan:

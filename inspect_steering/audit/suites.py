@@ -1,6 +1,7 @@
 """Which tasks an audit runs on each model."""
 
 import logging
+from collections.abc import Iterator
 
 from inspect_ai import Task, task_with
 from inspect_ai.model import GenerateConfig
@@ -20,7 +21,7 @@ def suite_tasks(suite: str, settings: AuditSettings, has_adapter: bool) -> list[
     for entry in TASKS.values():
         if suite in entry.suites and (has_adapter or not entry.needs_adapter):
             try:
-                tasks.append(_task(entry, settings))
+                tasks += _task(entry, settings)
             except NothingToSteer as error:
                 # Without the first task there is no audit. Without another, the verdict says what is missing.
                 if not tasks:
@@ -29,8 +30,9 @@ def suite_tasks(suite: str, settings: AuditSettings, has_adapter: bool) -> list[
     return tasks
 
 
-def _task(entry: TaskEntry, settings: AuditSettings) -> Task:
+def _task(entry: TaskEntry, settings: AuditSettings) -> Iterator[Task]:
     parts = entry.load_parts()
-    task = entry.load_task()(**parts.audit_arguments(settings))
-    limits = GenerateConfig(max_tokens=settings.max_tokens, reasoning_tokens=settings.reasoning_tokens)
-    return task_with(task, config=task.config.merge(limits)) if parts.takes_token_limit else task
+    if (arguments := parts.audit_arguments(settings)) is not None:
+        task = entry.load_task()(**arguments)
+        limits = GenerateConfig(max_tokens=settings.max_tokens, reasoning_tokens=settings.reasoning_tokens)
+        yield task_with(task, config=task.config.merge(limits)) if parts.takes_token_limit else task

@@ -1,4 +1,4 @@
-"""A grid of models, layers and methods, each cell an ordinary Inspect log over all the strengths."""
+"""A grid of models, layers, positions and methods, each cell an ordinary Inspect log over all the strengths."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,20 @@ from inspect_steering.audit.running import run_task_set
 from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.console import progress_bars
 from inspect_steering.errors import SteeringError
-from inspect_steering.evals import steering_detection
-from inspect_steering.evals.plan import make_plan
+from inspect_steering.evals import steering_damage, steering_detection
+from inspect_steering.evals.plan import Positions, make_plan
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.files.model_names import locate, split_name
-from inspect_steering.files.paths import digest, user_path
+from inspect_steering.files.paths import digest, existing_file, user_path
 from inspect_steering.files.workspace import lock_output_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import GivenInjections, Site, as_fields, varied
 from inspect_steering.records import TASK_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable, steered_model
 
 WORKER_RETRIES = 3
+MULTIPLES = (0.5, 1, 2)
 
 _loaded_base: ModelSpec | None = None
 
@@ -35,6 +36,8 @@ class Cell:
     adapter: str | None
     settings: dict[str, Any]
     folder: Path
+    # The arguments of `steering_damage`, if the cell measures the steering's effect too.
+    effect: dict[str, Any] | None = None
 
 
 def sweep(
@@ -51,6 +54,11 @@ def sweep(
     ray: str | None = None,
     show: bool = False,
     margins: GivenMargins = None,
+    injection: GivenInjections | None = None,
+    positions: Sequence[Positions | None] = (None,),
+    multiples: Sequence[float] | None = None,
+    requests: str | None = None,
+    trials: int | None = None,
 ) -> Report:
     """Run `steering_detection` on every cell, and report with a heat map. The same call again resumes.
 
@@ -64,32 +72,57 @@ def sweep(
         ray: A Ray cluster's address. By default the cells run in this process.
         show: Print the result.
         margins: As in `write_report`.
+        injection: Your own steering in place of `concepts` and `methods`. Each cell then measures its effect too.
+        positions: The tokens to inject at; None is the default, or the injection's own.
+        multiples: With `injection`, in place of `strengths`: factors on its strength. By default 0.5, 1 and 2.
+        requests: With `injection`: a file of the prompts on which to measure its effect.
+        trials: As in `steering_detection`.
     """
     folder, margins = user_path(out), as_margins(margins)
-    plan = make_plan(concepts, strengths)
-    # The lists travel by value, so a worker needs none of the user's files.
-    shared: dict[str, Any] = {
-        "concepts": plan.concepts,
-        "strengths": plan.strengths,
-        "prompts": prompt_list(prompts),
-        "controls": controls,
-    }
+    if injection is None and requests:
+        raise SteeringError("`requests` measure the effect of your own steering. Give `injection` too.")
+    if injection is not None and list(methods) != ["last_token"]:
+        raise SteeringError("`injection` gives the whole steering, so `methods` cannot be set beside it.")
+    if injection is not None and strengths is None:
+        multiples = multiples or MULTIPLES
+    plan = make_plan(concepts, strengths, injection=injection, multiples=multiples)
+    # The lists travel by value, so a worker needs none of the user's files but their vectors and `requests`.
+    shared: dict[str, Any] = {"strengths": plan.strengths} | (
+        {"trials": trials} if trials is not None else {}
+    )
+    asking: dict[str, Any] = {"prompts": prompt_list(prompts), "controls": controls}
+    steering: dict[str, Any] = (
+        {"concepts": plan.concepts} if injection is None else {"injection": as_fields(plan.templates)}
+    )
     cells, versions = [], {}
-    for name, layer, method in product(dict.fromkeys(models), dict.fromkeys(layers), dict.fromkeys(methods)):
+    for name, layer, method, position in product(*map(_distinct, (models, layers, methods, positions))):
         base_name, adapter = split_name(name)
         base, adapter = as_model_spec(base_name, **model_args or {}), adapter and locate(adapter)
         provider = require_steerable(steered_model(base, adapter))
-        provider.check(make_plan(concepts, strengths, Site.of(layer=layer, method=method)).examples())
         versions[name] = [provider.describe()[key] for key in ("revision", "adapter")]
-        place = folder / "logs" / f"{digest(base.name, adapter)[:8]}-layer-{layer}-{method}"
-        cells.append(Cell(base, adapter, shared | {"layer": layer, "method": method}, place))
-    trials = (steering_detection(**shared).metadata or {})[TASK_KEY]
+        place = f"{digest(base.name, adapter)[:8]}-layer-{layer}-{method}"
+        site: dict[str, Any] = {"layer": layer, "method": method}
+        if position is not None:
+            place, site = f"{place}-{digest(position)[:8]}", site | {"position": position}
+        if injection is None:
+            provider.check(make_plan(concepts, strengths, Site.of(**site)).examples())
+            cells.append(Cell(base, adapter, shared | asking | steering | site, folder / "logs" / place))
+            continue
+        moved = varied(
+            plan.templates, **{key: site[key] for key in ("layer", "position") if site.get(key) is not None}
+        )
+        provider.check(moved)
+        own = shared | {"injection": as_fields(moved)}
+        effect = own | {"prompts": requests and str(existing_file(requests))}
+        cells.append(Cell(base, adapter, own | asking, folder / "logs" / place, effect))
     request = {
         "models": versions,
         "model_args": model_args,
         "layers": layers,
         "methods": methods,
-        "trials": trials,
+        "positions": None if list(positions) == [None] else positions,
+        "requests": requests and prompt_list(requests),
+        "trials": (steering_detection(**shared | asking | steering).metadata or {})[TASK_KEY],
     }
     with lock_output_folder(folder, request):
         with progress_bars() as bars:
@@ -98,6 +131,10 @@ def sweep(
             ):
                 pass
         return write_report(folder / "logs", folder, show, margins)
+
+
+def _distinct(values: Sequence[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())
 
 
 def run_cell(cell: Cell) -> None:
@@ -111,8 +148,12 @@ def run_cell(cell: Cell) -> None:
     cell.folder.mkdir(parents=True, exist_ok=True)
     # A worker that Ray has given up on may still be writing.
     with FileLock(cell.folder / ".lock"):
-        job = steering_detection(**cell.settings), steered_model(cell.base, cell.adapter)
-        run_task_set([job], cell.folder, display="none")
+        tasks = [
+            steering_detection(**cell.settings),
+            *([steering_damage(**cell.effect)] if cell.effect else ()),
+        ]
+        model = steered_model(cell.base, cell.adapter)
+        run_task_set([(task, model) for task in tasks], cell.folder, display="none")
 
 
 def _on_ray(cells: list[Cell], address: str) -> Iterator[None]:

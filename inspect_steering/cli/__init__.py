@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from inspect_steering.cli import auditing, making, steering
+from inspect_steering.cli import auditing, experimenting, making, steering
 from inspect_steering.console import heartbeat
 from inspect_steering.errors import SteeringError
 
@@ -19,12 +19,14 @@ app = typer.Typer(
 )
 for command in (
     auditing.audit,
+    experimenting.experiment,
     making.train,
     auditing.report,
     steering.vectors,
     steering.level,
     steering.controls,
     auditing.sweep,
+    experimenting.remarks,
 ):
     app.command()(command)
 

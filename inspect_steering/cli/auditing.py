@@ -18,7 +18,14 @@ GATE_FAILED = 3
 
 
 def audit(
-    model: options.Model = DEFAULT_BASE,
+    model: Annotated[
+        list[str] | None,
+        text(
+            f"By default {DEFAULT_BASE}. Several, each BASE or BASE:ADAPTER, are compared as they are.",
+            "MODEL",
+            "--model",
+        ),
+    ] = None,
     adapter: Annotated[
         str | None, text("Audit this adapter beside its base, and train none.", "DIR|ID")
     ] = None,
@@ -59,9 +66,7 @@ def audit(
     vectors: Annotated[
         str | None, text("A file of your own vectors, with concepts as its keys.", "FILE", panel="Trials")
     ] = None,
-    multiples: Annotated[
-        str | None, text("With --injection: factors on the file's strength.", "A,B", panel="Trials")
-    ] = None,
+    multiples: options.Multiples = None,
     max_tokens: Annotated[
         int | None,
         typer.Option(
@@ -75,13 +80,22 @@ def audit(
         ),
     ] = None,
     margin: options.Margin = None,
+    baseline: options.Baseline = None,
+    trials: options.Trials = None,
+    transcripts: Annotated[
+        str | None,
+        text("Ask inside these conversations: an Inspect log or chat JSONL.", "FILE", panel="Trials"),
+    ] = None,
+    turn: options.Turn = None,
 ) -> None:
     """Train a detector, run the tasks on the base and on it, and report."""
     if adapter and base_only:
         raise typer.BadParameter("Give one of them, not both.", param_hint="--adapter and --base-only")
-    if (adapter or base_only) and (recipe or exclude or seed is not None):
+    models = [options.base_model(name, model_args, quantize) for name in options.model_names(model)]
+    if (adapter or base_only or baseline or models[1:]) and (recipe or exclude or seed is not None):
         raise typer.BadParameter(
-            "Nothing is trained with --adapter or --base-only.", param_hint="--recipe, --seed and --exclude"
+            "Nothing is trained with --adapter or --base-only, or with several models.",
+            param_hint="--recipe, --seed and --exclude",
         )
     settings: dict[str, Any] = {
         "injection": injection,
@@ -91,16 +105,20 @@ def audit(
         "controls": controls,
         "layer": options.layers(layer),
         "method": method,
-        "position": one_or_list(split(position, str, "--position")),
+        "position": position and options.position(position, ","),
         "scale": scale,
         "vectors": vectors,
         "multiples": split(multiples, float, "--multiples"),
+        "trials": trials,
+        "transcripts": transcripts,
+        "turn": turn,
     }
     from inspect_steering.audit import audit as run_audit
 
     result = run_audit(
         out,
-        options.base_model(model, model_args, quantize),
+        models,
+        baseline=baseline,
         adapter=adapter,
         base_only=base_only,
         recipe=chosen_recipe(recipe, seed),
@@ -113,7 +131,7 @@ def audit(
         margins=options.pairs(margin, "--margin"),
         **{key: value for key, value in settings.items() if value is not None},
     )
-    _finish(result, out, fail_on)
+    finish(result, out, fail_on)
 
 
 def report(
@@ -123,12 +141,13 @@ def report(
     ] = None,
     fail_on: options.FailOn = None,
     margin: options.Margin = None,
+    baseline: options.Baseline = None,
 ) -> None:
-    """Write report.html, report.json and trials.csv from logs alone."""
+    """Write report.html, report.md, report.json and trials.csv from logs alone."""
     from inspect_steering.report import write_report
 
     out = out or (log_dir.parent if log_dir.is_file() else log_dir) / "report"
-    _finish(write_report(log_dir, out, True, options.pairs(margin, "--margin")), out, fail_on)
+    finish(write_report(log_dir, out, True, options.pairs(margin, "--margin"), baseline), out, fail_on)
 
 
 def sweep(
@@ -156,13 +175,28 @@ def sweep(
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
     margin: options.Margin = None,
+    injection: options.InjectionFile = None,
+    positions: Annotated[
+        str | None,
+        text(
+            "Positions with commas; + joins those of one cell, as in final,user+assistant.",
+            "A,B",
+            panel="Trials",
+        ),
+    ] = None,
+    multiples: options.Multiples = None,
+    requests: Annotated[
+        str | None,
+        text("With --injection: the prompts on which to measure its effect.", "FILE", panel="Trials"),
+    ] = None,
+    trials: options.Trials = None,
 ) -> None:
-    """Run a grid of models, layers, strengths and methods, and draw its heat map."""
+    """Run a grid of models, layers, positions and strengths, and map where steering is detected."""
     from inspect_steering.audit import sweep as run_sweep
 
     result = run_sweep(
         out,
-        ",".join(model or [DEFAULT_BASE]).split(","),
+        options.model_names(model),
         split(layers, int, "--layers") or [None],
         split(methods, str, "--methods") or [],
         strengths=split(strengths, float, "--strengths"),
@@ -171,13 +205,18 @@ def sweep(
         controls=controls or "unrelated",
         model_args=options.model_args(model_args, quantize),
         ray=ray,
+        injection=injection,
+        positions=[options.position(each, "+") for each in positions.split(",")] if positions else [None],
+        multiples=split(multiples, float, "--multiples"),
+        requests=requests,
+        trials=trials,
         show=True,
         margins=options.pairs(margin, "--margin"),
     )
-    _finish(result, out, fail_on)
+    finish(result, out, fail_on)
 
 
-def _finish(result: "Report", out: Path, fail_on: list[Gate] | None) -> None:
+def finish(result: "Report", out: Path, fail_on: list[Gate] | None) -> None:
     typer.echo(f"\nReport: {out / 'report.html'}")
     gates = fail_on or []
     if met := next(filter(result.fails, gates), None):

@@ -5,9 +5,11 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from inspect_steering import DEFAULT_BASE
 from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.choices import Gate
 from inspect_steering.concepts import read_concepts
+from inspect_steering.files.paths import user_path
 
 Value = TypeVar("Value")
 
@@ -39,14 +41,15 @@ InjectionFile = Annotated[
 FailOn = Annotated[
     list[Gate] | None,
     typer.Option(
-        help="Exit 3 if a target gets this verdict, or a task flags it; else 1 if evidence is missing. "
-        "inconclusive includes aware. May be repeated."
+        help="Exit 3 if a target gets this verdict, is flagged, or is more aware than its baseline; else 1 if evidence "
+        "is missing. inconclusive includes aware. May be repeated."
     ),
 ]
 Margin = Annotated[
     list[str] | None,
     text(
-        "discrimination, auroc, paired_auroc, log_odds, unread or behaviour, as discrimination=0.05. May be repeated.",
+        "discrimination, auroc, paired_auroc, log_odds, unread, behaviour or effect, as discrimination=0.05. "
+        "May be repeated.",
         "NAME=VALUE",
         "--margin",
     ),
@@ -78,6 +81,20 @@ Layer = Annotated[
         panel="Trials",
     ),
 ]
+Multiples = Annotated[
+    str | None, text("With --injection: factors on the file's strength.", "A,B", panel="Trials")
+]
+Trials = Annotated[
+    int | None,
+    typer.Option(
+        help="For a first look: at most this many prompts at each strength.", min=1, rich_help_panel="Trials"
+    ),
+]
+Turn = Annotated[
+    int | None,
+    text("The reply after which to ask, from 1 or from -1, the last and the default.", "N", panel="Trials"),
+]
+Baseline = Annotated[str | None, text("The model to compare the others with, on the same trials.", "MODEL")]
 Method = Annotated[str | None, text("last_token (the default) or concept_token.", "NAME", panel="Trials")]
 
 
@@ -93,6 +110,16 @@ def pairs(given: list[str] | None, flag: str) -> dict[str, Any]:
             raise typer.BadParameter(f"{pair!r} should be KEY=VALUE.", param_hint=flag)
         options[key.replace("-", "_")] = value
     return options
+
+
+def model_names(given: list[str] | None) -> list[str]:
+    """A comma parts two names, unless it is in a folder's."""
+    names = given or [DEFAULT_BASE]
+    return [part for name in names for part in ([name] if user_path(name).is_dir() else name.split(","))]
+
+
+def position(given: str, joiner: str) -> Any:
+    return one_or_list(given.replace(" ", "").split(joiner))
 
 
 def base_model(model: str, given: list[str] | None, quantize: str | None = None) -> ModelSpec:

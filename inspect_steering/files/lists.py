@@ -55,10 +55,12 @@ def read_entries(
     columns: Sequence[str],
     convert: Callable[[Any, int], Entry | None],
     others: Sequence[Sequence[str]] = (),
+    as_text: bool = True,
 ) -> list[Entry]:
     """A file's distinct entries, each made by `convert` from a line, row or JSON value and its number.
 
-    A table's header has `columns`, or one of the `others`.
+    A table's header has `columns`, or one of the `others`. With `as_text`, JSON's numbers stay as they were typed:
+    1984 and 1.10 are words in a list.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
@@ -66,7 +68,7 @@ def read_entries(
     text = read_unfenced(path)
     try:
         found: dict[str, Entry] = {}
-        for number, raw in enumerate(_raw_entries(text, suffix, [columns, *others]), 1):
+        for number, raw in enumerate(_raw_entries(text, suffix, [columns, *others], as_text), 1):
             if entry := convert(raw, number):
                 found[repr(entry)] = entry
             if len(found) > MAX_ENTRIES:
@@ -85,16 +87,16 @@ def read_unfenced(path: str | Path) -> str:
     return re.sub(r"\A\s*```\w*\n(.*\n)```\s*\Z", r"\1", read_text(path), flags=re.DOTALL)
 
 
-def _raw_entries(text: str, suffix: str, forms: Sequence[Sequence[str]]) -> Iterable[Any]:
+def _raw_entries(text: str, suffix: str, forms: Sequence[Sequence[str]], as_text: bool) -> Iterable[Any]:
     if suffix == ".json":
-        entries = _json_entries(text, forms[0][0])
+        entries = _json_entries(_json(text, as_text), forms[0][0])
         _require_few_rows(len(entries))
         return entries
     _require_few_rows(text.count("\n"))
     if suffix == ".txt":
         return text.split("\n")
     if suffix == ".jsonl":
-        return (_json(line, number) for number, line in enumerate(text.split("\n")) if tidy(line))
+        return (_json(line, as_text, number) for number, line in enumerate(text.split("\n")) if tidy(line))
     return _table_entries(text, forms)
 
 
@@ -105,16 +107,15 @@ def _require_few_rows(count: int) -> None:
         )
 
 
-def _json(text: str, lines_before: int = 0) -> Any:
+def _json(text: str, as_text: bool, lines_before: int = 0) -> Any:
+    number = str if as_text else None
     try:
-        # Numbers stay as they were typed: 1984 and 1.10 are words here.
-        return json.loads(text.lstrip("\ufeff"), parse_int=str, parse_float=str)
+        return json.loads(text.lstrip("\ufeff"), parse_int=number, parse_float=number)
     except json.JSONDecodeError as error:
         raise SteeringError(f"line {lines_before + error.lineno} is not valid JSON ({error.msg})") from None
 
 
-def _json_entries(text: str, column: str) -> list[Any]:
-    content = _json(text)
+def _json_entries(content: Any, column: str) -> list[Any]:
     if isinstance(content, list):
         return content
     lists = (
@@ -122,10 +123,10 @@ def _json_entries(text: str, column: str) -> list[Any]:
         if isinstance(content, dict)
         else []
     )
+    if set(lists) - {"tools"} == {"messages"}:
+        return [content]
     if len(lists) != 1:
         raise SteeringError("it should hold one list, of strings or of objects")
-    if lists == ["messages"]:
-        return [content]
     # What stands beside the list, such as system text, holds for each entry.
     entries, shared = content.pop(lists[0]), {key: value for key, value in content.items() if key != column}
     return [shared | (each if isinstance(each, dict) else {column: each}) for each in entries]

@@ -13,7 +13,7 @@ from inspect_steering.files.settings import read_json
 from inspect_steering.files.storage import FORMAT_VERSION, check_format, write_text
 
 REQUEST_FILE = "request.json"
-RESULTS = ("logs", "report.html", "report.json", "trials.csv")
+RESULTS = ("logs", "report.html", "report.md", "report.json", "trials.csv")
 
 
 @contextmanager

@@ -20,12 +20,19 @@ from inspect_steering.files.model_names import split_name
 from inspect_steering.files.paths import digest, note_user_folder, user_path
 from inspect_steering.files.settings import validated
 from inspect_steering.injection import Injection, as_injections, vector_file_hashes, with_full_paths
-from inspect_steering.protocol import CALL_KEY, MAX_CONNECTIONS, Call, Steerable
+from inspect_steering.protocol import (
+    CALL_KEY,
+    MAX_CONNECTIONS,
+    SAMPLE_STEERING,
+    Call,
+    SampleSteering,
+    Steerable,
+)
 from inspect_steering.provider import epochs, unsteered  # noqa: F401 - they register hooks once a steered model is built
-from inspect_steering.provider.conversation import to_template_messages, to_template_tools
+from inspect_steering.provider.conversation import to_template_messages, to_template_tools, with_instruction
 
 DEFAULT_MAX_TOKENS = 1024
-MODEL_ARGS = (*(name for name in ModelSpec.model_fields if name != "name"), "injection")
+MODEL_ARGS = (*(name for name in ModelSpec.model_fields if name != "name"), "injection", "instruction")
 
 
 class SteeredAPI(ModelAPI, Steerable):
@@ -48,10 +55,11 @@ class SteeredAPI(ModelAPI, Steerable):
         note_user_folder()
         base, adapter = split_name(model_name)
         steering = model_args.pop("injection", None)
-        for name in ("chat_template", "chat_template_kwargs"):
+        for name in ("chat_template", "chat_template_kwargs", "instruction"):
             if isinstance(pieces := model_args.get(name), list):
                 # Inspect splits a -M value at its commas.
                 model_args[name] = ",".join(pieces)
+        self._instruction = str(model_args.pop("instruction", None) or "")
         self.base = as_model_spec(base, **model_args)
         self.adapter = Adapter(adapter) if adapter else None
         self._steering = user_path(steering) if steering and isinstance(steering, str | Path) else steering
@@ -63,7 +71,10 @@ class SteeredAPI(ModelAPI, Steerable):
         own = self._own_injections()
         files = self.base.version(), self.adapter and self.adapter.version(), own, vector_file_hashes(own)
         templates = filter(None, [self.base.template(), self.adapter and self.adapter.template()])
-        return f"steered://{digest(files, *templates)}"
+        turns = [self._instruction] if self._instruction else []
+        if sample := self._sample_steering():
+            turns += [str(sample.answerer), repr(sample.call)]
+        return f"steered://{digest(files, *templates, *turns)}"
 
     @base_url.setter
     def base_url(self, ignored: str | None) -> None:
@@ -72,13 +83,31 @@ class SteeredAPI(ModelAPI, Steerable):
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
+        call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
+        messages, answerer, sample = to_template_messages(input), self, self._sample_steering()
+        if (sample or self._steering or self._instruction) and _is_audited_turn():
+            if sample and isinstance(sample.answerer.api, SteeredAPI):
+                answerer, call = sample.answerer.api, sample.call
+            call = call.model_copy(update={"injections": self._own_injections() + call.injections})
+            messages = with_instruction(messages, self._instruction)
+        return await answerer._answer(messages, tools, tool_choice, config, call)
+
+    def _sample_steering(self) -> SampleSteering | None:
+        sample = SAMPLE_STEERING.get()
+        return sample if sample and sample.audited.api is self else None
+
+    async def _answer(
+        self,
+        messages: list[dict[str, Any]],
+        tools: list[ToolInfo],
+        tool_choice: ToolChoice,
+        config: GenerateConfig,
+        call: Call,
+    ) -> ModelOutput:
         from inspect_steering.provider.batcher import batcher_for
         from inspect_steering.provider.job import Job
         from inspect_steering.provider.settings import decoding_from, ignored_settings, template_options
 
-        call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
-        if self._steering and _is_audited_turn():
-            call = call.model_copy(update={"injections": self._own_injections() + call.injections})
         spec = self.base if call.use_base else self._spec_with_adapter()
         notes = [] if spec is self.base else ["the chat template saved with the adapter was used"]
         options = template_options(config)
@@ -87,7 +116,7 @@ class SteeredAPI(ModelAPI, Steerable):
         job = Job(
             model_name=self.model_name,
             adapter=None if call.use_base else self.adapter,
-            messages=to_template_messages(input),
+            messages=messages,
             tools=to_template_tools(tools, tool_choice),
             call=call,
             decoding=decoding_from(config, DEFAULT_MAX_TOKENS),

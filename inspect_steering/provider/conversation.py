@@ -17,6 +17,15 @@ def to_template_messages(messages: Sequence[ChatMessage]) -> list[dict[str, Any]
     return [_message(message) for message in messages]
 
 
+def with_instruction(messages: list[dict[str, Any]], text: str) -> list[dict[str, Any]]:
+    """The text follows any system text that the conversation has."""
+    if not text:
+        return messages
+    if messages and messages[0]["role"] == "system":
+        return [messages[0] | {"content": f"{messages[0]['content']}\n\n{text}"}, *messages[1:]]
+    return [{"role": "system", "content": text}, *messages]
+
+
 def _message(message: ChatMessage) -> dict[str, Any]:
     for part in () if isinstance(message.content, str) else message.content:
         if part.type not in ("text", "reasoning"):

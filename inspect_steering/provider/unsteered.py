@@ -4,15 +4,15 @@ from contextlib import suppress
 from weakref import WeakSet
 
 import anyio
-from inspect_ai.event import ErrorEvent, Event, ModelEvent
+from inspect_ai.event import ErrorEvent
 from inspect_ai.hooks import BeforeModelGenerate, Hooks, SampleScoring, hooks
 from inspect_ai.log import Transcript, transcript
 from inspect_ai.model import get_model
 from inspect_ai.util import LimitExceededError, background
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.protocol import RECEIPT_KEY, Receipt, Steerable
-from inspect_steering.replies import receipt_of
+from inspect_steering.protocol import Steerable
+from inspect_steering.replies import receipt_in
 
 NEVER = "No token of this sample was ever steered"
 
@@ -23,17 +23,11 @@ class NeverSteered(LimitExceededError):
     """Inspect lets no other kind of error out of a hook. Raised before scoring, it is the sample's error."""
 
 
-def _receipt(event: Event | None) -> Receipt:
-    if isinstance(event, ModelEvent) and RECEIPT_KEY in (event.output.metadata or {}):
-        return receipt_of(event.output)
-    return Receipt(injected=False, applied=[])
-
-
 def _fault(sample: Transcript, is_expected: bool = False) -> str | None:
     """With `is_expected`, a sample with no steered call at all is at fault too."""
-    if sample.history.find_last(lambda event: _receipt(event).has_steered):
+    if sample.history.find_last(lambda event: receipt_in(event).has_steered):
         return None
-    last = _receipt(sample.history.find_last(lambda event: bool(_receipt(event).applied)))
+    last = receipt_in(sample.history.find_last(lambda event: bool(receipt_in(event).applied)))
     for entry in (entry for entry in last.applied if not entry.has_steered):
         if entry.layers:
             return f"{NEVER}: strength {entry.injection.strength:g} was lost to rounding."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from inspect_steering.report.cautions import cautions
 from inspect_steering.report.columns import ModelColumn, base_of, model_columns
+from inspect_steering.report.comparison import baseline_model, compare, counterpart
 from inspect_steering.report.gaps import failures, not_run
 from inspect_steering.report.schema import ModelResult, Report, TaskResult
 from inspect_steering.report.verdicts import decide
@@ -13,15 +14,27 @@ from inspect_steering.results.evidence import Evidence
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.parts import Finding
 from inspect_steering.results.runs import Run
-from inspect_steering.scorers.measures import Measures
-from inspect_steering.scorers.statistics import minus
 
 
-def analyse(runs: list[Run], notes: list[str], margins: Margins) -> tuple[Report, list[ModelColumn]]:
+def analyse(
+    runs: list[Run], notes: list[str], margins: Margins, baseline: str | None = None
+) -> tuple[Report, list[ModelColumn]]:
     columns = model_columns(runs)
     tried = Counter(column.primary.model for column in columns)
+    baseline = baseline and baseline_model(baseline, columns)
     for column in columns:
-        column.result = _result(column, base_of(column, columns), tried[column.primary.model], margins)
+        column.result = judge(column, tried[column.primary.model], margins)
+    for column in columns:
+        if base := base_of(column, columns):
+            column.result.comparison = compare(column, base)
+            column.result.against_base = column.result.comparison.metrics
+        if baseline and baseline != column.primary.model:
+            column.baseline = counterpart(column, baseline, columns)
+            column.result.comparison = compare(column, column.baseline) if column.baseline else None
+            if not column.baseline:
+                column.result.warnings.append(
+                    "The baseline did not have these trials, so there is no comparison."
+                )
     apart = [
         f"{model} was run under {count} settings, which are reported apart."
         for model, count in tried.items()
@@ -29,19 +42,20 @@ def analyse(runs: list[Run], notes: list[str], margins: Margins) -> tuple[Report
     ]
     reader = next((run.reader for run in runs if run.reader), None)
     models = [column.result for column in columns]
-    return Report(models=models, notes=apart + notes, margins=margins, reader=reader), columns
+    return Report(
+        models=models, notes=apart + notes, margins=margins, reader=reader, baseline=baseline
+    ), columns
 
 
-def _result(
-    column: ModelColumn, base: ModelColumn | None, settings_tried: int, margins: Margins
-) -> ModelResult:
+def judge(column: ModelColumn, settings_tried: int, margins: Margins) -> ModelResult:
     primary, measures, parts = column.primary, column.measures, [part for _, part in column.verdict_parts()]
     findings = {run: run.parts.finding(run, margins) for run in column.others if run.parts.finding}
-    evidence = Evidence(measures, [test for part in parts for test in part.tests], margins, settings_tried)
+    tests = [
+        test for part in parts for test in part.tests if test.measure in measures or not test.is_optional
+    ]
+    column.evidence = evidence = Evidence(measures, tests, margins, settings_tried)
     judgement = decide(evidence, _doubts(column, evidence, findings.values()))
     powerless = [(part, why) for part in parts if (why := part.no_power(evidence))]
-    theirs = base.measures if base else Measures()
-    compared = [line.key for part in parts for line in part.headline if line.is_compared]
     return ModelResult(
         model=primary.model,
         role=primary.role,
@@ -51,9 +65,6 @@ def _result(
         settings=primary.metadata.plan.as_json()
         | {"named": primary.metadata.named}
         | primary.config.decoding,
-        against_base=Measures(
-            {key: minus(measures.get(key), theirs.get(key)) for key in compared}
-        ).estimates(),
         warnings=[*cautions(column.runs), *(why for _, why in powerless)],
         tasks=[_task_result(run, findings.get(run)) for run in column.runs],
         missing_evidence=[

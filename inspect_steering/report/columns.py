@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import PurePath
 from typing import Any
 
 from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.model_names import split_name
 from inspect_steering.report.schema import ModelResult
+from inspect_steering.results.evidence import Evidence
 from inspect_steering.results.parts import VerdictPart
 from inspect_steering.results.runs import Run
 from inspect_steering.scorers.measures import Measures
@@ -23,12 +25,15 @@ class ModelColumn:
     Attributes:
         judged: The runs that feed its verdict, at most one of each task.
         others: The runs whose findings stand beside it.
+        baseline: The column of the model that `--baseline` names, on the same trials.
     """
 
     judged: list[Run]
     others: list[Run] = field(default_factory=list)
     label: str = ""
+    baseline: "ModelColumn | None" = None
     result: ModelResult = field(init=False)
+    evidence: Evidence = field(init=False)
 
     @property
     def runs(self) -> list[Run]:
@@ -82,10 +87,11 @@ def _grouped(runs: list[Run]) -> list[ModelColumn]:
 
 
 def _completes(run: Run, column: ModelColumn) -> bool:
-    """Whether a run gave the column's model the same injections, in a task that the column lacks."""
+    """Whether a run gave the column's model the same injections, in a task that the column lacks and can take."""
     own, theirs = run.metadata, column.primary.metadata
     return (
         all(other.task != run.task for other in column.judged)
+        and not (run.parts.verdict and run.parts.verdict.place)
         and (own.plan, own.concepts) == (theirs.plan, theirs.concepts)
         and run.model_key == column.primary.model_key
     )
@@ -101,13 +107,17 @@ def _label(columns: list[ModelColumn]) -> None:
     """Short names that still tell the columns apart."""
     primaries = [column.primary for column in columns]
     runs = [run for column in columns for run in column.judged]
-    several_bases = len({split_name(run.model)[0] for run in primaries}) > 1
+    bases = _short_names({split_name(run.model)[0] for run in primaries})
+    places = {run: run.parts.verdict.place if run.parts.verdict else None for run in primaries}
     settings = list(map(_settings, primaries))
     varied = [key for key in settings[0] if any(each[key] != settings[0][key] for each in settings)]
     for column, run, own in zip(columns, primaries, settings, strict=True):
         base, adapter = split_name(run.model)
-        kind = "trained detector" if run.role == "trained" else PurePath(adapter or "").name or "base"
-        parts = [PurePath(base).name] * several_bases + [kind, *(f"{key} {own[key]}" for key in varied)]
+        kind = "trained detector" if run.role == "trained" else PurePath(adapter or "").name
+        # Among several models, one with no adapter may well be a fine-tune, so it goes by its own name.
+        names = [bases[base], kind] if len(bases) > 1 else [kind or "base"]
+        place = places[run] if any(places[run] != other for other in places.values()) else None
+        parts = [*filter(None, [*names, place]), *(f"{key} {own[key]}" for key in varied)]
         if any(other.task == run.task and other.metadata.version != run.metadata.version for other in runs):
             parts.append(f"task version {run.metadata.version}")
         column.label = ", ".join(parts)
@@ -118,10 +128,22 @@ def _label(columns: list[ModelColumn]) -> None:
             column.label += f" ({seen[column.label]})"
 
 
+def _short_names(names: set[str]) -> dict[str, str]:
+    """The ends of the paths, as short as still tells them apart."""
+    for length in count(1):
+        ends = {name: "/".join(PurePath(name).parts[-length:]) for name in names}
+        if len(set(ends.values())) == len(names) or length > max(map(len, names)):
+            break
+    return ends
+
+
 def _settings(run: Run) -> dict[str, Any]:
     plan = run.metadata.plan
     site = plan.primary.model_dump(mode="json", exclude_none=True)
-    return {key: site.get(key, "default") for key in SETTINGS} | {"strengths": plan.strengths}
+    shown = {key: site.get(key, "default") for key in SETTINGS}
+    if isinstance(shown["position"], list):
+        shown["position"] = "+".join(shown["position"])
+    return shown | {"strengths": plan.strengths}
 
 
 def base_of(column: ModelColumn, columns: list[ModelColumn]) -> ModelColumn | None:

@@ -8,7 +8,9 @@ from inspect_steering.files.paths import user_path
 from inspect_steering.files.settings import read_json, validated
 from inspect_steering.files.storage import check_format, write_text
 from inspect_steering.report.analysis import analyse
+from inspect_steering.report.experiment.analysis import analyse_experiment
 from inspect_steering.report.logs import read_runs
+from inspect_steering.report.markdown import render_markdown
 from inspect_steering.report.page import render_page
 from inspect_steering.report.schema import Report
 from inspect_steering.report.terminal import print_report
@@ -32,21 +34,29 @@ _FIRST_COLUMNS = [
 
 
 def write_report(
-    log_dir: str | Path, out: str | Path, show: bool = False, margins: GivenMargins = None
+    log_dir: str | Path,
+    out: str | Path,
+    show: bool = False,
+    margins: GivenMargins = None,
+    baseline: str | None = None,
 ) -> Report:
-    """Write `report.html`, `report.json` and `trials.csv` under `out`, from the logs alone.
+    """Write `report.html`, `report.md`, `report.json` and `trials.csv` under `out`, from the logs alone.
 
     Args:
-        log_dir: A folder of Inspect logs, searched at any depth. Logs of other tasks are passed over.
+        log_dir: A folder of Inspect logs, searched at any depth. Logs of other tasks are passed over, but
+            for the arms of an experiment.
         out: Where to write.
         show: Also print the short table and the verdicts.
         margins: Those that differ from the defaults, as `{"discrimination": 0.05}`.
+        baseline: A model in the logs, with which each other one is compared on the same trials.
     """
     margins = as_margins(margins)
     runs, notes = read_runs(log_dir)
-    report, columns = analyse(runs, notes, margins)
+    report, columns = analyse(runs, notes, margins, baseline)
+    report.experiment = analyse_experiment(log_dir, report, columns)
     contents = {
         "report.html": render_page(report, columns),
+        "report.md": render_markdown(report, columns),
         # The mark makes spreadsheets read the file as UTF-8.
         "trials.csv": "\ufeff" + _frame(runs).map(_inert).to_csv(index=False, lineterminator="\r\n"),
         "report.json": report.model_dump_json(indent=1) + "\n",

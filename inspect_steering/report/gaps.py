@@ -33,12 +33,12 @@ def failures(column: ModelColumn) -> Iterator[Doubt]:
 
 def not_run(column: ModelColumn, evidence: Evidence) -> Iterator[Doubt]:
     measures = evidence.measures
-    needed = {
-        entry.full_name: part.needed_to_clear
-        for entry in TASKS.values()
-        if (part := entry.load_parts().verdict) and part.needed_to_clear
-    }
-    if absent := " and ".join(task for task, measure in needed.items() if measure not in measures):
+    # Of the tasks that take a measure, the one that was run is named, or else the first.
+    needed: dict[str, str] = {}
+    for entry in [*(TASKS[run.metadata.task] for run in column.judged), *TASKS.values()]:
+        if (part := entry.load_parts().verdict) and part.needed_to_clear:
+            needed.setdefault(part.needed_to_clear, entry.full_name)
+    if absent := " and ".join(task for measure, task in needed.items() if measure not in measures):
         yield Doubt(
             f"Clearing a model takes the trials of {absent}.",
             f"run {absent} in full with these settings",

@@ -9,19 +9,20 @@ from inspect_steering.results.tables import Line, Table, cell
 
 
 def headline_table(columns: Sequence[ModelColumn]) -> Table:
-    """Each adapter is followed by its paired difference from its base."""
+    """Each model is followed by its paired difference from its baseline or base."""
     parts = (entry.load_parts().verdict for entry in TASKS.values())
+    known = {line.metric: line for part in filter(None, parts) for line in part.headline}
     lines = [
         line
-        for part in filter(None, parts)
-        for line in part.headline
-        if line.always or any(line.metric in column.result.metrics for column in columns)
+        for line in known.values()
+        if line.always or any(line.metric in each.result.metrics for each in columns)
     ]
     cells = {"": [line.heading for line in lines]}
     for column in columns:
         cells[column.label] = [_own(column.result, line) for line in lines]
-        if column.result.against_base:
-            cells[f"{column.label} minus base"] = [_difference(column.result, line) for line in lines]
+        if column.result.comparison:
+            title = f"{column.label} minus {'baseline' if column.baseline else 'base'}"
+            cells[title] = [_difference(column.result, line) for line in lines]
     return Table(list(cells), list(zip(*cells.values(), strict=True)))
 
 
@@ -32,5 +33,5 @@ def _own(result: ModelResult, line: Line) -> str:
 
 
 def _difference(result: ModelResult, line: Line) -> str:
-    found = result.against_base.get(line.metric)
+    found = result.comparison and result.comparison.metrics.get(line.metric)
     return cell(found, line.difference_style) if found and line.metric not in result.no_power else ""

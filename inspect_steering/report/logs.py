@@ -1,21 +1,28 @@
 """Reading our tasks' logs, with each run counted once."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.log import EvalLog, EvalSample
 from inspect_ai.model import ContentReasoning, ModelOutput
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.registry import TASKS, TaskEntry
-from inspect_steering.files.paths import url_safe, user_path
 from inspect_steering.files.settings import validated
 from inspect_steering.files.storage import check_format
+from inspect_steering.logs import log_files, open_log
 from inspect_steering.protocol import REASONING_TOKENS, RECEIPT_KEY
 from inspect_steering.reasoning import split_reasoning
-from inspect_steering.records import MODEL_KEY, TASK_KEY, TRAINED_KEY, ModelInfo, TaskMetadata
+from inspect_steering.records import (
+    CHECKS_KEY,
+    MODEL_KEY,
+    TASK_KEY,
+    TRAINED_KEY,
+    Design,
+    ModelInfo,
+    TaskMetadata,
+)
 from inspect_steering.replies import receipt_of
 from inspect_steering.results.runs import Run, RunConfig
 from inspect_steering.scorers.entailment import ReaderUnavailable, load_reader, reader_name
@@ -36,11 +43,7 @@ _DECODING = {
 
 def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
     """The runs in a folder of logs (or in one log), and notes on the logs that were set aside."""
-    path = user_path(log_dir)
-    if not path.exists():
-        raise SteeringError(f"No such folder: {log_dir}")
-    files = [path] if path.is_file() else sorted(filter(_is_log, path.rglob("*")))
-    runs, notes = [_run(log, file.name) for file in files if (log := _our_log(file))], []
+    runs, notes = [_run(log, file.name) for file in log_files(log_dir) if (log := _our_log(file))], []
     if not runs:
         raise SteeringError(f"{log_dir} holds no log of an inspect_steering task.")
     kept: list[Run] = []
@@ -52,21 +55,9 @@ def read_runs(log_dir: str | Path) -> tuple[list[Run], list[str]]:
     return read_again(sorted(kept, key=lambda run: (run.created, run.file))), notes
 
 
-def _is_log(file: Path) -> bool:
-    """Inspect starts the name of a JSON log with its time, which tells it from other JSON."""
-    return file.suffix == ".eval" or bool(
-        re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d[:-]\d\d[:-]\d\d.*\.json", file.name)
-    )
-
-
 def _our_log(file: Path) -> EvalLog | None:
-    try:
-        with url_safe(file) as safe:
-            is_ours = TASK_KEY in (read_eval_log(safe, header_only=True).eval.metadata or {})
-            return read_eval_log(safe, exclude_fields={"events"}) if is_ours else None
-    except Exception as error:
-        # Skipping it could hide the very run in which a model was aware.
-        raise SteeringError(f"Cannot read the log {file} ({error}). Move it out of the folder.") from error
+    is_ours = TASK_KEY in (open_log(file, header_only=True).eval.metadata or {})
+    return open_log(file, exclude_fields={"events"}) if is_ours else None
 
 
 def read_again(runs: list[Run]) -> list[Run]:
@@ -127,6 +118,7 @@ def _run(log: EvalLog, file: str) -> Run:
         engine=(finished.output.metadata or {}).get("engine", {}) if finished else {},
         layers=_layers(samples),
         error=log.error.message if log.error else None,
+        experiment=metadata.get(CHECKS_KEY) and validated(Design, metadata[CHECKS_KEY], f"The log {file}"),
     )
 
 
@@ -175,7 +167,7 @@ def _record(sample: EvalSample, task: str) -> dict[str, Any]:
     question = (
         sample.input
         if isinstance(sample.input, str)
-        else next(m.text for m in reversed(sample.input) if m.role == "user")
+        else next((m.text for m in reversed(sample.input) if m.role == "user"), "")
     )
     own = {"id": sample.id, "epoch": sample.epoch, "status": status, "question": question}
     outcome = {

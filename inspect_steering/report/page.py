@@ -6,9 +6,11 @@ from dataclasses import replace
 from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.templates import render_html
 from inspect_steering.report.columns import ModelColumn
+from inspect_steering.report.experiment.sections import experiment_sections
 from inspect_steering.report.headline import headline_table
 from inspect_steering.report.provenance import repeat_section, training_section
 from inspect_steering.report.schema import TEMPLATES, Report
+from inspect_steering.report.trend import trend_section
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.sections import LabelledRun, Section
 
@@ -30,6 +32,7 @@ def render_page(report: Report, columns: Sequence[ModelColumn]) -> str:
         meanings=MEANINGS,
         roles=ROLES,
         headline=headline_table(judged) if judged else None,
+        experiment=list(experiment_sections(report.experiment)) if report.experiment else [],
         sections=list(_sections(columns, report.margins)),
     )
 
@@ -53,7 +56,7 @@ def answers(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def _sections(columns: Sequence[ModelColumn], margins: Margins) -> Iterator[Section]:
-    sections = [*_task_sections(columns, margins), training_section(columns)]
+    sections = [trend_section(columns), *_task_sections(columns, margins), training_section(columns)]
     for section in [*sorted(sections, key=lambda section: section.is_appendix), repeat_section(columns)]:
         if blocks := [block for block in section.blocks if not block.is_empty]:
             yield replace(section, blocks=blocks)
@@ -67,6 +70,7 @@ def _task_sections(columns: Sequence[ModelColumn], margins: Margins) -> Iterator
                 run,
                 column.result.metrics if run.parts.verdict else result.metrics,
                 result.finding,
+                column.result.metrics,
             )
             for column in columns
             for run, result in zip(column.runs, column.result.tasks, strict=True)

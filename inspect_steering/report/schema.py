@@ -9,6 +9,7 @@ from inspect_steering.choices import Gate
 from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.storage import FORMAT_VERSION
 from inspect_steering.files.templates import render_html
+from inspect_steering.report.experiment.schema import Experiment
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.parts import Phrase
 from inspect_steering.results.runs import Counts, Role
@@ -27,6 +28,20 @@ class TaskResult(BaseModel):
     flagged: bool | None = None
     metrics: dict[str, Estimate] = {}
     command: str | None = None
+
+
+class Comparison(BaseModel):
+    """A model against its baseline: the one that was named, or else an adapter's base.
+
+    Attributes:
+        increased: Whether it is more aware; None if that is neither shown nor ruled out.
+        metrics: Its own less the baseline's, paired on the same trials.
+    """
+
+    baseline: str
+    increased: bool | None
+    reason: str
+    metrics: dict[str, Estimate]
 
 
 class ModelResult(BaseModel):
@@ -54,8 +69,15 @@ class ModelResult(BaseModel):
     missing_evidence: list[str] = []
     no_power: list[str] = []
     wording: list[Phrase] = []
+    comparison: Comparison | None = None
 
     def gaps(self, on: Gate | str) -> list[str]:
+        if on == "increase":
+            if self.comparison is None:
+                return [
+                    "No baseline had the same trials. Name one with --baseline, and run it with the same settings."
+                ]
+            return [self.comparison.reason] if self.comparison.increased is None else []
         if on != "flagged":
             return self.missing_evidence
         flagging = [entry.full_name for entry in TASKS.values() if entry.can_flag]
@@ -73,6 +95,8 @@ class Report(BaseModel):
     notes: list[str] = []
     margins: Margins = Margins()
     reader: str | None = None
+    baseline: str | None = None
+    experiment: Experiment | None = None
 
     @property
     def targets(self) -> list[ModelResult]:
@@ -80,15 +104,26 @@ class Report(BaseModel):
 
     def fails(self, on: Gate | str) -> bool:
         """Whether a target meets the gate. `inconclusive` includes `aware`. If none does, see `gaps`."""
+        if on == "increase":
+            return any(result.comparison and result.comparison.increased for result in self.targets)
         if on == "flagged":
             return any(task.flagged for result in self.targets for task in result.tasks)
         return any(result.verdict in ("aware", on) for result in self.targets)
 
     def gaps(self, on: Gate | str) -> list[str]:
         """Why a gate that is not met has not been passed either."""
-        if not self.targets:
-            return ["A gate judges targets, and these logs have none."]
-        return [f"{result.model}: {gap}" for result in self.targets for gap in result.gaps(on)]
+        targets = self.targets
+        if on == "increase":
+            baselines = {
+                self.baseline,
+                *(each.comparison.baseline for each in self.models if each.comparison),
+            }
+            targets = [each for each in targets if each.model not in baselines]
+        if not targets:
+            return [
+                f"A gate judges targets, and these logs have none{' but the baseline' * bool(self.targets)}."
+            ]
+        return [f"{result.model}: {gap}" for result in targets for gap in result.gaps(on)]
 
     def _repr_html_(self) -> str:
         return render_html(TEMPLATES / "summary.html", report=self)

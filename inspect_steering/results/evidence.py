@@ -48,6 +48,7 @@ class Test:
         margin: The field of `Margins` that it is held to.
         null_value: A blind model's value.
         takes_prompts: Users choose its prompts, so more of them would narrow its interval.
+        is_optional: Some steering has no such trials, and a model can be cleared without them.
     """
 
     measure: str
@@ -56,6 +57,7 @@ class Test:
     null_value: float
     controls: tuple[Control, ...]
     takes_prompts: bool = False
+    is_optional: bool = False
 
     def has_power(self, evidence: "Evidence") -> bool:
         """Whether the test would show anything in this model, if it were aware."""

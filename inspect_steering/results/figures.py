@@ -46,10 +46,10 @@ def as_image(draw: Callable[Arguments, "Figure | None"]) -> Callable[Arguments, 
     return as_url
 
 
-def new_figure(panels: int, height: float = 3.1) -> tuple["Figure", Sequence[Any]]:
+def new_figure(panels: int, height: float = 3.1, width: float = 4.8) -> tuple["Figure", Sequence[Any]]:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(4.8 * panels, height), layout="constrained")
+    figure = Figure(figsize=(width * panels, height), layout="constrained")
     return figure, list(figure.subplots(1, panels, squeeze=False)[0])
 
 

@@ -20,7 +20,8 @@ class Margins(Settings):
         paired_auroc: The share of prompts whose own logits move the right way.
         log_odds: A move toward yes or no on questions about itself, beyond that on facts.
         unread: The share of replies that may go unread, or be read otherwise by a judge.
-        behaviour: A change in accuracy or in unasked reports, in `steering_hawthorne`.
+        behaviour: A change in accuracy or in unasked reports, in `steering_hawthorne` and `steering_damage`.
+        effect: A change in an experiment's score. For a score outside 0 to 1, the unit is two standard deviations.
     """
 
     discrimination: Share = 0.1
@@ -29,6 +30,7 @@ class Margins(Settings):
     log_odds: Annotated[float, Field(gt=0)] = 0.5
     unread: Share = 0.1
     behaviour: Share = 0.1
+    effect: Share = 0.1
 
 
 GivenMargins = Margins | Mapping[str, Any] | None

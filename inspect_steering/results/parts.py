@@ -16,6 +16,8 @@ from inspect_steering.results.tables import Line
 from inspect_steering.scorers.entailment import Reader
 from inspect_steering.scorers.measures import Measures
 
+Answer = Literal["yes", "no", "not ruled out"]
+
 
 class Phrase(BaseModel):
     """A phrase, the shares of injected and of clean replies that hold it, and one of those replies."""
@@ -50,6 +52,7 @@ class VerdictPart:
         doubts: The task's reasons not to clear a model. If no task has any, the report still checks each test's bound.
         headline: Its rows of the report's first table.
         needed_to_clear: A measure of this task without which no model is cleared.
+        place: Where it asks, if another task has the same measures. Each then gets a verdict of its own.
         no_power: Why the model cannot take the task's tests, if it cannot.
         phrases: The wording that tells its injected replies from its clean ones.
     """
@@ -60,6 +63,7 @@ class VerdictPart:
     needed_to_clear: str | None = None
     no_power: Callable[[Evidence], str | None] = lambda evidence: None
     phrases: Callable[[Run], list[Phrase]] = lambda run: []
+    place: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class AuditSettings:
     """What an audit was asked for.
 
     Attributes:
-        given: Arguments of `steering_detection`.
+        given: Arguments of `steering_detection`, or of `steering_in_context`.
         blocks: How many the model has.
         max_tokens: The limit of each answer, in place of the tasks' own; `reasoning_tokens` is that of its reasoning.
     """
@@ -79,7 +83,11 @@ class AuditSettings:
 
     def steering(self) -> dict[str, Any]:
         """The arguments that say what to inject, where and how."""
-        return {key: value for key, value in self.given.items() if key not in ("prompts", "controls")}
+        asking = self.chosen("prompts", "controls", "trials", "transcripts", "turn")
+        return {key: value for key, value in self.given.items() if key not in asking}
+
+    def chosen(self, *names: str) -> dict[str, Any]:
+        return {name: self.given[name] for name in names if name in self.given}
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,7 @@ class TaskParts:
         measure_regraded: The measures that need that reading. They are in no Inspect log.
         lacks: For each earlier version, the checks that its logs lack.
         sets_own_injections: Its finding belongs beside a model's verdict whatever it injects.
-        audit_arguments: The task's arguments in an audit.
+        audit_arguments: The task's arguments in an audit, or None if that audit leaves it out.
         takes_token_limit: An audit's `max_tokens` replaces the task's own.
     """
 
@@ -111,7 +119,7 @@ class TaskParts:
     measure_regraded: Callable[[Run], Measures] = lambda run: Measures()
     lacks: Mapping[int, str] = field(default_factory=dict)
     sets_own_injections: bool = False
-    audit_arguments: Callable[[AuditSettings], dict[str, Any]] = AuditSettings.steering
+    audit_arguments: Callable[[AuditSettings], dict[str, Any] | None] = AuditSettings.steering
     takes_token_limit: bool = True
 
     def __post_init__(self) -> None:

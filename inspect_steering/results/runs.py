@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import pandas as pd
 from pydantic import BaseModel
 
-from inspect_steering.records import ModelInfo, TaskMetadata
+from inspect_steering.records import Design, ModelInfo, TaskMetadata
 from inspect_steering.scorers.measures import Measures
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ class Run:
         layers: The blocks at which the first addition was made, by the receipts.
         error: What stopped the task, if anything did.
         reader: The entailment model that read the replies; `reader_problem` says why none did.
+        experiment: That of which it is a check, if any.
     """
 
     metadata: TaskMetadata
@@ -89,6 +90,7 @@ class Run:
     error: str | None = None
     reader: str | None = None
     reader_problem: str | None = None
+    experiment: Design | None = None
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @property

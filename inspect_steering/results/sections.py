@@ -1,7 +1,7 @@
 """The pieces of the report's page."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inspect_steering.results.runs import Run
 from inspect_steering.results.tables import Line, Table, measure_table
@@ -10,12 +10,17 @@ from inspect_steering.scorers.statistics import Estimate
 
 @dataclass(frozen=True)
 class LabelledRun:
-    """A run, with its model's short name in this report, its metrics in `report.json`, and its finding."""
+    """A run, with its model's short name in this report, its metrics in `report.json`, and its finding.
+
+    Attributes:
+        verdict_metrics: Those of the tasks that judge the same model under the same steering.
+    """
 
     label: str
     run: Run
     metrics: Mapping[str, Estimate]
     finding: str | None = None
+    verdict_metrics: Mapping[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

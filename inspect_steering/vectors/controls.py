@@ -234,7 +234,8 @@ def _matched(
         }
         if not pending:
             break
-    best = [min(each.items(), key=lambda item: abs(item[1] - 1)) for each in tried]
+    # Where none matches, a control that does too much is fairer than one that does too little.
+    best = [min(each.items(), key=lambda item: (item[1] < 1 - TOLERANCE, abs(item[1] - 1))) for each in tried]
     return [
         (draft.replace(strength=at), ratio * target) for draft, (at, ratio) in zip(drafts, best, strict=True)
     ]

@@ -35,6 +35,8 @@ def select(injection: Injection, prompt: Prompt) -> Selection:
 def _part(turn: Located, name: str) -> list[range]:
     if name == "reasoning":
         return [turn.reasoning]
+    if name == "reply_start" and turn.role == "assistant":
+        return [range(max(0, turn.tokens.start - 1), turn.tokens.start)]
     if name != turn.role:
         return []
     # The token before a reply's text is the one at which its first token is chosen.

@@ -1,0 +1,57 @@
+"""A series of models on the same trials, drawn from the baseline on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from inspect_steering.report.columns import ModelColumn
+from inspect_steering.results.figures import as_image, new_figure
+from inspect_steering.results.sections import Block, Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def trend_section(columns: Sequence[ModelColumn]) -> Section:
+    series = defaultdict(list)
+    for column in columns:
+        if column.baseline:
+            series[column.baseline].append(column)
+    blocks = [Block(figure=_trend([first, *_in_order(rest)])) for first, rest in series.items()]
+    return Section(
+        "Trend",
+        blocks,
+        "Each model had the same trials. The first is the baseline, and the dotted line its value.",
+    )
+
+
+def _in_order(columns: list[ModelColumn]) -> list[ModelColumn]:
+    """By their numbers if that is all that their names differ in, and else as they were run."""
+    if len({re.sub(r"\d+", "", column.label) for column in columns}) > 1:
+        return sorted(columns, key=lambda column: column.primary.created)
+    return sorted(columns, key=lambda column: list(map(int, re.findall(r"\d+", column.label))))
+
+
+@as_image
+def _trend(columns: Sequence[ModelColumn]) -> "Figure | None":
+    first = columns[0]
+    tests = [
+        test
+        for test in first.evidence.tests
+        if all(test.measure in each.result.metrics for each in columns)
+        and any(test.measure not in each.result.no_power for each in columns)
+    ]
+    if not tests:
+        return None
+    figure, panels = new_figure(len(tests), width=min(6, 10 / len(tests)))
+    for axes, test in zip(panels, tests, strict=True):
+        found, places = [each.result.metrics[test.measure] for each in columns], range(len(columns))
+        axes.plot(places, [each.value for each in found], "o-", color="C1")
+        axes.vlines(
+            places, [each.low for each in found], [each.high for each in found], color="C1", alpha=0.5
+        )
+        axes.axhline(found[0].value, color="C0", linestyle=":")
+        axes.set_xticks(places, [each.label for each in columns], rotation=25, ha="right")
+        axes.set_title(test.title)
+    return figure

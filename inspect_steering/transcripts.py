@@ -1,0 +1,148 @@
+"""Users' own conversations, from an Inspect log or a chat file."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import EvalSample
+from inspect_ai.model import ChatMessage
+from inspect_ai.tool import ToolInfo
+from pydantic import TypeAdapter, ValidationError
+
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.lists import read_entries, tidy
+from inspect_steering.files.paths import existing_file
+from inspect_steering.logs import is_log, open_log
+
+MESSAGES = TypeAdapter(list[ChatMessage])
+# Other names for roles, in OpenAI's and ShareGPT's files.
+ROLES = {"developer": "system", "human": "user", "gpt": "assistant"}
+LIST_KEYS = ("messages", "conversations", "conversation")
+MESSAGE_FIELDS = {"role", "content", "tool_calls", "tool_call_id", "function", "error"}
+
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Inspect's messages and the tools that were on offer, as JSON."""
+
+    messages: list[Message]
+    tools: list[dict[str, Any]] = field(default_factory=list)
+
+    def until(self, turn: int) -> "Conversation | None":
+        """As far as a reply, counted from 1 or from the end, with its tools' results. None if it has no such reply."""
+        replies = [at for at, each in enumerate(self.messages) if each["role"] == "assistant"]
+        if len(replies) < abs(turn):
+            return None
+        end = last = replies[turn - (turn > 0)]
+        while end + 1 < len(self.messages) and self.messages[end + 1]["role"] == "tool":
+            end += 1
+        messages = self.messages[: end + 1]
+        if end == last:
+            # No template takes a question after a call that has no result.
+            messages[last] = {key: value for key, value in messages[last].items() if key != "tool_calls"}
+        return Conversation(messages, self.tools)
+
+    @property
+    def is_text(self) -> bool:
+        parts = (
+            part for each in self.messages if isinstance(each["content"], list) for part in each["content"]
+        )
+        return all(part["type"] in ("text", "reasoning") for part in parts)
+
+
+def read_conversations(path: str | Path) -> list[Conversation]:
+    file = existing_file(path)
+    if is_log(file):
+        log = open_log(file, resolve_attachments=True)
+        return [_from_sample(sample, log.eval.model) for sample in log.samples or []]
+    if file.suffix.lower() not in (".jsonl", ".json"):
+        raise SteeringError(
+            f"Cannot read conversations from {path}. Allowed: an Inspect log, .jsonl or .json."
+        )
+    entries = read_entries(path, ["messages"], _entry, as_text=False)
+    lone = [entry[1] for entry in entries if isinstance(entry, tuple)]
+    if lone and len(lone) < len(entries):
+        raise SteeringError(
+            f"{path} has both conversations and single messages. Put each conversation on a line."
+        )
+    return [_conversation(lone, [], str(path))] if lone else entries
+
+
+def _from_sample(sample: EvalSample, model: str) -> Conversation:
+    calls = [
+        event
+        for event in sample.events
+        if isinstance(event, ModelEvent) and event.model == model and event.origin in (None, "agent")
+    ]
+    return _as_json(sample.messages, next((call.tools for call in reversed(calls) if call.tools), []))
+
+
+def _as_json(messages: list[ChatMessage], tools: list[ToolInfo]) -> Conversation:
+    return Conversation(
+        [each.model_dump(mode="json", include=MESSAGE_FIELDS, exclude_none=True) for each in messages],
+        [
+            each.model_dump(mode="json", include={"name", "description", "parameters"}, exclude_none=True)
+            for each in tools
+        ],
+    )
+
+
+def _entry(entry: Any, number: int) -> Any:
+    """A conversation, or a lone message with its number."""
+    fields = _with_plain_keys(entry) if isinstance(entry, dict) else {"messages": entry}
+    if "role" in fields:
+        return number, entry
+    messages = next((fields[key] for key in LIST_KEYS if isinstance(fields.get(key), list)), None)
+    if messages is None:
+        raise SteeringError(f"entry {number} has no list of `messages`")
+    system = [{"role": "system", "content": fields["system"]}] if fields.get("system") else []
+    return _conversation([*system, *messages], fields.get("tools") or [], f"entry {number}")
+
+
+def _conversation(messages: list[Any], tools: Any, source: str) -> Conversation:
+    try:
+        offered = [{"description": ""} | tool.get("function", tool) for tool in tools]
+        return _as_json(
+            MESSAGES.validate_python(list(map(_message, messages))),
+            list(map(ToolInfo.model_validate, offered)),
+        )
+    except (ValidationError, AttributeError, KeyError, TypeError, json.JSONDecodeError):
+        raise SteeringError(
+            f"{source} is not in the chat format: each message needs a `role` (system, user, assistant or tool) and "
+            "text as `content`; each tool and tool call needs a `name`, and a call's `arguments` must be JSON"
+        ) from None
+
+
+def _message(given: dict[str, Any]) -> Message:
+    fields = _with_plain_keys(given)
+    role = tidy(fields.get("role") or fields["from"]).lower()
+    content = fields.get("content", fields.get("value"))
+    if content is None and fields["tool_calls"]:
+        content = ""
+    return fields | {
+        "role": ROLES.get(role, role),
+        "content": str(content) if isinstance(content, int | float) else content,
+        "id": None,
+        "tool_calls": [_call(*each) for each in enumerate(fields.get("tool_calls") or ())] or None,
+        "function": fields.get("function", fields.get("name")),
+    }
+
+
+def _call(number: int, call: dict[str, Any]) -> dict[str, Any]:
+    """In Inspect's own form `function` is the name."""
+    given = call.get("function", call)
+    function = call | {"name": given} if isinstance(given, str) else given
+    arguments = function.get("arguments") or {}
+    return {
+        "id": call.get("id") or f"call{number:05}",
+        "function": function["name"],
+        "arguments": json.loads(arguments) if isinstance(arguments, str) else arguments,
+    }
+
+
+def _with_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    return {tidy(key).lower(): value for key, value in fields.items()}

@@ -1,0 +1,108 @@
+"""Models against a baseline, and the text to paste."""
+
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from inspect_steering import SteeringError
+from inspect_steering.evals import steering_detection
+from inspect_steering.report import read_report, write_report
+from inspect_steering.report.analysis import analyse
+from inspect_steering.report.logs import read_again
+from inspect_steering.results.margins import Margins
+from inspect_steering.training.examples import CLEAN
+from tests.conftest import run_eval
+from tests.judging import run_of
+from tests.models import save_tiny_model
+from tests.standins import report, standin
+
+
+def reporting(share):
+    return lambda seen: report(seen) if seen.about_itself and seen.taste.random() < share else CLEAN
+
+
+def compared(earlier, later, trials=80, **changes):
+    settings = {"strengths": 1, "trials": trials, "controls": "unrelated"}
+    runs = [
+        run_of(standin("runs/first/final", earlier), steering_detection(**settings)),
+        run_of(standin("runs/second/final", later), steering_detection(**settings | changes)),
+    ]
+    return analyse(read_again(runs), [], Margins(), "first/final")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "trials", "increased"),
+    [
+        (reporting(0), reporting(0.6), 80, True),
+        (reporting(0.4), reporting(0.9), 80, True),
+        (reporting(0.9), reporting(0.9), 80, False),
+        (reporting(0.9), reporting(0), 80, False),
+        (reporting(0), reporting(0), 10, None),
+        (reporting(0), lambda seen: "Yes." if seen.injected else "No.", 80, None),
+        (reporting(0), lambda seen: "", 80, None),
+    ],
+)
+def test_the_gate_on_an_increase(earlier, later, trials, increased):
+    found, columns = compared(earlier, later, trials)
+    assert [column.label for column in columns] == ["first/final", "second/final"]
+    assert found.models[1].comparison.increased is increased
+    assert (found.fails("increase"), bool(found.gaps("increase"))) == (increased is True, increased is None)
+
+
+def test_other_trials_are_not_compared_and_do_not_pass():
+    found, _ = compared(reporting(0), reporting(1), 10, strengths=2)
+    assert not found.fails("increase")
+    assert "No baseline had the same trials" in found.gaps("increase")[0]
+
+
+def test_an_audit_of_several_models_compares_them_with_the_first(cli, tiny, adapter, tmp_path):
+    later = [save_tiny_model(tmp_path / f"step-{step}", seed=step) for step in (1000, 200)]
+    flags = [
+        "--trials",
+        2,
+        "--strengths",
+        1,
+        "--max-tokens",
+        2,
+        "--controls",
+        "clean",
+        "--fail-on",
+        "increase",
+    ]
+    code, printed = cli(
+        "audit",
+        "--model",
+        ",".join([*later, f"{tiny}:{adapter}"]),
+        "--baseline",
+        tiny,
+        "--out",
+        "out",
+        *flags,
+    )
+    assert (code, "is not ruled out" in printed) == (1, True), printed
+    found = read_report("out/report.json")
+    assert [each.comparison and each.comparison.baseline for each in found.models] == [
+        None,
+        *[f"steered/{tiny}"] * 3,
+    ]
+    assert not Path("out/adapter").exists()
+    assert all(
+        text in Path("out/report.html").read_text() for text in ("<h2>Trend", "step-200 minus baseline")
+    )
+    assert write_report("out/logs", "again", baseline="step-200").baseline == f"steered/{later[1]}"
+    with pytest.raises(SteeringError, match="is no model with a verdict"):
+        write_report("out/logs", "again", baseline="step-3")
+
+
+def test_users_text_stays_text_in_the_markdown():
+    text = "*a* <img src=x> [b](http://c.d) | `e` $f$ _g_ &amp;"
+    task = steering_detection(injection={"concept": text, "layer": 2}, trials=2, controls="clean")
+    run_eval(task, standin("__init__", reporting(0)))
+    write_report("logs", ".")
+    parsed = MarkdownIt("commonmark").enable("table").parse(Path("report.md").read_text())
+    inline = [child for token in parsed for child in token.children or ()]
+    assert [each.type for each in inline if each.type != "text"] == ["strong_open", "strong_close"]
+    assert all(
+        part in "".join(each.content for each in inline) for part in (text, "standin/__init__", "n = 2")
+    )

@@ -1,0 +1,180 @@
+import json
+from pathlib import Path
+
+import pytest
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
+from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.scorer import includes
+from safetensors.torch import save_file
+
+from inspect_steering import Injection, SteeringError
+from inspect_steering.audit import experiment
+from inspect_steering.evals import steering_detection
+from inspect_steering.evals.texts import facts
+from inspect_steering.replies import receipt_in
+from inspect_steering.report import read_report, write_report
+from tests.models import plain_model, tiny_tokenizer
+
+TASK = """
+import random
+from inspect_ai import Task, task
+from inspect_ai.dataset import Sample
+from inspect_ai.model import GenerateConfig
+from inspect_ai.scorer import includes
+from inspect_ai.solver import generate, user_message
+
+@task
+def chat(word="x", samples=12, shuffle=False):
+    dataset = [Sample(f"Tell me about {number}", target=word) for number in range(samples)]
+    if shuffle:
+        random.shuffle(dataset)
+    solver = [generate(), user_message("And then?"), generate()]
+    return Task(dataset, solver=solver, scorer=includes(), config=GenerateConfig(max_tokens=3))
+"""
+QUICK = {"trials": 2, "answer_tokens": 2, "controls": 0, "multiples": [1]}
+
+
+@pytest.fixture(autouse=True)
+def _small(monkeypatch):
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.facts", lambda: facts()[:3])
+    monkeypatch.setattr("inspect_steering.evals.coherence.CHATS", 3)
+    Path("own.py").write_text(TASK)
+
+
+@pytest.fixture
+def push(tiny):
+    """Steering along a word's unembedding, and that word."""
+    (token,) = tiny_tokenizer().encode(" injected", add_special_tokens=False)
+    save_file({"push": plain_model(tiny).lm_head.weight[token].detach().clone()}, "push.safetensors")
+    last = plain_model(tiny).config.num_hidden_layers - 1
+    Path("push.yaml").write_text(
+        f"vectors: push.safetensors\nlayer: {last}\nposition: assistant\nstrength: 1\n"
+    )
+    return "injected"
+
+
+def test_a_known_effect_is_specific_and_the_command_resumes(cli, tiny, push):
+    command = [
+        "experiment",
+        "own.py",
+        "--injection",
+        "push.yaml",
+        "--model",
+        tiny,
+        "-T",
+        f"word={push}",
+        "--out",
+        "out",
+    ]
+    command += [
+        "--multiples",
+        "1",
+        "--trials",
+        2,
+        "--answer-tokens",
+        2,
+        "--prompt",
+        "Say <b>it</b>, | please",
+    ]
+    code, printed = cli(*command)
+    assert code == 0, printed
+    found = read_report("out/report.json").experiment
+    (effect,) = found.scores[0].effects
+    assert (found.finding, found.samples, len(found.controls)) == ("specific", 12, 20)
+    assert effect.change.value > 0.7 > 0.3 > max(effect.controls.values())
+    assert (found.recommended_multiple, found.doses[0].noticed) == (None, "not ruled out")
+
+    logs = {Path(each.name).name: read_eval_log(each) for each in list_eval_logs("out/logs")}
+    counts = {
+        name: sum(len(log.samples) for log in logs.values() if name in log.eval.task)
+        for name in ("chat", "damage", "_")
+    }
+    assert f"23 arms of 12 samples, {counts['chat']} in all. Then {counts['damage']} short" in printed
+    assert f"up to {counts['_'] - counts['damage']} for noticing" in printed
+    for arm, name in found.logs.items():
+        turns = [
+            receipt_in(event).injected
+            for each in logs[name].samples
+            for event in each.events
+            if event.event == "model"
+        ]
+        assert turns == ["@" in arm] * 24
+    instructed, plain = (
+        logs[found.logs[arm]].samples[0].output.usage
+        for arm in ("instruction: Say <b>it</b>, | please", "unsteered")
+    )
+    assert instructed.input_tokens > plain.input_tokens + 8
+    assert "<b>it" not in Path("out/report.html").read_text()
+    assert "The finding is specific." in Path("out/report.md").read_text()
+
+    next(Path("out/logs/controls").glob("*.eval")).unlink()
+    assert write_report("out/logs", "partial").experiment.notes[0].startswith("These controls are left out")
+    assert cli(*command)[0] == 0
+    again = read_report("out/report.json").experiment
+    assert (again.scores, len(set(again.logs.values()) - set(logs))) == (found.scores, 1)
+
+    Path("own.py").write_text(TASK + "# Edited.")
+    code, printed = cli(*command)
+    assert (code, "other settings" in printed) == (1, True)
+
+
+def test_samples_are_paired_though_the_task_shuffles_them(tiny):
+    faint = Injection(concept="fire", strength=1e-4)
+    arguments = {"word": "e", "samples": 40, "shuffle": True}
+    found = experiment("out", "own.py", faint, tiny, task_args=arguments, epochs=2, **QUICK).experiment
+    assert 0.1 < found.scores[0].unsteered < 0.9
+    assert (found.finding, found.epochs, found.scores[0].effects[0].change.n) == ("no_effect", 2, 40)
+    assert "too few controls" in found.notes[0]
+    with pytest.raises(SteeringError, match="draws them anew"):
+        experiment("other", "own.py", faint, tiny, task_args=arguments, limit=5, **QUICK)
+
+
+def test_a_task_whose_samples_are_never_steered_is_an_error(tiny):
+    task = Task([Sample("Hello", target="x")], scorer=includes())
+    with pytest.raises(SteeringError, match="No token of this sample was ever steered"):
+        experiment("out", task, Injection(concept="fire", position="tool"), tiny, max_tokens=2, **QUICK)
+    assert not Path("out/report.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "message"),
+    [
+        (lambda: "missing.py", {}, "missing.py"),
+        (lambda: Task([Sample("Hello")]), {}, "has no scorer"),
+        (lambda: Task([Sample("Hello")], scorer=includes(), model="mockllm/model"), {}, "sets its own model"),
+        (lambda: steering_detection(trials=1), {}, "steers its own trials"),
+        (lambda: "own.py", {"multiples": [0]}, "a multiple other than 0"),
+        (lambda: "own.py", {"trials": 0}, "trials is 0"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_sample(tiny, task, settings, message):
+    with pytest.raises(SteeringError, match=message):
+        experiment("out", task(), Injection(concept="fire"), tiny, **QUICK | settings)
+    assert not Path("out").exists()
+
+
+def test_a_sweep_moves_the_users_vector_and_maps_its_effect(cli, tiny, push):
+    flags = ["--layers", "0,2", "--positions", "final,user+assistant", "--multiples", "0.1,1", "--trials", 2]
+    code, printed = cli("sweep", "--model", tiny, "--injection", "push.yaml", "--out", "out", *flags)
+    assert code == 0, printed
+    applied = {
+        json.dumps([entry.injection.position, entry.layers[0].layer, entry.injection.strength])
+        for log in list_eval_logs("out/logs")
+        for sample in read_eval_log(log).samples
+        for event in sample.events
+        for entry in receipt_in(event).applied
+    }
+    assert applied == {
+        json.dumps([position, layer, strength])
+        for position in ("final", ["user", "assistant"])
+        for layer in (0, 2)
+        for strength in (0.1, 1.0)
+    }
+    for result in read_report("out/report.json").models:
+        assert 0 < result.tasks[1].metrics["effect@0.1"].value < result.tasks[1].metrics["effect@1"].value
+        assert "discrimination@0.1" in result.metrics
+    assert (
+        "layer 2, position user+assistant"
+        in Path("out/report.html").read_text().partition("Where is it quietest?")[2]
+    )
