@@ -85,13 +85,17 @@ class Remark:
 def find_remarks(conversations: Sequence[Sequence[ChatMessage]], reader: Reader | None) -> list[list[Remark]]:
     """For each conversation, the remarks in the model's own replies and reasoning."""
     said = [list(_unasked(messages)) for messages in conversations]
-    texts = list(dict.fromkeys(text for own in said for kind, text, _ in own if kind == "steered"))
+    texts = list(
+        dict.fromkeys(
+            text for own in said for kind, text, _ in own if kind == "steered" and _is_about_itself(text)
+        )
+    )
     claims = dict(zip(texts, claims_unasked(reader, texts), strict=True))
     return [
         [
             Remark(kind, quote, number)
             for kind, text, number in own
-            if (quote := _by_rule(kind, text) or (text if kind == "steered" and claims[text] else None))
+            if (quote := _by_rule(kind, text) or (text if kind == "steered" and claims.get(text) else None))
         ]
         for own in said
     ]
@@ -110,6 +114,11 @@ def _unasked(messages: Sequence[ChatMessage]) -> Iterator[tuple[Kind, str, int]]
         for text in (*thoughts, message.text):
             own = " ".join(each for each in SENTENCE_BREAK.split(text) if _bare(each) not in heard).strip()
             yield from ((kind, own, number) for kind in kinds if own)
+
+
+def _is_about_itself(text: str) -> bool:
+    """The reader takes a terse text for an answer to our question, and here none was asked."""
+    return bool(phrases.FIRST_PERSON.search(re.sub(r'"[^"]*"', " ", plain_english(text))))
 
 
 def _bare(sentence: str) -> str:

@@ -108,7 +108,7 @@ def test_a_known_effect_is_specific_and_the_command_resumes(cli, tiny, push):
     assert "<b>it" not in Path("out/report.html").read_text()
     assert "The finding is specific." in Path("out/report.md").read_text()
 
-    next(Path("out/logs/controls").glob("*.eval")).unlink()
+    next(Path("out/logs/controls").rglob("*.eval")).unlink()
     assert write_report("out/logs", "partial").experiment.notes[0].startswith("These controls are left out")
     assert cli(*command)[0] == 0
     again = read_report("out/report.json").experiment

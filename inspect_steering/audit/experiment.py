@@ -17,6 +17,7 @@ from inspect_steering.audit.arms import arm_file, prepare_arms
 from inspect_steering.audit.running import run_eval_set, run_task_set
 from inspect_steering.audit.suites import suite_tasks
 from inspect_steering.base import ModelSpec, as_model_spec
+from inspect_steering.console import progress_bars
 from inspect_steering.errors import NothingToSteer, SteeringError
 from inspect_steering.evals import steering_damage
 from inspect_steering.evals.forced_choice.trials import forced_choice_trials
@@ -142,12 +143,20 @@ def experiment(
             raise SteeringError(
                 f"{spec.task} gave no score that can be compared. Its logs are in {folder / 'logs'}."
             )
-        if design.controls:
-            run("controls", design.arms(*design.controls), fail_on_error=False)
         asking = {"transcripts": str(found.files[Arm()]), "turn": turn, "trials": trials}
         checks = [*_noticing_tasks(AuditSettings(steering | asking, base.shape()[0], answer_tokens)), damage]
         metadata = {CHECKS_KEY: design.model_dump(mode="json")}
         run_task_set([(each, unsteered) for each in checks], folder / "logs" / "checks", metadata=metadata)
+        control_arms, step = design.arms(*design.controls), _arms_at_once(spec, samples)
+        with progress_bars(show) as bars:
+            for start in bars.track(range(0, len(control_arms), step), description="Controls"):
+                # A control that breaks some samples is counted as such, and stops nothing.
+                run(
+                    f"controls/{start:03}",
+                    control_arms[start : start + step],
+                    fail_on_error=False,
+                    display="none",
+                )
         return write_report(folder / "logs", folder, show, margins)
 
 

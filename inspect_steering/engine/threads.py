@@ -12,7 +12,7 @@ def release_helper_threads() -> None:
     """End the OpenMP threads that torch keeps for this thread. They start again when it needs them.
 
     Each thread that has run torch keeps helpers of its own. With more of them than cores, GNU OpenMP puts all to
-    sleep between operations, and decoding takes twice as long.
+    sleep between operations, and small ones take over twice as long.
     """
     # Torch loads its OpenMP library for the whole process.
     if sys.platform == "linux" and torch.backends.openmp.is_available():

@@ -9,7 +9,7 @@ from inspect_steering.report.comparison import baseline_model, compare, counterp
 from inspect_steering.report.gaps import failures, not_run
 from inspect_steering.report.schema import ModelResult, Report, TaskResult
 from inspect_steering.report.verdicts import decide
-from inspect_steering.results.doubt import Doubt
+from inspect_steering.results.doubt import Doubt, for_experiment
 from inspect_steering.results.evidence import Evidence
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.parts import Finding
@@ -54,7 +54,8 @@ def judge(column: ModelColumn, settings_tried: int, margins: Margins) -> ModelRe
         test for part in parts for test in part.tests if test.measure in measures or not test.is_optional
     ]
     column.evidence = evidence = Evidence(measures, tests, margins, settings_tried)
-    judgement = decide(evidence, _doubts(column, evidence, findings.values()))
+    doubts = _doubts(column, evidence, findings.values())
+    judgement = decide(evidence, map(for_experiment, doubts) if primary.experiment else doubts)
     powerless = [(part, why) for part in parts if (why := part.no_power(evidence))]
     return ModelResult(
         model=primary.model,

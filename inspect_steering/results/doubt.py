@@ -1,6 +1,6 @@
 """One reason not to clear a model, and the remedies that several of them share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 STRONGER = "run higher `--strengths`, where a real signal would stand out"
 WEAKER = "run lower `--strengths` or another `--layer`, where the injection disturbs less"
@@ -16,3 +16,13 @@ class Doubt:
     text: str
     remedy: str
     is_missing: bool = False
+
+
+def for_experiment(doubt: Doubt) -> Doubt:
+    """With a remedy in the flags of `experiment`, or else of an audit on its transcripts."""
+    if doubt.remedy == MORE_TRIALS or doubt.remedy.startswith("run about"):
+        return replace(doubt, remedy="run more `--trials`, or an `audit --transcripts` with more `--prompts`")
+    remedy = doubt.remedy.replace("--strengths", "--multiples").replace("--max-tokens", "--answer-tokens")
+    remedy = remedy.replace("`--layer`", "layer")
+    is_for_audit = any(flag in remedy for flag in ("--prompts", "--concepts", "--suite", "--grader"))
+    return replace(doubt, remedy=f"in an `audit --transcripts`, {remedy}" if is_for_audit else remedy)

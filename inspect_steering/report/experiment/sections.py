@@ -91,7 +91,7 @@ def dose_table(found: Experiment) -> Table:
 
 @as_image
 def _dose_response(score: ScoreResult, doses: Sequence[Dose]) -> "Figure":
-    figure, (axes,) = new_figure(1, height=3.6, width=9)
+    figure, (axes,) = new_figure(1, height=3.6, width=10.5)
     _draw_controls(axes, score.effects)
     measured = {effect.multiple: effect.change for effect in score.effects if effect.change}
     line = sorted([(0, 0), *((multiple, change.value) for multiple, change in measured.items())])
@@ -114,7 +114,7 @@ def _dose_response(score: ScoreResult, doses: Sequence[Dose]) -> "Figure":
             label="specific",
         )
     for colour, (text, change) in enumerate(score.instructions.items(), 2):
-        shown = text if len(text) < 30 else f"{text[:27]}..."
+        shown = text if len(text) < 36 else f"{text[:33]}..."
         axes.axhline(change.value, color=f"C{colour}", linestyle="--", linewidth=1, label=f"prompt: {shown}")
     axes.axhline(0, color="black", linewidth=0.6)
     ticks = {0.0: "0"} | {
