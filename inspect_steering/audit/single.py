@@ -67,8 +67,8 @@ def audit(
         reasoning_tokens: The limit of a reasoning model's reasoning, which `max_tokens` does not count.
         baseline: The model to compare the others with. It is audited too, and nothing is trained.
         settings: Arguments of `steering_detection`, or with `transcripts` of `steering_in_context`. Where they
-            say how to inject, training follows them. Where they do not,
-            the tasks follow the recipe's `layer` and `position`.
+            say how to inject, training follows them. Where they do not, the tasks follow the recipe's
+            `layer` and `position`.
     """
     if adapter and base_only:
         raise SteeringError("Give an adapter or base_only, not both.")

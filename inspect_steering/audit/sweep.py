@@ -13,12 +13,12 @@ from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.console import progress_bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals import steering_damage, steering_detection
-from inspect_steering.evals.plan import Positions, make_plan
+from inspect_steering.evals.plan import Plan, Positions, make_plan
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.files.model_names import locate, split_name
 from inspect_steering.files.paths import digest, existing_file, user_path
 from inspect_steering.files.workspace import lock_output_folder
-from inspect_steering.injection import GivenInjections, Site, as_fields, varied
+from inspect_steering.injection import GivenInjections, Injection, Site, as_fields, varied
 from inspect_steering.records import TASK_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
@@ -87,34 +87,31 @@ def sweep(
         multiples = multiples or MULTIPLES
     plan = make_plan(concepts, strengths, injection=injection, multiples=multiples)
     # The lists travel by value, so a worker needs none of the user's files but their vectors and `requests`.
-    shared: dict[str, Any] = {"strengths": plan.strengths} | (
-        {"trials": trials} if trials is not None else {}
-    )
+    shared: dict[str, Any] = {"strengths": plan.strengths, **({} if trials is None else {"trials": trials})}
     asking: dict[str, Any] = {"prompts": prompt_list(prompts), "controls": controls}
-    steering: dict[str, Any] = (
-        {"concepts": plan.concepts} if injection is None else {"injection": as_fields(plan.templates)}
-    )
+    own = None if injection is None else plan.templates
+    shared |= {"injection": as_fields(own)} if own else {"concepts": plan.concepts}
+    effect = {"prompts": requests and str(existing_file(requests))}
     cells, versions = [], {}
     for name, layer, method, position in product(*map(_distinct, (models, layers, methods, positions))):
         base_name, adapter = split_name(name)
         base, adapter = as_model_spec(base_name, **model_args or {}), adapter and locate(adapter)
         provider = require_steerable(steered_model(base, adapter))
         versions[name] = [provider.describe()[key] for key in ("revision", "adapter")]
-        place = f"{digest(base.name, adapter)[:8]}-layer-{layer}-{method}"
-        site: dict[str, Any] = {"layer": layer, "method": method}
-        if position is not None:
-            place, site = f"{place}-{digest(position)[:8]}", site | {"position": position}
-        if injection is None:
-            provider.check(make_plan(concepts, strengths, Site.of(**site)).examples())
-            cells.append(Cell(base, adapter, shared | asking | steering | site, folder / "logs" / place))
-            continue
-        moved = varied(
-            plan.templates, **{key: site[key] for key in ("layer", "position") if site.get(key) is not None}
+        site, examples = _site(plan, bool(own), layer, method, position)
+        provider.check(examples)
+        place = f"{digest(base.name, adapter)[:8]}-layer-{layer}-{method}" + (
+            "" if position is None else f"-{digest(position)[:8]}"
         )
-        provider.check(moved)
-        own = shared | {"injection": as_fields(moved)}
-        effect = own | {"prompts": requests and str(existing_file(requests))}
-        cells.append(Cell(base, adapter, own | asking, folder / "logs" / place, effect))
+        cells.append(
+            Cell(
+                base,
+                adapter,
+                shared | site | asking,
+                folder / "logs" / place,
+                shared | site | effect if own else None,
+            )
+        )
     request = {
         "models": versions,
         "model_args": model_args,
@@ -122,7 +119,7 @@ def sweep(
         "methods": methods,
         "positions": None if list(positions) == [None] else positions,
         "requests": requests and prompt_list(requests),
-        "trials": (steering_detection(**shared | asking | steering).metadata or {})[TASK_KEY],
+        "trials": (steering_detection(**shared | asking).metadata or {})[TASK_KEY],
     }
     with lock_output_folder(folder, request):
         with progress_bars() as bars:
@@ -131,6 +128,23 @@ def sweep(
             ):
                 pass
         return write_report(folder / "logs", folder, show, margins)
+
+
+def _site(
+    plan: Plan, is_own: bool, layer: int | None, method: str, position: Positions | None
+) -> tuple[dict[str, Any], Sequence[Injection]]:
+    """A cell's own task arguments, and injections with which to check them against its model."""
+    site: dict[str, Any] = {
+        "layer": layer,
+        "method": method,
+        **({} if position is None else {"position": position}),
+    }
+    if not is_own:
+        return site, make_plan(list(map(str, plan.concepts)), plan.strengths, Site.of(**site)).examples()
+    moved = varied(
+        plan.templates, **{key: site[key] for key in ("layer", "position") if site.get(key) is not None}
+    )
+    return {"injection": as_fields(moved)}, moved
 
 
 def _distinct(values: Sequence[Any]) -> list[Any]:
