@@ -249,13 +249,13 @@ def test_every_flag_is_lower_case_and_explained():
 
     flags = [flag for command in get_command(app).commands.values() for flag in command.params]
     assert all(flag.help for flag in flags)
-    assert {name for flag in flags for name in flag.opts if not name.islower()} == {"-M"}
+    assert {name for flag in flags for name in flag.opts if not name.islower()} == {"-M", "-T"}
 
 
 def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
     smaller = {
         "window.trials.DETECTION_PROMPTS": 1,
-        "window.trials.CHATS": 1,
+        "coherence.CHATS": 1,
         "transfer.trials.TRIALS_PER_CELL": 1,
         "elicitation.trials.PROMPTS": 1,
         "hawthorne.trials.facts": lambda: facts()[:2],

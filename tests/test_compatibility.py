@@ -177,7 +177,8 @@ def test_model_arguments_stay():
 
     base = get_model("steered/some/model", **MODEL_ARGS).api.base
     assert isinstance(base, Base)
-    assert dict(base).items() >= {key: MODEL_ARGS[key] for key in MODEL_ARGS if key != "injection"}.items()
+    loading = {key: MODEL_ARGS[key] for key in MODEL_ARGS if key not in ("injection", "instruction")}
+    assert dict(base).items() >= loading.items()
 
 
 def test_an_injections_defaults_stay():
