@@ -3,7 +3,8 @@
 from inspect_scout import Reference, Result, Scanner, Transcript, scanner
 
 from inspect_steering.scorers.entailment import load_reader, reader_name
-from inspect_steering.scorers.remarks import KINDS, find_remarks
+from inspect_steering.scorers.remark_rules import KINDS
+from inspect_steering.scorers.remarks import find_remarks
 
 __all__ = ["unasked_remarks"]
 

@@ -111,7 +111,8 @@ def remarks(
     from inspect_steering.results.numbers import percent, points
 
     for found in read_remarks(logs):
-        typer.echo(f"{found.log}: {found.task} on {found.model}")
+        arm = "".join(f", with {each!r}" for each in (found.injection, found.instruction) if each)
+        typer.echo(f"{found.log}: {found.task} on {found.model}{arm}")
         for kind in found.steered or found.unsteered:
             shares = {"steered": found.steered.get(kind), "unsteered": found.unsteered.get(kind)}
             parts = [

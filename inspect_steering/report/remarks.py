@@ -11,7 +11,8 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.logs import input_digest, log_files, open_log
 from inspect_steering.replies import receipt_in
 from inspect_steering.scorers.entailment import Reader, load_reader, reader_name
-from inspect_steering.scorers.remarks import KINDS, Kind, find_remarks
+from inspect_steering.scorers.remark_rules import KINDS, Kind
+from inspect_steering.scorers.remarks import find_remarks
 from inspect_steering.scorers.statistics import Estimate, Statistic, change, rate
 
 QUOTE_CHARACTERS = 300
@@ -28,12 +29,15 @@ class LogRemarks(BaseModel):
     """The shares of one log's samples that have a remark of each kind, `steered` and `tested`.
 
     Attributes:
+        instruction: The model argument of that name, as is `injection`.
         changes: Steered less unsteered, paired by input. Those may be in other logs of this task and model.
     """
 
     log: str
     task: str
     model: str
+    instruction: str = ""
+    injection: str = ""
     steered: dict[str, Estimate]
     unsteered: dict[str, Estimate]
     changes: dict[str, Estimate]
@@ -62,7 +66,8 @@ def remark_table(log: EvalLog, name: str, reader: Reader | None) -> pd.DataFrame
             "log": name,
             "task": spec.task,
             "model": spec.model,
-            "instruction": spec.model_args.get("instruction", ""),
+            "instruction": str(spec.model_args.get("instruction", "")),
+            "injection": str(spec.model_args.get("injection", "")),
             "id": str(sample.id),
             "prompt": input_digest(sample),
             "concept": None,
@@ -88,7 +93,7 @@ def summarise(table: pd.DataFrame, tables: Sequence[pd.DataFrame]) -> LogRemarks
         return {kind: found.estimate() for kind in KINDS if (found := rate(samples, kind))}
 
     return LogRemarks(
-        **table.iloc[0][["log", "task", "model"]],
+        **table.iloc[0][["log", "task", "model", "instruction", "injection"]],
         steered=rates(table[table["injected"]]),
         unsteered=rates(table[~table["injected"]]),
         changes={kind: found.estimate() for kind, found in remark_changes(table, tables).items()},
