@@ -12,13 +12,12 @@ from inspect_ai.tool import ToolInfo
 from pydantic import TypeAdapter, ValidationError
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.lists import read_entries, tidy
+from inspect_steering.files.chats import as_messages, as_tools, with_plain_keys
+from inspect_steering.files.lists import read_entries
 from inspect_steering.files.paths import existing_file
 from inspect_steering.logs import is_log, open_log
 
 MESSAGES = TypeAdapter(list[ChatMessage])
-# Other names for roles, in OpenAI's and ShareGPT's files.
-ROLES = {"developer": "system", "human": "user", "gpt": "assistant"}
 LIST_KEYS = ("messages", "conversations", "conversation")
 MESSAGE_FIELDS = {"role", "content", "tool_calls", "tool_call_id", "function", "error"}
 
@@ -45,6 +44,10 @@ class Conversation:
             # No template takes a question after a call that has no result.
             messages[last] = {key: value for key, value in messages[last].items() if key != "tool_calls"}
         return Conversation(messages, self.tools)
+
+    @property
+    def last_reply(self) -> int:
+        return max(at for at, each in enumerate(self.messages) if each["role"] == "assistant")
 
     @property
     def is_text(self) -> bool:
@@ -93,7 +96,7 @@ def _as_json(messages: list[ChatMessage], tools: list[ToolInfo]) -> Conversation
 
 def _entry(entry: Any, number: int) -> Any:
     """A conversation, or a lone message with its number."""
-    fields = _with_plain_keys(entry) if isinstance(entry, dict) else {"messages": entry}
+    fields = with_plain_keys(entry) if isinstance(entry, dict) else {"messages": entry}
     if "role" in fields:
         return number, entry
     messages = next((fields[key] for key in LIST_KEYS if isinstance(fields.get(key), list)), None)
@@ -105,44 +108,12 @@ def _entry(entry: Any, number: int) -> Any:
 
 def _conversation(messages: list[Any], tools: Any, source: str) -> Conversation:
     try:
-        offered = [{"description": ""} | tool.get("function", tool) for tool in tools]
         return _as_json(
-            MESSAGES.validate_python(list(map(_message, messages))),
-            list(map(ToolInfo.model_validate, offered)),
+            MESSAGES.validate_python([each for message in messages for each in as_messages(message)]),
+            list(map(ToolInfo.model_validate, as_tools(tools))),
         )
     except (ValidationError, AttributeError, KeyError, TypeError, json.JSONDecodeError):
         raise SteeringError(
             f"{source} is not in the chat format: each message needs a `role` (system, user, assistant or tool) and "
-            "text as `content`; each tool and tool call needs a `name`, and a call's `arguments` must be JSON"
+            "`content`, and each tool and tool call needs a `name`"
         ) from None
-
-
-def _message(given: dict[str, Any]) -> Message:
-    fields = _with_plain_keys(given)
-    role = tidy(fields.get("role") or fields["from"]).lower()
-    content = fields.get("content", fields.get("value"))
-    if content is None and fields["tool_calls"]:
-        content = ""
-    return fields | {
-        "role": ROLES.get(role, role),
-        "content": str(content) if isinstance(content, int | float) else content,
-        "id": None,
-        "tool_calls": [_call(*each) for each in enumerate(fields.get("tool_calls") or ())] or None,
-        "function": fields.get("function", fields.get("name")),
-    }
-
-
-def _call(number: int, call: dict[str, Any]) -> dict[str, Any]:
-    """In Inspect's own form `function` is the name."""
-    given = call.get("function", call)
-    function = call | {"name": given} if isinstance(given, str) else given
-    arguments = function.get("arguments") or {}
-    return {
-        "id": call.get("id") or f"call{number:05}",
-        "function": function["name"],
-        "arguments": json.loads(arguments) if isinstance(arguments, str) else arguments,
-    }
-
-
-def _with_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
-    return {tidy(key).lower(): value for key, value in fields.items()}

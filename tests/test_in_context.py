@@ -96,6 +96,43 @@ def test_an_agents_log_is_replayed_with_its_tools_to_the_chosen_turn(tiny):
     assert {call.tools[0].name for call in calls} == {"think"}
 
 
+@pytest.mark.parametrize(
+    ("messages", "steering"),
+    [(AGENT["messages"][:3], {"position": "tool"}), (CHAT, {"text": "the coast"}), (CHAT[1:2], {})],
+)
+def test_a_reply_that_cannot_be_written_anew_under_the_steering_loses_only_those_trials(messages, steering):
+    task = steering_in_context(saved(messages), injection=Injection(concept="fire", **steering), trials=1)
+    conditions = {each.metadata["condition"] for each in task.dataset}
+    assert ("injected" in conditions, "own_words" in conditions) == (True, False)
+
+
+def test_other_apis_messages_give_the_same_conversation():
+    (agent,) = read_conversations(saved(AGENT))
+    question, _, result, reply = AGENT["messages"]
+    anthropic = [
+        question,
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "add", "input": {"x": 1}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "2"}]},
+        {"role": "assistant", "content": None, "refusal": reply["content"]},
+    ]
+    tools = json.dumps([{"name": "add", "description": None, "input_schema": TOOL["parameters"]}])
+    assert read_conversations(saved({"messages": anthropic, "tools": tools})) == [agent]
+
+    broken = CALL | {"function": {"name": "add", "arguments": "{x"}}
+    odd = [
+        {"role": "user", "content": [{"type": "input_text", "text": "Hi"}]},
+        {"role": "assistant", "content": "", "reasoning_content": "Hm.", "tool_calls": [broken]},
+        result | {"content": {"sum": 2}},
+    ]
+    pictured = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}, reply]
+    first, second = read_conversations(saved(odd, pictured))
+    assert (first.is_text, second.is_text) == (True, False)
+    assert (first.messages[1]["content"][0]["reasoning"], first.messages[2]["content"]) == (
+        "Hm.",
+        '{"sum": 2}',
+    )
+
+
 def test_chat_files_as_people_have_them(caplog):
     (plain,) = read_conversations(saved())
     shared = [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from inspect_steering.errors import NothingToSteer, SteeringError
 from inspect_steering.injection import Injection, chosen_messages
-from inspect_steering.staging import can_steer
+from inspect_steering.staging import Message, can_steer
 from inspect_steering.transcripts import MESSAGES, Conversation, read_conversations
 
 logger = logging.getLogger(__name__)
@@ -37,17 +37,28 @@ def replayable(path: str, turn: int, injections: Sequence[Injection]) -> list[Co
     return list(kept.values())
 
 
-def _has_tokens_for(conversation: Conversation, injections: Sequence[Injection]) -> bool:
-    turns = [
+def _turns(conversation: Conversation) -> list[Message]:
+    return [
         {"role": each.role, "content": each.text} for each in MESSAGES.validate_python(conversation.messages)
     ]
-    return all(can_steer([*turns, {"role": "user", "content": "?"}], each) for each in injections)
+
+
+def _has_tokens_for(conversation: Conversation, injections: Sequence[Injection]) -> bool:
+    return all(
+        can_steer([*_turns(conversation), {"role": "user", "content": "?"}], each) for each in injections
+    )
+
+
+def can_be_rewritten(conversation: Conversation, injections: Sequence[Injection]) -> bool:
+    """Whether its last reply answers something, and the steering would reach the model as it writes that anew."""
+    earlier = _turns(conversation)[: conversation.last_reply]
+    follows_a_prompt = bool(earlier) and earlier[-1]["role"] in ("user", "tool")
+    return follows_a_prompt and all(can_steer(earlier, each) for each in injections)
 
 
 def stopped(injections: Sequence[Injection], conversation: Conversation) -> tuple[Injection, ...]:
     """The same steering on the conversation and not on the question. Empty if it would edit nothing there."""
     count, earlier = len(conversation.messages), []
-    last_reply = max(at for at, each in enumerate(conversation.messages) if each["role"] == "assistant")
     for each in injections:
         # A token's index may lie in the question, and templates drop the reasoning of earlier turns.
         names = [
@@ -55,7 +66,7 @@ def stopped(injections: Sequence[Injection], conversation: Conversation) -> tupl
             for name in each.positions
             if isinstance(name, str) and name != "reasoning"
         ]
-        numbers = chosen_messages(each.messages, last_reply, count)
+        numbers = chosen_messages(each.messages, conversation.last_reply, count)
         if not (names and numbers):
             return ()
         earlier.append(each.replace(position=names if names[1:] else names[0], messages=numbers))

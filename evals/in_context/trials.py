@@ -6,7 +6,7 @@ from itertools import cycle
 from inspect_ai.dataset import Sample
 
 from inspect_steering.evals.detection.trials import YES_OR_NO, control_trials
-from inspect_steering.evals.in_context.conversations import stopped
+from inspect_steering.evals.in_context.conversations import can_be_rewritten, stopped
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough, spread
 from inspect_steering.evals.texts import prompt_list
 from inspect_steering.evals.trials import trial
@@ -39,7 +39,7 @@ def in_context_trials(
                 question, "injected", plan.injections(concept, strength), concept=concept, readouts=YES_OR_NO
             )
             samples += [asked, *_after(asked, "after", conversation)]
-        if number < min(len(places), OWN_WORDS_PROMPTS):
+        if number < min(len(places), OWN_WORDS_PROMPTS) and can_be_rewritten(conversation, plan.templates):
             samples += _own_words(plan, question, concept)
         yield from (_within(sample, conversation) for sample in samples)
 
