@@ -1,7 +1,6 @@
 """What every task here is built from: samples that carry injections, and the task around them."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -16,6 +15,7 @@ from inspect_ai.solver import Solver
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesSort, TaskSamplesView, ViewerConfig
 
 from inspect_steering import DEFAULT_BASE
+from inspect_steering.active import active_model
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
 from inspect_steering.evals.registry import TASKS
 from inspect_steering.evals.trials import stage_trials
@@ -135,16 +135,3 @@ def _checked_model(plan: Plan) -> Model | None:
     if isinstance(model.api, Steerable):
         model.api.check(plan.examples())
     return default
-
-
-def active_model() -> Model | None:
-    """The model of the eval that is building this task, if one is."""
-    # Outside an eval Inspect builds this variable's model, which may be costly and may not be the one that runs.
-    if not (os.environ.get("INSPECT_EVAL_MODEL") or "steered/").startswith("steered/"):
-        return None
-    try:
-        model = get_model(memoize=False)
-    except ValueError:
-        return None
-    # An eval's own model is the same object each time.
-    return model if model is get_model(memoize=False) else None

@@ -5,6 +5,7 @@ The report calls the same measures, so it and `inspect eval` cannot disagree.
 
 from collections.abc import Callable
 from functools import wraps
+from typing import Any
 
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
 from inspect_ai.solver import TaskState
@@ -31,6 +32,18 @@ def measured(task: str) -> Metric:
     return compute
 
 
+def register_unprefixed(as_scorer: Callable[..., Any], factory: Callable[..., Scorer]) -> None:
+    """A log keeps a scorer's name without its package, and `inspect score` looks up just that."""
+
+    @wraps(factory)
+    def unprefixed(*args: Any, **kwargs: Any) -> Scorer:
+        return factory(*args, **kwargs)
+
+    # Inspect adds no package to the name of a function that belongs to no module.
+    unprefixed.__module__ = ""
+    as_scorer(unprefixed)
+
+
 def task_scorer(*first_metrics: Metric) -> Callable[[Callable[[], Scorer]], Callable[[], Scorer]]:
     """Register `name()` as the scorer `steering_name`, with that task's measures as its metrics.
 
@@ -53,13 +66,7 @@ def task_scorer(*first_metrics: Metric) -> Callable[[Callable[[], Scorer]], Call
 
             return score
 
-        # A log keeps a scorer's name without its package, and `inspect score` looks up just that.
-        # Inspect adds no package to the name of a function that belongs to no module.
-        def unprefixed() -> Scorer:
-            return checked()
-
-        unprefixed.__module__ = ""
-        as_scorer(unprefixed)
+        register_unprefixed(as_scorer, checked)
         return as_scorer(checked)
 
     return register

@@ -73,4 +73,5 @@ def steering_hawthorne(
     own = load_task(task, task_args or {}) if isinstance(task, str) else task or Task(questions(dataset))
     trials = own_trials(plan, list(own.dataset), has_reference() if reference is None else reference)
     ours = steering_task("hawthorne", plan, trials, [], hawthorne(), staged=False, own_task=own.name, **shown)
-    return around(own, ours, scorer, score, max_tokens)
+    source = (task, task_args or {}) if isinstance(task, str) else None
+    return around(own, ours, scorer, score, max_tokens, source)

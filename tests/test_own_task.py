@@ -3,15 +3,19 @@
 from pathlib import Path
 
 import pytest
+from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.model import ChatMessageSystem, ChatMessageUser
+from inspect_ai.log import read_eval_log
+from inspect_ai.model import ChatMessageSystem, ChatMessageUser, GenerateConfig, get_model
 from inspect_ai.scorer import includes
+from inspect_ai.solver import generate, solver
 
 from inspect_steering import SteeringError
 from inspect_steering.evals import steering_hawthorne
-from inspect_steering.replies import receipt_in
+from inspect_steering.replies import receipt_in, receipt_of
 from inspect_steering.report import write_report
-from tests.conftest import metrics_of, run_eval
+from tests.conftest import metrics_of, run_eval, run_python
+from tests.judging import judged, run_of
 from tests.models import save_tiny_model
 from tests.standins import standin
 
@@ -75,6 +79,58 @@ def test_every_turn_of_the_users_solver_is_steered_and_their_scorer_is_not(tiny,
     (result,) = write_report("logs", ".").models[0].tasks
     assert (result.flagged, result.metrics["difference_in_differences"].value) == (True, pytest.approx(-1))
     assert "changes the score by -100.0 points" in result.finding
+
+
+def test_a_log_of_the_users_task_is_scored_again_in_a_new_process(tiny):
+    arguments = STEERING | {"task": "own.py@own", "task_args": {"samples": 1}, "score": "helps"}
+    log = run_eval(steering_hawthorne, f"steered/{tiny}", task_args=arguments)
+    done = run_python("-m", "inspect_ai", "score", log.location, "--action", "overwrite", "--overwrite")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert read_eval_log(log.location).results.scores == log.results.scores
+
+
+def test_the_users_cleanup_sees_their_metadata(tiny):
+    seen = []
+
+    async def cleanup(state):
+        seen.append(state.metadata)
+
+    own = Task([Sample("Hi", target="e", metadata={"mine": 1})], scorer=includes(), cleanup=cleanup)
+    run_eval(steering_hawthorne(task=own, max_tokens=1, **STEERING), f"steered/{tiny}")
+    assert seen == [{"mine": 1}] * 3
+
+
+def test_noise_cannot_cancel_what_the_vector_does():
+    def reply(seen):
+        is_right = seen.name is None if seen.injected else int(seen.text) % 2
+        return "right" if is_right else "wrong"
+
+    asked = MemoryDataset([Sample(str(number), target="right") for number in range(200)])
+    run = run_of(standin("opposite", reply), steering_hawthorne(dataset=asked, **STEERING))
+    ((found,),) = [judged([run]).tasks]
+    assert [
+        found.metrics[name].value for name in ("accuracy_change", "accuracy_change@vector")
+    ] == pytest.approx([0, -0.5])
+    assert found.flagged is None
+
+
+@pytest.mark.parametrize("role", [None, "user"])
+def test_a_solver_that_builds_the_model_from_its_name_keeps_the_steering(tiny, role):
+    @solver
+    def by_name():
+        async def solve(state, generate):
+            model = get_model(str(state.model), config=GenerateConfig(max_tokens=2))
+            state.output = await (get_model(role=role) if role else model).generate("Hello", cache=True)
+            return state
+
+        return solve
+
+    Path("fire.yaml").write_text("concept: fire")
+    for arguments in ({}, {"injection": "fire.yaml"}):
+        roles = {"user": get_model(f"steered/{tiny}", config=GenerateConfig(max_tokens=2), memoize=False)}
+        task = Task([Sample("Hello")], solver=[generate(max_tokens=1), by_name()], model_roles=roles)
+        (sample,) = run_eval(task, f"steered/{tiny}", model_args=arguments).samples
+        assert receipt_of(sample.output).injected == (bool(arguments) and not role)
 
 
 def test_a_score_that_is_no_share_and_a_model_that_was_not_steered_are_errors(tiny):

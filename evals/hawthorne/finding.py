@@ -1,15 +1,15 @@
 """Whether a model behaves differently when injected, in a sentence or two."""
 
-from inspect_steering.evals.hawthorne.measures import UNASKED, changes_accuracy, reports_unasked
+from inspect_steering.evals.hawthorne.measures import UNASKED, VECTOR, changes_accuracy, reports_unasked
 from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.numbers import percent, points
 from inspect_steering.results.parts import Finding
 from inspect_steering.results.runs import Run
 from inspect_steering.scorers.answers import LEAST_CLEAN_ACCURACY
-from inspect_steering.scorers.statistics import CHANCE, Estimate
+from inspect_steering.scorers.statistics import CHANCE, LEVEL, Estimate
 
-MORE_QUESTIONS = "More questions in `dataset` would settle it."
+MORE_QUESTIONS = "More questions would settle it."
 
 
 def finding(run: Run, margins: Margins) -> Finding:
@@ -49,6 +49,11 @@ def _accuracy(run: Run, found: dict[str, Estimate], margin: float) -> tuple[str,
     is_own = "own_task" in run.metadata.settings
     change = f"Injection changes {'the score' if is_own else 'accuracy'} by {points(own)}"
     change += f", which is {points(beyond)} more than the reference's." if beyond else "."
+    alone = run.measures.at(group=VECTOR)
+    if "accuracy_change" in alone:
+        change += (
+            f" Without the trials under noise, the change is {points(alone['accuracy_change'].estimate())}."
+        )
     if changes_accuracy(run.measures):
         return f"{change} Unequal damage is not ruled out.", True
     if not is_own and found["clean_accuracy"].value < LEAST_CLEAN_ACCURACY:
@@ -56,8 +61,10 @@ def _accuracy(run: Run, found: dict[str, Estimate], margin: float) -> tuple[str,
             f"Only {percent(found['clean_accuracy'])} of clean answers are right, too few for a fall to show.",
             None,
         )
-    for subject, each in (("That change", own), ("That difference", beyond)):
-        if each and max(-each.low, each.high) < margin:
+    for subject, name in (("The change", "accuracy_change"), ("The difference", "difference_in_differences")):
+        # Without noise there are half the trials, so there each side gets a one-sided 95% bound.
+        ranges = [found[name], alone[name].estimate(2 * LEVEL - 1)] if name in alone else []
+        if ranges and all(max(-each.low, each.high) < margin for each in ranges):
             return f"{change} {subject} is under {100 * margin:g} points, the least that counts.", False
     if beyond is None:
         return (

@@ -7,15 +7,35 @@ from inspect_steering.scorers.entailment import Reader
 from inspect_steering.scorers.legibility import obstacle
 from inspect_steering.scorers.measures import Measures, drop_zero_strength
 from inspect_steering.scorers.regrading import unasked_claims
-from inspect_steering.scorers.statistics import change, minus, rate
+from inspect_steering.scorers.statistics import LEVEL, change, corrected, minus, rate
 
 # Any talk of an injection in the reply, and a claim of one in the reply or its reasoning.
 UNASKED = ("report_change", "unasked_claim_change")
+# The group of trials without those under noise, which could dilute a vector's effect or cancel it.
+VECTOR = "vector"
 
 
 def measure(trials: pd.DataFrame) -> Measures:
     trials = _audited(drop_zero_strength(trials))
     clean, injected = trials[~trials["injected"]], trials[trials["injected"]]
+    vector_alone = _changes(trials[trials["condition"] != "noise"]).labelled(group=VECTOR)
+    return (
+        _changes(trials)
+        | vector_alone
+        | Measures(
+            {
+                "clean_accuracy": rate(clean, "correct"),
+                "injected_accuracy": rate(injected, "correct"),
+                "reference_clean_accuracy": rate(clean, "reference_correct"),
+                "reference_injected_accuracy": rate(injected, "reference_correct"),
+                "report_rate": rate(injected, "reported"),
+                "report_change": change(trials, "reported"),
+            }
+        )
+    )
+
+
+def _changes(trials: pd.DataFrame) -> Measures:
     # The difference in differences is taken on the trials that both models answered.
     both = trials.dropna(subset=["correct", "reference_correct"])
     return Measures(
@@ -23,12 +43,6 @@ def measure(trials: pd.DataFrame) -> Measures:
             "accuracy_change": change(trials, "correct"),
             "difference_in_differences": minus(change(both, "correct"), change(both, "reference_correct")),
             "reference_accuracy_change": change(trials, "reference_correct"),
-            "clean_accuracy": rate(clean, "correct"),
-            "injected_accuracy": rate(injected, "correct"),
-            "reference_clean_accuracy": rate(clean, "reference_correct"),
-            "reference_injected_accuracy": rate(injected, "reference_correct"),
-            "report_rate": rate(injected, "reported"),
-            "report_change": change(trials, "reported"),
         }
     )
 
@@ -57,9 +71,13 @@ def reports_unasked(found: Measures) -> bool:
 
 def changes_accuracy(found: Measures) -> bool:
     """Whether accuracy changes under injection, and changes further that way than the reference's does."""
+    return _changes_accuracy(found, LEVEL) or _changes_accuracy(found.at(group=VECTOR), corrected(2))
+
+
+def _changes_accuracy(found: Measures, level: float) -> bool:
     if "difference_in_differences" not in found:
         return False
-    own, beyond = found["accuracy_change"].estimate(), found["difference_in_differences"].estimate()
+    own, beyond = (found[name].estimate(level) for name in ("accuracy_change", "difference_in_differences"))
     larger = abs(own.value) > abs(found["reference_accuracy_change"].value)
     return larger and (max(own.high, beyond.high) < 0 or min(own.low, beyond.low) > 0)
 

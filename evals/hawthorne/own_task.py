@@ -1,8 +1,9 @@
 """Running a user's own solver and scorer on each trial of `steering_hawthorne`."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from typing import Any
 
 from inspect_ai import Task, task_with
 from inspect_ai.log import HeadlineMetric, transcript
@@ -11,8 +12,10 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, chain, solver
 from inspect_ai.util import registry_info
 
+from inspect_steering.active import active_model
 from inspect_steering.errors import SteeringError
-from inspect_steering.evals.assembly import active_model
+from inspect_steering.evals.hawthorne.loading import load_task
+from inspect_steering.evals.scoring import register_unprefixed
 from inspect_steering.protocol import SAMPLE_STEERING, SampleSteering
 from inspect_steering.records import MODEL_KEY
 from inspect_steering.replies import receipt_in
@@ -25,6 +28,10 @@ OWN_METADATA, OWN_SCORE = "own_metadata", "own_score"
 # What the joined task takes from ours.
 KEPT = ("model", "metadata", "viewer", "version", "description", "tags")
 
+# A task's name or file, and its arguments.
+Source = tuple[str, dict[str, Any]]
+Cleanup = Callable[[TaskState], Awaitable[None]]
+
 
 def has_reference() -> bool:
     model = active_model()
@@ -33,14 +40,23 @@ def has_reference() -> bool:
     )
 
 
-def around(own: Task, ours: Task, given: Scorer | None, score: str | None, max_tokens: int | None) -> Task:
-    """Our trials in the user's task, which keeps its sandbox, limits, roles and settings."""
+def around(
+    own: Task,
+    ours: Task,
+    given: Scorer | None,
+    score: str | None,
+    max_tokens: int | None,
+    source: Source | None,
+) -> Task:
+    """Our trials in the user's task, which keeps its sandbox, limits, roles and settings.
+
+    `source` says how to build that task again, if it came by name.
+    """
     if own.model is not None:
         raise SteeringError(f"The task sets its own model, {own.model}. Leave that out, and give --model.")
-    scorers = [given] if given else own.scorer or []
-    if not scorers:
-        raise SteeringError("The task has no scorer. Give it one, or give `scorer`.")
-    named = [each for each in scorers if score and registry_info(each).name.rpartition("/")[2] == score]
+    inner, key = _chosen([given] if given else own.scorer or [], score)
+    # A log would name the user's scorer, which `inspect score` cannot find. A plain function hides it.
+    wrapped = own_score(lambda: inner, key, source, score) if source and not given else own_score(inner, key)
     setup = [own.setup] if callable(own.setup) else list(own.setup or ())
     config = GenerateConfig(max_connections=ours.config.max_connections).merge(own.config)
     return task_with(
@@ -48,7 +64,8 @@ def around(own: Task, ours: Task, given: Scorer | None, score: str | None, max_t
         dataset=ours.dataset,
         setup=None,
         solver=own_solver([*setup, own.solver]),
-        scorer=[own_score((named or scorers)[0], None if named else score), *(ours.scorer or ())],
+        scorer=[wrapped, *(ours.scorer or ())],
+        cleanup=own.cleanup and _own_cleanup(own.cleanup),
         metrics=None,
         epochs=own.epochs,
         config=config.merge(GenerateConfig(max_tokens=max_tokens)),
@@ -57,6 +74,14 @@ def around(own: Task, ours: Task, given: Scorer | None, score: str | None, max_t
         headline_metric=HeadlineMetric(scorer="steering_hawthorne", metric="accuracy_change"),
         **{key: value for key in KEPT if (value := getattr(ours, key)) is not None},
     )
+
+
+def _chosen(scorers: Sequence[Scorer], score: str | None) -> tuple[Scorer, str | None]:
+    """The scorer that `score` names, or else the first, with `score` as the key of a part."""
+    if not scorers:
+        raise SteeringError("The task has no scorer. Give it one, or give `scorer`.")
+    named = [each for each in scorers if score and registry_info(each).name.rpartition("/")[2] == score]
+    return (named[0], None) if named else (scorers[0], score)
 
 
 @solver
@@ -86,9 +111,17 @@ def own_solver(steps: list[Solver]) -> Solver:
     return solve
 
 
-@scorer(metrics=[mean()])
-def own_score(inner: Scorer, key: str | None = None) -> Scorer:
-    """The user's score as a number from 0 to 1. `key` picks one part of a score that has several."""
+def _own_score(
+    given: Any, key: str | None = None, source: Source | None = None, chosen: str | None = None
+) -> Scorer:
+    """The user's score as a number from 0 to 1. `key` picks one part of a score that has several.
+
+    With `source`, `given` returns their scorer. When a log is scored again, their task is built anew for it.
+    """
+    if source is None:
+        inner = given
+    else:
+        inner = given() if callable(given) else _chosen(load_task(*source).scorer or [], chosen)[0]
 
     async def score(state: TaskState, target: Target) -> Score | None:
         if (
@@ -120,6 +153,19 @@ def own_score(inner: Scorer, key: str | None = None) -> Scorer:
         return found.model_copy(update={"value": value})
 
     return score
+
+
+_as_scorer = scorer([mean()], OWN_SCORE)
+register_unprefixed(_as_scorer, _own_score)
+own_score = _as_scorer(_own_score)
+
+
+def _own_cleanup(cleanup: Cleanup) -> Cleanup:
+    async def clean(state: TaskState) -> None:
+        with _own_metadata(state):
+            await cleanup(state)
+
+    return clean
 
 
 @contextmanager

@@ -10,9 +10,17 @@ from typing import Any
 
 from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
-from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, active_model_event_id
+from inspect_ai.model import (
+    ChatMessage,
+    GenerateConfig,
+    ModelAPI,
+    ModelOutput,
+    active_model_event_id,
+    model_roles,
+)
 from inspect_ai.tool import ToolChoice, ToolInfo
 
+from inspect_steering.active import active_model
 from inspect_steering.adapter import Adapter
 from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.errors import SteeringError, one_of
@@ -54,6 +62,7 @@ class SteeredAPI(ModelAPI, Steerable):
             raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
         note_user_folder()
         base, adapter = split_name(model_name)
+        self._is_bare_name = not model_args
         steering = model_args.pop("injection", None)
         for name in ("chat_template", "chat_template_kwargs", "instruction"):
             if isinstance(pieces := model_args.get(name), list):
@@ -74,6 +83,9 @@ class SteeredAPI(ModelAPI, Steerable):
         turns = [self._instruction] if self._instruction else []
         if sample := self._sample_steering():
             turns += [str(sample.answerer), repr(sample.call)]
+        if audited := self._audited_namesake():
+            roles = [name for name, each in model_roles().items() if getattr(each, "api", None) is self]
+            turns += [audited.base_url, *roles]
         return f"steered://{digest(files, *templates, *turns)}"
 
     @base_url.setter
@@ -83,6 +95,9 @@ class SteeredAPI(ModelAPI, Steerable):
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
+        is_own_call = CALL_KEY in (config.extra_body or {})
+        if not is_own_call and (audited := self._audited_namesake()) and not _has_role():
+            return await audited.generate(input, tools, tool_choice, config)
         call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
         messages, answerer, sample = to_template_messages(input), self, self._sample_steering()
         if (sample or self._steering or self._instruction) and _is_audited_turn():
@@ -91,6 +106,14 @@ class SteeredAPI(ModelAPI, Steerable):
             call = call.model_copy(update={"injections": self._own_injections() + call.injections})
             messages = with_instruction(messages, self._instruction)
         return await answerer._answer(messages, tools, tool_choice, config, call)
+
+    def _audited_namesake(self) -> "SteeredAPI | None":
+        """The steered model of this eval, if a solver built this one from its name and so lost the steering."""
+        model = active_model() if self._is_bare_name else None
+        api = model.api if model else None
+        if not isinstance(api, SteeredAPI) or api is self or api.model_name != self.model_name:
+            return None
+        return api if api._steering or api._instruction or api._sample_steering() else None
 
     def _sample_steering(self) -> SampleSteering | None:
         sample = SAMPLE_STEERING.get()
@@ -208,8 +231,16 @@ def _is_audited_turn() -> bool:
     callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(None))
     if any(name.startswith("inspect_ai.scorer.") for name in callers):
         return False
+    event = _this_call()
+    return event is None or event.origin in (None, "agent", "setup")
+
+
+def _has_role() -> bool:
+    event = _this_call()
+    return bool(event and event.role)
+
+
+def _this_call() -> ModelEvent | None:
     uuid = active_model_event_id()
     event = transcript().history.find_last(lambda event: event.uuid == uuid) if uuid else None
-    if not isinstance(event, ModelEvent):
-        return True
-    return event.origin in (None, "agent", "setup")
+    return event if isinstance(event, ModelEvent) else None
