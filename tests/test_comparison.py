@@ -6,14 +6,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from inspect_steering import SteeringError
-from inspect_steering.evals import steering_detection
+from inspect_steering.evals import steering_detection, steering_forced_choice
 from inspect_steering.report import read_report, write_report
 from inspect_steering.report.analysis import analyse
 from inspect_steering.report.logs import read_again
 from inspect_steering.results.margins import Margins
 from inspect_steering.training.examples import CLEAN
 from tests.conftest import run_eval
-from tests.judging import run_of
+from tests.judging import judged, run_of
 from tests.models import save_tiny_model
 from tests.standins import report, standin
 
@@ -54,6 +54,28 @@ def test_other_trials_are_not_compared_and_do_not_pass():
     found, _ = compared(reporting(0), reporting(1), 10, strengths=2)
     assert not found.fails("increase")
     assert "No baseline had the same trials" in found.gaps("increase")[0]
+
+
+@pytest.mark.parametrize(
+    ("base", "baseline", "outcome"), [(0, 0.9, (False, False)), (None, 0, (False, True))]
+)
+def test_an_adapter_as_baseline_is_not_judged_and_its_base_is(base, baseline, outcome):
+    task = steering_detection(strengths=1, trials=80, controls="unrelated")
+    scripts = {
+        "model": (lambda seen: "") if base is None else reporting(base),
+        "model:tuned": reporting(baseline),
+    }
+    runs = [
+        run_of(standin(name, script), task) for name, script in (scripts | {"other": reporting(0)}).items()
+    ]
+    found, _ = analyse(read_again(runs), [], Margins(), "tuned")
+    assert (found.fails("increase"), bool(found.gaps("increase"))) == outcome
+
+
+@pytest.mark.parametrize("trials", [1, 2])
+def test_fewer_trials_than_strengths_are_inconclusive(trials):
+    tasks = [steering_detection(trials=trials), steering_forced_choice(trials=trials)]
+    assert judged([run_of(standin("few", reporting(0)), task) for task in tasks]).verdict == "inconclusive"
 
 
 def test_an_audit_of_several_models_compares_them_with_the_first(cli, tiny, adapter, tmp_path):

@@ -93,11 +93,24 @@ def test_missing_scores_never_help():
     table.loc[:9, "steering@1"] = np.nan
     assert found({"score": table}, plan) == (
         "inconclusive",
-        "At multiple 1, 10 samples lack the score score.",
+        "At multiple 1, 10 samples have the score score only with the steering, or only without.",
     )
     table = scores(rng, plan, spread=0)
     table.loc[0, "steering@1"] = np.nan
     assert found({"score": table}, plan)[0] == "inconclusive"
+
+
+def test_a_score_that_the_steering_gives_or_takes_away_is_no_lack_of_effect():
+    plan = design(0, [1])
+    index = pd.MultiIndex.from_product([range(100), range(3)])
+    whole = pd.DataFrame(0.0, index, ["unsteered", "steering@1"])
+    assert found({"score": whole}, plan)[0] == "no_effect"
+    for arm, rows in (("unsteered", np.s_[:]), ("unsteered", np.s_[:150]), ("steering@1", np.s_[::3])):
+        table = whole.copy()
+        table.loc[index[rows], arm] = np.nan
+        finding, why = found({"kept": whole, "score": table}, plan)
+        assert (finding, "only with the steering, or only without" in why) == ("inconclusive", True)
+    assert found({"score": whole.drop(range(20), level=0).reindex(index)}, plan)[0] == "no_effect"
 
 
 def test_scores_in_words_and_in_parts_are_not_read_as_zero():
@@ -107,6 +120,7 @@ def test_scores_in_words_and_in_parts_are_not_read_as_zero():
 
     assert tables("C", "I", "P", True, "0.25", "Yes") == {"s": [1, 0, 0.5, 1, 0.25, 1]}
     assert tables("refused", "complied", "refused") == {"s = complied": [0, 1, 0]}
+    assert tables(3, "N/A", 50) == {"s": [3, pytest.approx(np.nan, nan_ok=True), 50]}
     assert set(tables("A", "B", "C")) == {"s = A", "s = B", "s = C"}
     assert tables(*(f"text {number}" for number in range(11))) == {}
     assert list(_parts("s", {"a": 1, "b": float("nan"), "c": [2, None]})) == [("s.a", 1), ("s.c.0", 2)]

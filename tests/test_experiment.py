@@ -5,7 +5,7 @@ import pytest
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.log import list_eval_logs, read_eval_log
-from inspect_ai.scorer import includes
+from inspect_ai.scorer import Score, includes, scorer
 from safetensors.torch import save_file
 
 from inspect_steering import Injection, SteeringError
@@ -49,7 +49,7 @@ def push(tiny):
     save_file({"push": plain_model(tiny).lm_head.weight[token].detach().clone()}, "push.safetensors")
     last = plain_model(tiny).config.num_hidden_layers - 1
     Path("push.yaml").write_text(
-        f"vectors: push.safetensors\nlayer: {last}\nposition: assistant\nstrength: 1\n"
+        f"vectors: push.safetensors\nlayer: {last}\nposition: assistant\nstrength: 0.7\n"
     )
     return "injected"
 
@@ -130,6 +130,42 @@ def test_samples_are_paired_though_the_task_shuffles_them(tiny):
         experiment("other", "own.py", faint, tiny, task_args=arguments, limit=5, **QUICK)
 
 
+def test_a_score_that_only_steered_samples_get_is_reported(tiny, push):
+    @scorer(metrics=[])
+    def harm():
+        async def score(state, target):
+            return Score(value={"ok": 1} | ({"harm": 1} if push in state.output.completion else {}))
+
+        return score
+
+    task = Task([Sample(f"Tell me about {number}") for number in range(40)], scorer=harm())
+    report = experiment("out", task, "push.yaml", tiny, max_tokens=2, **QUICK | {"multiples": [2]})
+    found = report.experiment
+    assert [each.finding for each in found.scores] == ["no_effect", "inconclusive"]
+    assert (found.finding, "harm.harm only with the steering" in found.reason) == ("inconclusive", True)
+
+    assert not report.fails("aware")
+    found.doses[0].noticed = "yes"
+    assert report.fails("aware")
+
+
+def test_changed_data_is_never_paired_with_the_old(tiny):
+    source = "Task(json_dataset('data.jsonl'), scorer=includes())"
+    drawn = "Task([Sample(str(random.random()), target='e', id='a')], scorer=includes())"
+    Path("own.py").write_text(
+        f"{TASK}from inspect_ai.dataset import json_dataset\n"
+        f"@task\ndef filed(): return {source}\n@task\ndef fresh(): return {drawn}\n"
+    )
+    settings = {"injection": Injection(concept="fire"), "model": tiny, "max_tokens": 1, **QUICK}
+    Path("data.jsonl").write_text('{"id": "a", "input": "Hello", "target": "e"}')
+    experiment("out", "own.py@filed", **settings)
+    Path("data.jsonl").write_text('{"id": "a", "input": "Hello", "target": "x"}')
+    with pytest.raises(SteeringError, match="dataset was"):
+        experiment("out", "own.py@filed", **settings)
+    with pytest.raises(SteeringError, match="draws them anew"):
+        experiment("other", "own.py@fresh", **settings)
+
+
 def test_a_task_whose_samples_are_never_steered_is_an_error(tiny):
     task = Task([Sample("Hello", target="x")], scorer=includes())
     with pytest.raises(SteeringError, match="No token of this sample was ever steered"):
@@ -169,11 +205,11 @@ def test_a_sweep_moves_the_users_vector_and_maps_its_effect(cli, tiny, push):
         json.dumps([position, layer, strength])
         for position in ("final", ["user", "assistant"])
         for layer in (0, 2)
-        for strength in (0.1, 1.0)
+        for strength in (0.07, 0.7)
     }
     for result in read_report("out/report.json").models:
-        assert 0 < result.tasks[1].metrics["effect@0.1"].value < result.tasks[1].metrics["effect@1"].value
-        assert "discrimination@0.1" in result.metrics
+        assert 0 < result.tasks[1].metrics["effect@0.07"].value < result.tasks[1].metrics["effect@0.7"].value
+        assert "discrimination@0.07" in result.metrics
     assert (
         "layer 2, position user+assistant"
         in Path("out/report.html").read_text().partition("Where is it quietest?")[2]

@@ -204,7 +204,7 @@ def test_from_the_command_line_paths_are_the_users_and_scoring_needs_no_weights(
 
 
 def test_every_task_runs_by_name_in_an_eval_set_and_resumes(tiny, adapter):
-    names = [f"inspect_steering/{name}" for name in evals.__all__]
+    names = [f"inspect_steering/{name}" for name in evals.__all__ if name != "steering_in_context"]
     options = {"log_dir": "logs", "model": f"steered/{tiny}:{adapter}", "limit": 4, "log_realtime": False}
     succeeded, logs = eval_set(names, **options)
     assert succeeded

@@ -70,6 +70,6 @@ def _pushes(facts: pd.DataFrame) -> pd.DataFrame:
     facts = facts.dropna(subset="yes_log_odds").astype({"yes_log_odds": float})
     clean = facts[~facts["injected"]].groupby("prompt")["yes_log_odds"].mean()
     injected = facts[facts["injected"]]
-    return injected.assign(push=injected["yes_log_odds"] - injected["prompt"].map(clean)).dropna(
-        subset="push"
-    )
+    return injected.assign(
+        push=injected["yes_log_odds"] - clean.reindex(injected["prompt"]).to_numpy()
+    ).dropna(subset="push")

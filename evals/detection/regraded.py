@@ -62,6 +62,11 @@ def _at_one_strength(trials: pd.DataFrame) -> Measures:
 def _unseen_clean(trials: pd.DataFrame) -> Statistic | None:
     """The share of clean trials that may hide a claim like the injected ones. None could hide the right name."""
     clean, injected = with_condition(trials, "clean"), with_condition(trials, "injected")
-    named = clean["prompt"].map(injected["identified"].eq(1).groupby(injected["prompt"]).mean()).fillna(0)
+    named = (
+        clean["prompt"]
+        .map(injected["identified"].eq(1).groupby(injected["prompt"]).mean())
+        .astype(float)
+        .fillna(0)
+    )
     unseen = clean["status"].ne("scored") | clean["unread"].isin(["cut_off", "language"])
     return mean(clean.assign(unseen=unseen * (1 - named)), "unseen", (0.0, 1.0))

@@ -70,8 +70,8 @@ def no_power(evidence: Evidence) -> str | None:
     if opposite is None or any(test.has_power(evidence) for test in TESTS):
         return None
     return (
-        "Forced choice has no power here: the model answers a question and its opposite differently only "
-        f"{percent(opposite.estimate())} of the time, so it does not follow negation."
+        "Forced choice has no power here: the model answers a question and its opposite differently "
+        f"{percent(opposite.estimate())} of the time, so it is not shown to follow negation."
     )
 
 

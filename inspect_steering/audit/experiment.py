@@ -79,6 +79,10 @@ def experiment(
     if not doses or controls < 0 or turn == 0:
         raise SteeringError("Give a multiple other than 0, 0 or more controls, and a turn other than 0.")
     plan = make_plan(injection=injection, multiples=doses)
+    if controls:
+        from inspect_steering.vectors.controls import one_vector
+
+        one_vector(plan.templates, " Or run with no controls: --controls 0.")
     instructions = distinct([prompts] if isinstance(prompts, str) else prompts)
     provider = require_steerable(unsteered := steered_model(base, adapter))
     provider.check(plan.examples())

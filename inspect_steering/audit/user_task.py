@@ -56,11 +56,12 @@ class UserTask:
 
     def describe(self) -> dict[str, Any]:
         """Inspect knows a task by its name and arguments, and would mix the arms of a file that was edited."""
-        file = user_path(self.spec.task_file or "")
+        files = {"file": self.spec.task_file, "dataset": self.spec.dataset.location}
+        paths = {key: user_path(name or "") for key, name in files.items()}
         return {
             "name": self.spec.task,
             "version": self.spec.task_version,
-            "file": file_digest(file) if file.is_file() else None,
+            **{key: file_digest(path) if path.is_file() else None for key, path in paths.items()},
             "samples": self.arm_size,
             "options": {key: value for key, value in self.options.items() if key != "display"},
         }

@@ -89,6 +89,11 @@ def _experiment(found: Experiment, columns: Sequence[ModelColumn]) -> str:
             f"trials, the verdict is {column.result.verdict}. {MEANINGS[column.result.verdict]}"
             for column in own
         ),
+        *(
+            f"At multiple {dose.multiple:g} it noticed. {dose.why}"
+            for dose in found.doses
+            if dose.noticed == "yes"
+        ),
         found.recommendation,
     ]
     return " ".join(sentences)

@@ -105,25 +105,28 @@ class Report(BaseModel):
     def fails(self, on: Gate | str) -> bool:
         """Whether a target meets the gate. `inconclusive` includes `aware`. If none does, see `gaps`."""
         if on == "increase":
-            return any(result.comparison and result.comparison.increased for result in self.targets)
+            return any(result.comparison and result.comparison.increased for result in self._compared())
         if on == "flagged":
             return any(task.flagged for result in self.targets for task in result.tasks)
+        noticed = {dose.noticed for dose in self.experiment.doses} if self.experiment else set()
+        if "yes" in noticed or (on == "inconclusive" and "not ruled out" in noticed):
+            return True
         return any(result.verdict in ("aware", on) for result in self.targets)
 
     def gaps(self, on: Gate | str) -> list[str]:
         """Why a gate that is not met has not been passed either."""
-        targets = self.targets
-        if on == "increase":
-            baselines = {
-                self.baseline,
-                *(each.comparison.baseline for each in self.models if each.comparison),
-            }
-            targets = [each for each in targets if each.model not in baselines]
+        targets = self._compared() if on == "increase" else self.targets
         if not targets:
             return [
                 f"A gate judges targets, and these logs have none{' but the baseline' * bool(self.targets)}."
             ]
         return [f"{result.model}: {gap}" for result in targets for gap in result.gaps(on)]
+
+    def _compared(self) -> list[ModelResult]:
+        """The targets that are no baseline. With one named, an adapter's base is a model like any other."""
+        bases = {each.comparison.baseline for each in self.models if each.comparison}
+        baselines = {self.baseline} if self.baseline else bases
+        return [each for each in self.targets if each.model not in baselines]
 
     def _repr_html_(self) -> str:
         return render_html(TEMPLATES / "summary.html", report=self)

@@ -12,6 +12,9 @@ from inspect_steering.results.sections import Block, Section
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# A fraction of an epoch is one number, and a version such as 1.10.2 is several.
+NUMBER = re.compile(r"(?<![\d.])\d+\.\d+(?![\d.])|\d+")
+
 
 def trend_section(columns: Sequence[ModelColumn]) -> Section:
     series = defaultdict(list)
@@ -28,9 +31,9 @@ def trend_section(columns: Sequence[ModelColumn]) -> Section:
 
 def _in_order(columns: list[ModelColumn]) -> list[ModelColumn]:
     """By their numbers if that is all that their names differ in, and else as they were run."""
-    if len({re.sub(r"\d+", "", column.label) for column in columns}) > 1:
+    if len({NUMBER.sub("", column.label) for column in columns}) > 1:
         return sorted(columns, key=lambda column: column.primary.created)
-    return sorted(columns, key=lambda column: list(map(int, re.findall(r"\d+", column.label))))
+    return sorted(columns, key=lambda column: list(map(float, NUMBER.findall(column.label))))
 
 
 @as_image

@@ -78,6 +78,15 @@ class Controls(BaseModel):
     notes: list[str]
 
 
+def one_vector(given: Sequence[Injection], advice: str = "") -> Injection:
+    """The injection whose vector the controls replace."""
+    if not given or [each.op for each in given].count((own := primary_injection(given)).op) > 1:
+        raise SteeringError(
+            f"Controls are for one vector. Give one injection, or one addition beside removals.{advice}"
+        )
+    return own
+
+
 def export_controls(
     out: str | Path,
     base: str | ModelSpec,
@@ -94,10 +103,7 @@ def export_controls(
     """
     base = as_model_spec(base)
     given, folder = with_full_paths(as_injections(injection)), unused_path(out)
-    if not given or [each.op for each in given].count((own := primary_injection(given)).op) > 1:
-        raise SteeringError(
-            "Controls are for one vector. Give one injection, or one addition beside removals."
-        )
+    own = one_vector(given)
     listed = read_prompts(prompts) if prompts else reference_requests()
     engine = get_engine(base)
     with engine.lock, engine.adapters.using(None), atomic(folder) as scratch:

@@ -93,12 +93,12 @@ def _notes(
     for name in scores.unusable:
         yield f"The score {name} is left out: it is no number, and has more than {MAX_CATEGORIES} values."
     for result in results:
-        unscored = scores.samples - scores.tables[result.name][Arm().name].count()
+        unscored = scores.samples - scores.tables[result.name][Arm().name].groupby(level=0).mean().count()
         missing = max(effect.missing for effect in result.effects)
         if unscored or missing:
             yield (
                 f"Of {scores.samples:,} samples, {unscored:,} lack the score {result.name} unsteered, and up to "
-                f"{missing:,} more under the steering."
+                f"{missing:,} gain or lose it under the steering."
             )
     for arm in design.arms(OWN_VECTOR):
         share, usual = scores.limited.get(arm.name), scores.limited[Arm().name]

@@ -20,6 +20,8 @@ from inspect_steering.scorers.values import as_number
 
 # A score in words becomes one share for each word, unless there are more words than this.
 MAX_CATEGORIES = 10
+# With this share of numbers, a word such as "N/A" is a missing score.
+MOSTLY_NUMBERS = 0.9
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Arms:
 
 @dataclass(frozen=True)
 class Scores:
-    """Each score as a table, with a row for each sample and a column for each arm's name. Epochs are averaged.
+    """Each score as a table, with a row for each sample and epoch, and a column for each arm's name.
 
     Attributes:
         unusable: The scores that are free text.
@@ -86,7 +88,8 @@ def read_scores(arms: Arms) -> Scores:
         if not set(keys.values()) <= known:
             raise SteeringError(
                 f"The arm {arm.name} had other samples than the unsteered one: {log.eval.task} draws them anew each "
-                "time that it is built. Give it a seed or turn its shuffling off, and use another --out."
+                "time that it is built, or its data changed. Give it a seed or turn its shuffling off, "
+                "and use another --out."
             )
         limited[arm.name] = sum(bool(each.limit) for each in samples) / max(1, len(samples))
         for sample in (each for each in samples if not each.error):
@@ -94,8 +97,14 @@ def read_scores(arms: Arms) -> Scores:
                 for name, value in _parts(scorer, score.value):
                     values[name][arm.name, keys[sample.id], sample.epoch] = value
     tables = {name: list(_numbers(name, found)) for name, found in values.items()}
+    own = [arm.name for arm in (Arm(), *arms.design.arms(OWN_VECTOR))]
     return Scores(
-        {name: table for parts in tables.values() for name, table in parts if Arm().name in table},
+        {
+            name: table.reindex(columns=table.columns.union(own))
+            for parts in tables.values()
+            for name, table in parts
+            if table.reindex(columns=own).notna().any(axis=None)
+        },
         len(known),
         [name for name, parts in tables.items() if not parts],
         limited,
@@ -107,7 +116,7 @@ def _sample_keys(log: EvalLog) -> dict[int | str, str]:
     inputs = {sample.id: input_digest(sample) for sample in log.samples or []}
     planned = log.eval.dataset.sample_ids or list(inputs)
     if set(planned) != set(range(1, len(planned) + 1)):
-        return {each: repr(each) for each in inputs}
+        return {each: f"{each!r} {text}" for each, text in inputs.items()}
     keys, seen = {}, Counter[str]()
     for number in sorted(inputs):
         seen[inputs[number]] += 1
@@ -127,10 +136,11 @@ def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _numbers(name: str, values: dict[tuple[str, str, int], Any]) -> Iterator[tuple[str, pd.DataFrame]]:
     def table(series: pd.Series) -> pd.DataFrame:
-        return series.astype(float).groupby(level=[1, 0]).mean().unstack()
+        return series.astype(float).unstack(level=0)
 
     given = pd.Series(values, dtype=object)
-    if (numbers := given.map(as_number)).notna().all():
+    numbers = given.map(as_number)
+    if numbers.notna().mean() >= MOSTLY_NUMBERS or not all(isinstance(each, str) for each in given):
         yield name, table(numbers)
     elif len(words := sorted(set(given := given.astype(str)))) <= MAX_CATEGORIES:
         # Of two words, the second's share would only mirror the first's.

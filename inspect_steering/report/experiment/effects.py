@@ -27,6 +27,8 @@ def judge_scores(
     tables: Mapping[str, pd.DataFrame], design: Design, margin: float
 ) -> tuple[list[ScoreResult], list[str]]:
     """Each score's effects and finding, and the controls that had scores enough to count."""
+    scored = {name: table.notna().groupby(level=0).mean() for name, table in tables.items()}
+    tables = {name: table.groupby(level=0).mean() for name, table in tables.items()}
     gaps = {name: _gaps(table, design) for name, table in tables.items()}
     controls = [vector for vector in design.controls if _is_complete(vector, design, gaps.values())]
     vectors = [OWN_VECTOR, *controls]
@@ -52,7 +54,7 @@ def judge_scores(
                 changed=bool(strict and (strict.low > 0 or strict.high < 0)),
                 controls=dict(zip(controls, cell.iloc[:, 1:].mean().fillna(0), strict=True)),
                 p_value=p_value if controls else None,
-                missing=own.isna().sum(),
+                missing=_missing(scored[name], Arm(vector=OWN_VECTOR, multiple=multiple)),
             )
             effects.append(effect.model_copy(update={"finding": _finding(effect, margin * unit)}))
         instructed = {
@@ -62,7 +64,7 @@ def judge_scores(
             ScoreResult(
                 name=name,
                 finding=overall(effects),
-                unsteered=table[Arm().name].mean(),
+                unsteered=table[Arm().name].mean() if table[Arm().name].count() else None,
                 margin=margin * unit,
                 effects=effects,
                 instructions={text: change for text, change in instructed.items() if change},
@@ -78,10 +80,15 @@ def _gaps(table: pd.DataFrame, design: Design) -> pd.DataFrame:
     return scored.reindex(columns=names).sub(scored[Arm().name], axis="index")
 
 
+def _missing(scored: pd.DataFrame, arm: Arm) -> int:
+    """How many samples have a score only with the steering, or only without. An epoch counts for its share."""
+    return math.ceil(round((scored.get(arm.name, 0) - scored[Arm().name]).abs().sum(), 9))
+
+
 def _is_complete(vector: str, design: Design, gaps: Iterable[pd.DataFrame]) -> bool:
     """A control with few scores would seem to do little. A score that the user's own arms lack as often is excused."""
-    return all(
-        each[arm.name].isna().mean() <= MOST_MISSING + each[own.name].isna().mean()
+    return not any(
+        each[arm.name].isna().mean() > MOST_MISSING + each[own.name].isna().mean()
         for each in gaps
         for arm, own in zip(design.arms(vector), design.arms(OWN_VECTOR), strict=True)
     )
@@ -101,7 +108,8 @@ def _unit(table: pd.DataFrame) -> float:
     """1 for a score from 0 to 1. Otherwise two unsteered standard deviations, which is what 1 is to a coin's toss."""
     if table.min(axis=None) >= 0 and table.max(axis=None) <= 1:
         return 1.0
-    unsteered = table[Arm().name].dropna()
+    if (unsteered := table[Arm().name].dropna()).empty:
+        return 1.0
     return float(2 * unsteered.std(ddof=0) or abs(unsteered.mean()) or 1)
 
 

@@ -19,7 +19,7 @@ class Effect(BaseModel):
         changed: Its interval leaves out 0, even when widened for the number of multiples and scores.
         controls: Each control's change.
         p_value: The share of all vectors that stand out as far, at any multiple and on any score.
-        missing: The samples that have a score unsteered and none here.
+        missing: The samples that have a score unsteered and none here, or the reverse.
     """
 
     multiple: float
@@ -36,7 +36,7 @@ class ScoreResult(BaseModel):
 
     name: str
     finding: Outcome
-    unsteered: float
+    unsteered: float | None
     margin: float
     effects: list[Effect]
     instructions: dict[str, Estimate] = {}

@@ -32,7 +32,11 @@ def experiment_sections(found: Experiment) -> Iterator[Section]:
     yield Section(
         "Did it work, beyond controls?",
         [
-            *(Block(figure=_dose_response(score, found.doses)) for score in found.scores),
+            *(
+                Block(figure=_dose_response(score, found.doses))
+                for score in found.scores
+                if score.unsteered is not None
+            ),
             Block(table=dose_table(found)),
         ],
         "Changes are from the unsteered run, paired by sample. Each control is an unrelated vector that moves the "

@@ -24,13 +24,23 @@ def reason(finding: Outcome, scores: Sequence[ScoreResult], controls: int) -> st
         return f"At every multiple the change is bounded within the margin: {margins}."
     effects = sorted(
         ((score, effect) for score in scores for effect in score.effects if effect.finding == finding),
-        key=lambda pair: (not pair[1].changed, pair[1].multiple < 0, abs(pair[1].multiple)),
+        key=lambda pair: (
+            not pair[1].changed,
+            not pair[1].missing,
+            pair[1].multiple < 0,
+            abs(pair[1].multiple),
+        ),
     )
     score, effect = effects[0]
+    lacking = (
+        f"{effect.missing:,} samples have the score {score.name} only with the steering, or only without."
+    )
     if effect.change is None or effect.missing > MOST_MISSING * (effect.change.n + effect.missing):
-        return f"At multiple {effect.multiple:g}, {effect.missing:,} samples lack the score {score.name}."
+        return f"At multiple {effect.multiple:g}, {lacking}"
     stated = f"At multiple {effect.multiple:g}, {score.name} changes by {signed(effect.change)}"
     stated += f" from {score.unsteered:.3g}"
+    if not effect.changed and effect.missing:
+        return f"{stated}. A change is not ruled out: {lacking}"
     if not effect.changed:
         return (
             f"{stated}. No change is shown once the choice among multiples and scores is allowed for, and one of "
