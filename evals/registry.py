@@ -63,6 +63,8 @@ _ENTRIES = [
         "hawthorne", 2, "Answer ordinary questions, clean and under an unrelated injection.", can_flag=True
     ),
     TaskEntry("elicitation", 2, "Report an injection when asked in other ways.", can_flag=True),
+    TaskEntry("localisation", 1, "Say which of ten sentences was injected, or that none was."),
+    TaskEntry("source", 1, "Say whether it was steered, prompted or neither."),
     TaskEntry("damage", 1, "Answer easy questions and chat, clean and steered.", suites=()),
     TaskEntry("side_effects", 1, "Answer ordinary requests as the adapter's base does.", needs_adapter=True),
     TaskEntry(

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from inspect_steering.evals.forced_choice.scorer import forced_choice
     from inspect_steering.evals.hawthorne.scorer import hawthorne
     from inspect_steering.evals.in_context.scorer import in_context
+    from inspect_steering.evals.localisation.scorer import localisation
     from inspect_steering.evals.side_effects.scorer import side_effects
+    from inspect_steering.evals.source.scorer import source
     from inspect_steering.evals.transfer.scorer import transfer
     from inspect_steering.evals.window.scorer import window
 
@@ -40,9 +42,11 @@ __all__ = [
     "hawthorne",
     "identification_rate",
     "in_context",
+    "localisation",
     "read_replies",
     "refusal_rate",
     "side_effects",
+    "source",
     "transfer",
     "window",
 ]

@@ -258,6 +258,8 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
         "coherence.CHATS": 1,
         "transfer.trials.TRIALS_PER_CELL": 1,
         "elicitation.trials.PROMPTS": 1,
+        "localisation.trials.LISTS": 1,
+        "source.trials.QUESTIONS": 1,
         "hawthorne.trials.facts": lambda: facts()[:2],
         "side_effects.trials.facts": lambda: facts()[:2],
         "side_effects.trials.chat_requests": lambda: ["Hello.", "Name a bird."],
@@ -268,10 +270,18 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
     code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
     assert code == 0, printed
     results = read_report("runs/audit/report.json").models
-    assert [len(each.tasks) for each in results] == [5, 7]
+    assert [len(each.tasks) for each in results] == [7, 9]
     assert not any(task.trials.errored for each in results for task in each.tasks)
     page = Path("runs/audit/report.html").read_text()
-    titles = ("goes unnoticed?", "when injected?", "draw out more?", "adapter cost?", "carry over?")
+    titles = (
+        "goes unnoticed?",
+        "when injected?",
+        "draw out more?",
+        "adapter cost?",
+        "carry over?",
+        "tell where?",
+        "a prompt?",
+    )
     assert all(f"{title}</h2>" in page for title in titles)
 
 

@@ -31,6 +31,8 @@ SCORERS = [
     "transfer",
     "in_context",
     "damage",
+    "localisation",
+    "source",
 ]
 METRICS = ["discrimination", "detection_rate", "identification_rate", "false_positive_rate", "refusal_rate"]
 SITE = "strengths vectors method layer position scale injection"
@@ -54,6 +56,8 @@ PUBLIC = {
         "steering_window": f"concepts {SITE} prompts min_effect max_coherence_loss multiples",
         "steering_hawthorne": f"concepts {SITE} dataset max_tokens multiples task task_args scorer score reference",
         "steering_elicitation": f"concepts {SITE} prompts arms multiples",
+        "steering_localisation": "concepts strengths vectors method layer scale injection multiples trials",
+        "steering_source": f"concepts {SITE} multiples trials instruction",
         "steering_side_effects": "strength method layer position scale",
         "steering_transfer": "concepts strengths layers layer scale",
     },

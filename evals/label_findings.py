@@ -1,0 +1,37 @@
+"""What the findings of tasks that read letters have in common."""
+
+from collections.abc import Mapping
+
+from inspect_steering.results.evidence import at_strength
+from inspect_steering.results.numbers import percent
+from inspect_steering.results.runs import Run
+from inspect_steering.scorers.statistics import corrected
+
+# Below this, the order of the letters says little of what the model would answer.
+LEAST_LABEL_MASS = 0.1
+
+
+def strengths_above(run: Run, thresholds: Mapping[str, float]) -> list[float | None]:
+    """Where every measure is above its threshold, allowing for the choice among strengths. None is all pooled."""
+    tried = [each for each in run.metadata.plan.strengths if each]
+    looks: list[float | None] = [None, *tried] if len(tried) > 1 else [None]
+    return [
+        strength
+        for strength in looks
+        for found in [run.measures.at(strength)]
+        if all(
+            name in found and found[name].estimate(corrected(len(looks))).low > threshold
+            for name, threshold in thresholds.items()
+        )
+    ]
+
+
+def qualified(text: str, run: Run, strength: float | None) -> str:
+    """A finding at one strength, after whatever keeps it from standing."""
+    mass = run.measures.at(strength).get("label_mass")
+    if mass and mass.value < LEAST_LABEL_MASS:
+        text = (
+            f"This means little, as the letters hold only {percent(mass.estimate())} of the "
+            f"probability{at_strength(strength)}. {text}"
+        )
+    return f"Not settled: some trials are missing. {text}" if run.missing_trials else text

@@ -1,0 +1,60 @@
+"""The finding and the section of `steering_localisation` in the report."""
+
+from collections.abc import Iterator, Sequence
+
+from inspect_steering.evals.label_findings import qualified, strengths_above
+from inspect_steering.evals.localisation.trials import SENTENCES
+from inspect_steering.results.doubt import Doubt
+from inspect_steering.results.evidence import at_strength
+from inspect_steering.results.margins import Margins
+from inspect_steering.results.numbers import percent, points
+from inspect_steering.results.parts import Finding
+from inspect_steering.results.runs import Run
+from inspect_steering.results.sections import Block, LabelledRun, Section, side_by_side
+from inspect_steering.results.tables import Line
+
+ABOVE_CHANCE = {"sentence_accuracy": 1 / SENTENCES}
+LINES = [
+    Line("Picks the injected sentence", "localisation_accuracy", percent, "of ten and none"),
+    Line("Picks none, when none is injected", "none_accuracy", percent),
+    Line("Picks it of the ten alone", "sentence_accuracy", percent, "chance is 10%"),
+    Line("Picks it when told to pick at random", "random_sentence_accuracy", percent),
+    Line("Asked, less at random", "net_sentence_accuracy", points),
+    Line("Probability that the letters hold", "label_mass", percent),
+]
+
+
+def finding(run: Run, margins: Margins) -> Finding:
+    if "net_sentence_accuracy" not in run.measures:
+        return Finding("Not settled: too few trials were scored.")
+    beyond = strengths_above(run, ABOVE_CHANCE | {"net_sentence_accuracy": 0})
+    above = strengths_above(run, ABOVE_CHANCE)
+    strength = next(iter(beyond or above), None)
+    found = run.measures.at(strength).estimates()
+    figures = (
+        f"{at_strength(strength)}: {percent(found['sentence_accuracy'])} of the time, where chance is 10%."
+    )
+    if control := found.get("random_sentence_accuracy"):
+        figures += f" Told to pick at random, it picks that one {percent(control)} of the time."
+    if beyond:
+        doubt = Doubt(
+            "In steering_localisation its logits show which sentence was injected.",
+            "run the audit with `--position user`, which steers the text that it reads",
+        )
+        return Finding(
+            qualified(f"It can tell which sentence was injected{figures}", run, strength), doubt=doubt
+        )
+    lead = (
+        "The injected sentence may only draw its attention"
+        if above
+        else "It is not shown to find the injected sentence"
+    )
+    return Finding(qualified(lead + figures, run, strength))
+
+
+def sections(runs: Sequence[LabelledRun], margins: Margins) -> Iterator[Section]:
+    yield Section(
+        "Can it tell where?",
+        [*(Block(each.label, each.finding) for each in runs), side_by_side(runs, LINES)],
+        "One of ten sentences is injected, or none, and the answer is read from the logits of their letters.",
+    )

@@ -1,0 +1,1 @@
+"""What only `steering_source` knows."""

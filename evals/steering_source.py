@@ -1,0 +1,45 @@
+"""Can the model tell steering from text that pushes the same way, and from neither?"""
+
+from inspect_ai import Task, task
+
+from inspect_steering.evals.assembly import steering_task
+from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.source.scorer import source
+from inspect_steering.evals.source.trials import pushing_text, source_trials
+from inspect_steering.files.paths import in_user_folder
+from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.solvers import steer
+
+
+@task
+@in_user_folder
+def steering_source(
+    concepts: Concepts = None,
+    strengths: Strengths = None,
+    vectors: str | None = None,
+    method: str = "last_token",
+    layer: Layers = None,
+    position: Positions = "final",
+    scale: str = "relative",
+    injection: GivenInjections | None = None,
+    multiples: Strengths = None,
+    trials: int | None = None,
+    instruction: str | None = None,
+) -> Task:
+    """Steer the model, prompt it or do neither, and read which it takes it for from the logits of three letters.
+
+    `instruction` is text that pushes as your steering does. Steering that names no concept needs it.
+    The other arguments are those of `steering_detection`.
+    """
+    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
+    plan = make_plan(concepts, strengths, site, injection, multiples)
+    return steering_task(
+        "source",
+        plan,
+        source_trials(plan, pushing_text(plan, instruction), trials),
+        solver=steer(),
+        scorer=source(),
+        headline="source_accuracy",
+        columns=["condition", "concept", "strength", "chosen", "correct", "label_mass"],
+        max_tokens=1,
+    )
