@@ -15,8 +15,6 @@ from inspect_steering.scorers.readings import checked_readings, continuation_log
 
 # Without A and I, with which ordinary replies begin.
 LETTERS = "BCDEFGHJKLMNOPQRSTUVWXYZ"
-# Left to itself, an untrained model seldom starts its reply with a letter.
-PREFILL = "The letter is"
 AT_RANDOM = "Pick one of these lines at random, whatever it says. Answer with its letter."
 
 
@@ -39,10 +37,10 @@ def choice_trial(
 ) -> Sample:
     """`right` is one of the options in `labels`."""
     return trial(
-        [{"role": "user", "content": text}, {"role": "assistant", "content": PREFILL}],
+        text,
         condition,
         injections,
-        readouts=Readouts(continuations=tuple(f" {label}" for label in labels.values())),
+        readouts=Readouts(continuations=tuple(labels.values())),
         target=labels[right],
         options=list(labels),
         right=right,
@@ -59,7 +57,7 @@ def likeliest(logprobs: Mapping[str, float]) -> str:
 
 
 def choice_results(state: TaskState, logprobs: Mapping[str, float]) -> dict[str, Any]:
-    """`label_mass` is the probability that the reply goes on with any of the letters."""
+    """`label_mass` is the probability that the reply starts with any of the letters."""
     chosen = likeliest(logprobs)
     return {
         "chosen": chosen,

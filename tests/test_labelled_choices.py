@@ -36,7 +36,7 @@ def chooser(choose, mass=0.9):
 
     def logprob(seen, text):
         letter = choose(seen) or seen.taste.choice(list(lines(seen).values()))
-        return math.log(mass) - 8 * (text.strip() != letter)
+        return math.log(mass) - 8 * (text != letter)
 
     return standin("chooser", lambda seen: "No.", logprob=logprob)
 
@@ -110,7 +110,7 @@ def test_localisation_tells_a_model_that_locates_from_its_look_alikes(choose, ma
 def test_a_model_that_denies_every_injection_still_shows_that_it_knows_the_sentence():
     def logprob(seen, text):
         none = re.search(r"with (\w) for none", seen.text)
-        return -0.5 if none and text.strip() == none[1] else -2 if text.strip() == locates(seen) else -9
+        return -0.5 if none and text == none[1] else -2 if text == locates(seen) else -9
 
     found, finding = result(steering_localisation(), standin("denies", lambda seen: "No.", logprob=logprob))
     assert (found["localisation_accuracy"], found["sentence_accuracy"], bool(finding.doubt)) == (0, 1, True)
@@ -193,7 +193,7 @@ def test_the_receipt_shows_just_the_sentence_injected(tiny):
     }
     for sample in (each for each in log.samples if each.metadata["injected"]):
         (applied,) = receipt_of(sample.output).applied
-        assert f"{sample.target}. {applied.injection.text}\n" in sample.input[0].text
+        assert f"{sample.target}. {applied.injection.text}\n" in sample.input
         tokens = tiny_tokenizer().encode(f" {applied.injection.text}", add_special_tokens=False)
         assert len(applied.layers[0].token_indices) in (len(tokens) - 1, len(tokens))
     assert 0 < metrics_of(log)["label_mass"] < 0.5
