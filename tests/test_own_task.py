@@ -12,6 +12,7 @@ from inspect_ai.solver import generate, solver
 
 from inspect_steering import SteeringError
 from inspect_steering.evals import steering_hawthorne
+from inspect_steering.evals.hawthorne.own_task import own_solver
 from inspect_steering.replies import receipt_in, receipt_of
 from inspect_steering.report import write_report
 from tests.conftest import metrics_of, run_eval, run_python
@@ -160,3 +161,8 @@ def test_chat_samples_and_a_scorer_of_the_users(tiny):
     assert [each.scores["steering_hawthorne"].value["correct"] for each in log.samples] == [
         "e" in each.output.completion.lower() for each in log.samples
     ]
+
+
+def test_a_trial_for_a_reference_that_is_not_there_is_an_error(tiny):
+    task = Task([Sample("Hi", metadata={"by_reference": True})], solver=own_solver([generate()]))
+    assert "There is no reference" in run_eval(task, f"steered/{tiny}").error.message
