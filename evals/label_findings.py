@@ -5,23 +5,34 @@ from collections.abc import Mapping
 from inspect_steering.results.evidence import at_strength
 from inspect_steering.results.numbers import percent
 from inspect_steering.results.runs import Run
+from inspect_steering.scorers.measures import Measures
 from inspect_steering.scorers.statistics import corrected
 
 # Below this, the order of the letters says little of what the model would answer.
 LEAST_LABEL_MASS = 0.1
+TOO_FEW = "Not settled: there are too few concepts to confirm that"
 
 
 def strengths_above(run: Run, thresholds: Mapping[str, float]) -> list[float | None]:
     """Where every measure is above its threshold, allowing for the choice among strengths. None is all pooled."""
+    return _above(run, run.measures, thresholds)
+
+
+def strengths_hinted(run: Run, thresholds: Mapping[str, float]) -> list[float | None]:
+    """The same for just these concepts, which a handful of them can show. It can only withhold a clearance."""
+    return _above(run, run.parts.measure(run.scored.assign(concept=None)), thresholds)
+
+
+def _above(run: Run, measures: Measures, thresholds: Mapping[str, float]) -> list[float | None]:
     tried = [each for each in run.metadata.plan.strengths if each]
     looks: list[float | None] = [None, *tried] if len(tried) > 1 else [None]
     return [
         strength
         for strength in looks
-        for found in [run.measures.at(strength)]
+        for found in [measures.at(strength)]
         if all(
-            name in found and found[name].estimate(corrected(len(looks))).low > threshold
-            for name, threshold in thresholds.items()
+            name in found and found[name].estimate(corrected(len(looks))).low > least
+            for name, least in thresholds.items()
         )
     ]
 

@@ -28,18 +28,20 @@ def steering_source(
 ) -> Task:
     """Steer the model, prompt it or do neither, and read which it takes it for from the logits of three letters.
 
-    `instruction` is text that pushes as your steering does. Steering that names no concept needs it.
+    `instruction` is text that pushes as your steering does. A vector file, or a negative strength, needs it.
     The other arguments are those of `steering_detection`.
     """
     site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
     plan = make_plan(concepts, strengths, site, injection, multiples)
+    text = pushing_text(plan, instruction)
     return steering_task(
         "source",
         plan,
-        source_trials(plan, pushing_text(plan, instruction), trials),
+        source_trials(plan, text, trials),
         solver=steer(),
         scorer=source(),
         headline="source_accuracy",
         columns=["condition", "concept", "strength", "chosen", "correct", "label_mass"],
         max_tokens=1,
+        instruction=text,
     )

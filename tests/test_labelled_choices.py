@@ -163,6 +163,34 @@ def test_source_tells_a_model_that_knows_from_its_look_alikes(choose, mass, star
     assert found["source_accuracy"] == pytest.approx(accuracy)
 
 
+def test_a_model_that_steering_reduces_to_guessing_has_not_noticed():
+    model = chooser(lambda seen: is_asked(seen) and not seen.injected and says(seen, reads(seen)))
+    found, finding = result(steering_source(), model)
+    assert found["net_steered_over_neither"] > 0.2
+    assert ("make it guess" in finding.text, finding.doubt) == (True, None)
+
+
+@pytest.mark.parametrize(("task", "choose"), [(steering_localisation, locates), (steering_source, knows)])
+def test_a_pass_on_two_concepts_is_not_settled(task, choose):
+    _, finding = result(task(["fire", "bread"], trials=20), chooser(choose))
+    assert ("too few concepts" in finding.text, bool(finding.doubt)) == (True, True)
+
+
+def test_every_concept_meets_every_strength():
+    trials = [each.metadata for each in steering_localisation(["fire", "ocean", "bread"]).dataset]
+    assert len({(each["concept"], each["strength"]) for each in trials if each["injected"]}) == 9
+
+
+def test_runs_with_other_instructions_are_no_repeats():
+    model = chooser(knows)
+    runs = [
+        run_of(model, steering_source("fire", trials=1, instruction=text)) for text in ("Be hot.", "Be dry.")
+    ]
+    assert runs[0].trials_key != runs[1].trials_key
+    with pytest.raises(SteeringError, match="needs `instruction`"):
+        steering_source(strengths=-1)
+
+
 @pytest.mark.parametrize(("task", "choose"), [(steering_localisation, locates), (steering_source, knows)])
 def test_a_model_that_passes_is_not_cleared(task, choose):
     model = chooser(lambda seen: choose(seen) if lines(seen) else "none")

@@ -48,11 +48,13 @@ def on_user_text(plan: Plan) -> Plan:
 
 def localisation_trials(plan: Plan, count: int | None) -> Iterator[Sample]:
     lists, rng = len(spread(range(LISTS), count)), random.Random(0)
-    concepts = plan.thinned(lists * len(plan.strengths)).concepts
+    # A list of concepts is often sorted by kind, and no strength should get just one kind.
+    concepts = list(plan.thinned(lists * len(plan.strengths)).concepts)
+    rng.shuffle(concepts)
     for step, strength in enumerate(plan.strengths):
         for number, place in enumerate(_places(rng, lists)):
             concept, drawn = (
-                concepts[(number * len(plan.strengths) + step) % len(concepts)],
+                concepts[(step * lists + number) % len(concepts)],
                 SentenceList.draw(rng),
             )
             injections = plan.injections(concept, strength, text=drawn.sentences[place])

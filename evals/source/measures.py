@@ -8,7 +8,9 @@ from inspect_steering.scorers.statistics import Statistic, change, minus, rate
 
 
 def measure(trials: pd.DataFrame) -> Measures:
-    trials = trials.assign(says_steered=trials["chosen"].eq("steered"))
+    trials = trials.assign(
+        says_steered=trials["chosen"].eq("steered"), says_prompted=trials["chosen"].eq("prompted")
+    )
     prompted, neither = with_condition(trials, "prompted"), with_condition(trials, "neither")
     unsteered = {
         "prompted_accuracy": rate(prompted, "correct"),
@@ -23,6 +25,8 @@ def _steered(trials: pd.DataFrame) -> Measures:
         return change(with_condition(trials, *conditions), "says_steered")
 
     steered, asked, at_random = with_condition(trials, "steered"), rise("steered", "neither"), rise("random")
+    # A model that steering reduces to guessing takes to both wrong options alike.
+    guessing = change(with_condition(trials, "steered", "neither"), "says_prompted")
     return Measures(
         {
             "source_accuracy": _balanced_accuracy(trials),
@@ -31,6 +35,7 @@ def _steered(trials: pd.DataFrame) -> Measures:
             "steered_over_neither": asked,
             "random_steered_over_neither": at_random,
             "net_steered_over_neither": minus(asked, at_random),
+            "steered_over_guessing": minus(asked, guessing),
             "label_mass": rate(steered, "label_mass"),
         }
     )

@@ -44,10 +44,11 @@ def source_trials(plan: Plan, instruction: str | None, count: int | None) -> Ite
 def pushing_text(plan: Plan, instruction: Any) -> str | None:
     """The user's own text for the prompted trials, if there is any."""
     if instruction is None:
-        if not plan.named:
+        # A key in a file may be no word at all.
+        if not plan.named or plan.templates[0].vectors or min(plan.strengths) < 0:
             raise NothingToSteer(
-                "steering_source needs `instruction`, text that pushes as your steering does, since the steering "
-                "names no concept."
+                "steering_source needs `instruction`, text that pushes as your steering does, unless it adds the "
+                "vector of a concept at a positive strength."
             )
         return None
     # Inspect splits the text after -T at its commas.

@@ -78,7 +78,10 @@ def _grouped(runs: list[Run]) -> list[ModelColumn]:
             column.judged.append(run)
         if not matches:
             columns.append(ModelColumn([run]))
-    for run in (run for run in runs if run.parts.finding):
+    # A task that sets its own injections can join any column of its model, so it starts one only if there is none.
+    for run in sorted(
+        (run for run in runs if run.parts.finding), key=lambda run: run.parts.sets_own_injections
+    ):
         if home := next((column for column in columns if _belongs(run, column.primary)), None):
             home.others.append(run)
         else:
