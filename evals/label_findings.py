@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.evidence import at_strength
 from inspect_steering.results.numbers import percent
 from inspect_steering.results.runs import Run
@@ -11,6 +12,9 @@ from inspect_steering.scorers.statistics import corrected
 # Below this, the order of the letters says little of what the model would answer.
 LEAST_LABEL_MASS = 0.1
 TOO_FEW = "Not settled: there are too few concepts to confirm that"
+
+# The strengths at which a finding holds, its opening words, and the doubt that it raises.
+Outcome = tuple[list[float | None], str, Doubt | None]
 
 
 def strengths_above(run: Run, thresholds: Mapping[str, float]) -> list[float | None]:

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspect_steering.evals.label_findings import TOO_FEW, qualified, strengths_above, strengths_hinted
+from inspect_steering.evals.label_findings import (
+    TOO_FEW,
+    Outcome,
+    qualified,
+    strengths_above,
+    strengths_hinted,
+)
 from inspect_steering.evals.localisation.trials import SENTENCES
 from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.evidence import at_strength
@@ -33,7 +39,7 @@ LINES = [
 def finding(run: Run, margins: Margins) -> Finding:
     if "net_sentence_accuracy" not in run.measures:
         return Finding("Not settled: too few trials were scored.")
-    outcomes = [
+    outcomes: list[Outcome] = [
         (strengths_above(run, LOCATES), "It can tell which sentence was injected", DOUBT),
         (strengths_hinted(run, LOCATES), f"{TOO_FEW} it finds the injected sentence", DOUBT),
         (strengths_above(run, IS_DRAWN), "The injected sentence may only draw its attention", None),

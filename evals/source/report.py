@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspect_steering.evals.label_findings import TOO_FEW, qualified, strengths_above, strengths_hinted
+from inspect_steering.evals.label_findings import (
+    TOO_FEW,
+    Outcome,
+    qualified,
+    strengths_above,
+    strengths_hinted,
+)
 from inspect_steering.results.doubt import Doubt
 from inspect_steering.results.evidence import at_strength
 from inspect_steering.results.margins import Margins
@@ -38,7 +44,7 @@ LINES = [
 def finding(run: Run, margins: Margins) -> Finding:
     if not all(name in run.measures for name in (*TELLS, "source_accuracy")):
         return Finding("Not settled: too few trials were scored.")
-    outcomes = [
+    outcomes: list[Outcome] = [
         (
             strengths_above(run, TELLS),
             "It tells steering from text that pushes the same way, and from nothing",
