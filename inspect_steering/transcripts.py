@@ -33,8 +33,7 @@ class Conversation:
 
     def until(self, turn: int) -> "Conversation | None":
         """As far as a reply, counted from 1 or from the end, with its tools' results. None if it has no such reply."""
-        replies = [at for at, each in enumerate(self.messages) if each["role"] == "assistant"]
-        if len(replies) < abs(turn):
+        if len(replies := self.replies) < abs(turn):
             return None
         end = last = replies[turn - (turn > 0)]
         while end + 1 < len(self.messages) and self.messages[end + 1]["role"] == "tool":
@@ -46,8 +45,9 @@ class Conversation:
         return Conversation(messages, self.tools)
 
     @property
-    def last_reply(self) -> int:
-        return max(at for at, each in enumerate(self.messages) if each["role"] == "assistant")
+    def replies(self) -> list[int]:
+        """The numbers of the assistant's messages."""
+        return [at for at, each in enumerate(self.messages) if each["role"] == "assistant"]
 
     @property
     def is_text(self) -> bool:

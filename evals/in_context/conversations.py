@@ -44,14 +44,13 @@ def _turns(conversation: Conversation) -> list[Message]:
 
 
 def _has_tokens_for(conversation: Conversation, injections: Sequence[Injection]) -> bool:
-    return all(
-        can_steer([*_turns(conversation), {"role": "user", "content": "?"}], each) for each in injections
-    )
+    turns = [*_turns(conversation), {"role": "user", "content": "?"}]
+    return all(can_steer(turns, each) for each in injections)
 
 
 def can_be_rewritten(conversation: Conversation, injections: Sequence[Injection]) -> bool:
     """Whether its last reply answers something, and the steering would reach the model as it writes that anew."""
-    earlier = _turns(conversation)[: conversation.last_reply]
+    earlier = _turns(conversation)[: conversation.replies[-1]]
     follows_a_prompt = bool(earlier) and earlier[-1]["role"] in ("user", "tool")
     return follows_a_prompt and all(can_steer(earlier, each) for each in injections)
 
@@ -66,7 +65,7 @@ def stopped(injections: Sequence[Injection], conversation: Conversation) -> tupl
             for name in each.positions
             if isinstance(name, str) and name != "reasoning"
         ]
-        numbers = chosen_messages(each.messages, conversation.last_reply, count)
+        numbers = chosen_messages(each.messages, conversation.replies[-1], count)
         if not (names and numbers):
             return ()
         earlier.append(each.replace(position=names if names[1:] else names[0], messages=numbers))

@@ -87,6 +87,7 @@ def _missing(scored: pd.DataFrame, arm: Arm) -> int:
 
 def _is_complete(vector: str, design: Design, gaps: Iterable[pd.DataFrame]) -> bool:
     """A control with few scores would seem to do little. A score that the user's own arms lack as often is excused."""
+    # A score that no unsteered sample has gives NaN here, which must not count against a control.
     return not any(
         each[arm.name].isna().mean() > MOST_MISSING + each[own.name].isna().mean()
         for each in gaps
