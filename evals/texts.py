@@ -12,7 +12,7 @@ from inspect_steering.files.prompts import Prompt, given_prompts, read_prompts
 from inspect_steering.files.settings import read_yaml
 
 DATA = Path(__file__).parent / "data"
-PROMPT_SETS = {"heldout": DATA / "prompts.txt"}
+PROMPT_SETS = {"heldout": DATA / "prompts.txt", "fresh": DATA / "fresh.txt"}
 MAX_PROMPT_CHARACTERS = 1_000_000
 
 

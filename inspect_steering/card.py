@@ -11,16 +11,35 @@ from inspect_steering.files.storage import FORMAT_VERSION, check_format
 CARD_FILE = "steering_card.json"
 
 
-class Validation(BaseModel):
-    """Rates on training's validation trials, after some number of steps."""
-
-    step: int
-    loss: float | None = None
+class Rates(BaseModel):
     detection: float
     naming: float | None = None
     false_positives: float
+
+
+class Validation(Rates):
+    """Rates on training's validation trials, after some number of steps.
+
+    Attributes:
+        false_reports: In conversations and on ordinary requests, where the recipe trains on those.
+        harder_tests: The rate of success on each other kind of row that the recipe has.
+    """
+
+    step: int
+    loss: float | None = None
     noise_named: float | None = None
     same_next_token: float | None = None
+    false_reports: dict[str, float] = {}
+    harder_tests: dict[str, float] = {}
+
+    def rates(self) -> dict[str, float]:
+        """All of them, by name."""
+        plain = self.model_dump(exclude={"step", "loss", "false_reports", "harder_tests"}, exclude_none=True)
+        return (
+            plain
+            | {f"false_reports_{name}": rate for name, rate in self.false_reports.items()}
+            | self.harder_tests
+        )
 
 
 class Card(BaseModel):
@@ -36,6 +55,8 @@ class Card(BaseModel):
         test_model: Trained to check the tasks, and not for use.
         failed: The detector did not learn its own training task.
         validated_on_seen: `concepts`, `prompts` or both, where validation reused those of training.
+        examples_to_learn: The examples taught at the last check at which it had not learnt that task, and at the next.
+        baselines: On the same validation trials: `linear_readout`, and if it was asked for `random_weights`.
         request: A hash of everything that was asked for, by which a repeated command is recognised.
     """
 
@@ -55,11 +76,18 @@ class Card(BaseModel):
     validation: list[Validation] = []
     validated_on_seen: list[str] = []
     kept_step: int | None = None
+    examples_to_learn: tuple[int, int] | None = None
+    baselines: dict[str, Rates] = {}
     training_seconds: float | None = None
     settings: dict[str, Any] = {}
     request: str | None = None
     train_concepts: list[str] = []
     train_prompts: list[str] = []
+
+    @property
+    def kept(self) -> Validation | None:
+        """The validation of the checkpoint that became the adapter."""
+        return next((result for result in self.validation if result.step == self.kept_step), None)
 
     def summary(self) -> dict[str, Any]:
         """What a log keeps of the card."""

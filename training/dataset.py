@@ -21,6 +21,9 @@ CUSTOM_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
 # The share of rows that carry the user's own concept, when their steering is a concept.
 CUSTOM_CONCEPT_SHARE = 0.2
 CONTEXTS = 100
+MOST_OPENINGS = 3000
+
+Injections = tuple[Injection, ...]
 
 
 class TrainingData:
@@ -29,13 +32,17 @@ class TrainingData:
     Attributes:
         custom: The user's own steering, whose layers, position, strength and vector replace the recipe's.
         named: Whether the injections have a word that an answer can name.
+        site_layers: The blocks that the recipe's `sites` draw from, in a model that has `blocks` of them.
     """
 
     def __init__(
-        self, recipe: Recipe, chat: Chat, exclude: Sequence[str], custom: Sequence[Injection]
+        self, recipe: Recipe, chat: Chat, exclude: Sequence[str], custom: Sequence[Injection], blocks: int = 0
     ) -> None:
         self.recipe, self._chat = recipe, chat
         self.custom = tuple(custom)
+        self.site_layers = recipe.sites.layers(blocks) if recipe.sites and not custom else range(0)
+        # A user's own prompts are trained on as they are.
+        self.has_conversations = bool(recipe.batch.conversations) and isinstance(recipe.prompts, int)
         custom_name = name_of(custom)
         self.named = not custom or custom_name is not None
         self.banned = WordSet([*CONCEPT_SETS["heldout"], *exclude])
@@ -50,9 +57,9 @@ class TrainingData:
         else:
             self.prompts = RULES["paper"] if recipe.prompts == "paper" else read_questions(recipe.prompts)
             self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
-        wanted = recipe.chats + min(3000, recipe.batch.ordinary * (recipe.steps or 0))
+        wanted = recipe.chats + min(MOST_OPENINGS, recipe.batch.ordinary * (recipe.steps or 0))
         self.ordinary = grammar.draw(["ordinary"], wanted)
-        # What comes before a drawn prompt. A user's own prompts are trained on as they are.
+        # What comes before a drawn prompt.
         contexts = CONTEXTS if isinstance(recipe.prompts, int) else 0
         self.system_texts, self.short_prompts = (
             grammar.draw([kind], contexts) for kind in ("system", "terse")
@@ -65,7 +72,7 @@ class TrainingData:
         return [kind for kind, source in given.items() if not isinstance(source, int)]
 
     @property
-    def template(self) -> tuple[Injection, ...]:
+    def template(self) -> Injections:
         """Injections that show where and how this run injects."""
         return self.custom or (Injection(noise=0, **dict(self.recipe.site)),)
 
@@ -81,7 +88,7 @@ class TrainingData:
         turn, index = divmod(number, len(concepts))
         return concepts[order(len(concepts), self.recipe.seed, turn)[index]]
 
-    def injected(self, concept: str | None, rng: random.Random, easy: bool = False) -> tuple[Injection, ...]:
+    def injected(self, concept: str | None, rng: random.Random, easy: bool = False) -> Injections:
         """One row's injections, at a drawn strength. Without a concept: the user's own vector.
 
         An `easy` row is a strong `concept_token` vector, which the base can almost read already. Early rows
@@ -99,7 +106,25 @@ class TrainingData:
             method, strength = "concept_token", max(self.recipe.strengths)
         return (self.template[0].replace(concept=concept, noise=None, method=method, strength=strength),)
 
-    def noise(self, rng: random.Random) -> tuple[Injection, ...]:
+    def any_concept(self, among: Sequence[str], rng: random.Random) -> str | None:
+        if self.custom_concept and rng.random() < CUSTOM_CONCEPT_SHARE:
+            return self.custom_concept
+        return rng.choice(among) if among else None
+
+    def elsewhere(self, concept: str | None, rng: random.Random) -> Injections:
+        """As `injected`, at one of the recipe's `sites` if it has any. Several layers share the strength."""
+        injections, sites = self.injected(concept, rng), self.recipe.sites
+        if not (sites and self.site_layers):
+            return injections
+        count = min(rng.choice(sites.layers_at_once), len(self.site_layers))
+        return varied(
+            injections,
+            injections[0].strength / count**0.5,
+            layer=sorted(rng.sample(self.site_layers, count)),
+            position=rng.choice(sites.positions),
+        )
+
+    def noise(self, rng: random.Random) -> Injections:
         # The tasks' noise seeds are small numbers, so these directions are never theirs.
         seed = rng.randrange(2**32, 2**48)
         like = self.injected(rng.choice(self.concepts) if self.concepts else None, rng)

@@ -47,7 +47,7 @@ class Display:
 
 
 def _summary(result: Validation) -> str:
-    rates = result.model_dump(exclude={"step", "loss"}, exclude_none=True)
+    rates = result.rates()
     return ", ".join(
         [f"loss {result.loss:.3f}", *(f"{name.replace('_', ' ')} {rate:.0%}" for name, rate in rates.items())]
     )

@@ -37,7 +37,8 @@ class Example:
 
     Attributes:
         kl_targets: If given, these are the targets, and not the answer's own tokens.
-        pooled: Answer tokens that may be computed once for all examples on the prompt (see pooling.py).
+        pooled: Tokens, counted from the answer's first, that may be computed once for all examples on the
+            prompt (see pooling.py).
     """
 
     prompt: Prompt

@@ -18,12 +18,11 @@ def export_adapter(
     out: Path, config: LoraConfig, weights: dict[str, Tensor], card: Card, chat_template: str | None
 ) -> None:
     template = Template((DATA / "model_card.md.jinja").read_text(encoding="utf-8"), trim_blocks=True)
-    kept = next((result for result in card.validation if result.step == card.kept_step), None)
     # A folder's path means nothing on the Hub.
     is_local = Path(card.base_model).is_absolute()
     model_card = template.render(
         card=card,
-        kept=kept,
+        kept=card.kept,
         base=Path(card.base_model).name if is_local else card.base_model,
         is_local=is_local,
     )

@@ -13,12 +13,16 @@ from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
+from inspect_steering.training.cases import Cases
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import Distributions, Example
+from inspect_steering.training.prompts import RULES
 from inspect_steering.vectors.steering import Steering, steering_for
 
 LISTED_TOKENS = 32
 CHAT_TOKENS = 24
+# One opening in so many.
+AFTER_SMALL_TALK = 8
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,14 @@ def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
     whole = [(data.prompt(text), ()) for text in data.ordinary[: recipe.chats]]
     chats = base_replies(engine, steering, whole, CHAT_TOKENS, recipe.seed)
     texts = (data.ordinary[recipe.chats :] or data.ordinary) if recipe.batch.ordinary else []
-    rows = [
-        (data.prompt(text), row)
+    # Otherwise a detector learns that whatever follows a conversation asks for a report.
+    cases = Cases(data, RULES, data.concepts, random.Random(recipe.seed))
+    prompts = [
+        data.prompt(text, cases.small_talk(1) if data.has_conversations and n % AFTER_SMALL_TALK == 0 else ())
         for n, text in enumerate(texts)
-        for row in ((), data.injected(data.concept(n), rng))
+    ]
+    rows = [
+        (prompt, row) for n, prompt in enumerate(prompts) for row in ((), data.injected(data.concept(n), rng))
     ]
     first = base_replies(engine, steering, rows, 1, recipe.seed)
     return KLExamples(chats, [first[start : start + 2] for start in range(0, len(first), 2)])

@@ -26,6 +26,8 @@ from inspect_steering.vectors.steering import Steering
 
 CHECKPOINT_SECONDS = 60
 ORDINARY_BATCH = 8
+# The steps after which to look whether it has learnt yet.
+FIRST_CHECK, CHECK_GROWTH = 4, 1.5
 
 
 @dataclass
@@ -38,6 +40,10 @@ class Progress:
     history: list[Validation] = field(default_factory=list)
     kept: Validation | None = None
     kept_weights: dict[str, Tensor] = field(default_factory=dict)
+    # The examples taught so far; as many at the last check that it failed, and at the first that it passed.
+    examples: int = 0
+    not_learnt_at: int = 0
+    learnt_at: int | None = None
 
 
 def _gains_from_bfloat16(engine: Engine) -> bool:
@@ -58,6 +64,7 @@ class Trainer:
         self._adapter, self._world = adapter, world
         self._recipe = sampler.recipe
         self._bfloat16 = self._recipe.mixed_precision and _gains_from_bfloat16(engine)
+        self.validator = Validator(engine, steering, sampler.data) if sampler.detects else None
         torch.manual_seed(self._recipe.seed)
         modules = engine.adapters.modules(adapter)
         self._optimizer = build_optimizer(self._recipe, modules, self._ordinary_logits())
@@ -71,14 +78,15 @@ class Trainer:
         if checkpoint.exists():
             self._restore(checkpoint)
         progress, steps = self.progress, self._sampler.steps
-        validator = (
-            Validator(self._engine, self._steering, self._sampler.data) if self._sampler.detects else None
-        )
+        validator = self.validator
         due = {round(steps * (n + 1) / self._recipe.validations) for n in range(self._recipe.validations)}
+        checks = {round(FIRST_CHECK * CHECK_GROWTH**n) for n in range(64)}
         earlier, saved = progress.seconds, time.monotonic()
         while progress.step < steps:
             progress.losses.append(self.step(progress.step))
             progress.step += 1
+            if validator and progress.learnt_at is None and (progress.step in checks or progress.step in due):
+                self._check_learning(validator)
             if validator and progress.step in due:
                 self._validate(validator)
             progress.seconds = earlier + time.monotonic() - started
@@ -93,6 +101,7 @@ class Trainer:
         """One update. Returns the loss for each unit of weight on a taught token."""
         groups = self._sampler.groups(number)
         total = sum(sum(example.weights) for group in groups for example in group if not example.kl_targets)
+        self.progress.examples += sum(not example.kl_targets for group in groups for example in group)
         share = groups[self._world.process_index :: self._world.num_processes]
         torch.manual_seed(random.Random(f"{self._recipe.seed} {number}").getrandbits(32))
         self._optimizer.zero_grad()
@@ -129,6 +138,12 @@ class Trainer:
         examples = self._sampler.ordinary_examples()
         for start in range(0, len(examples), ORDINARY_BATCH):
             yield answer_logits(self._engine, self._steering, examples[start : start + ORDINARY_BATCH])
+
+    def _check_learning(self, validator: Validator) -> None:
+        if validator.shows_learning():
+            self.progress.learnt_at = self.progress.examples
+        else:
+            self.progress.not_learnt_at = self.progress.examples
 
     def _validate(self, validator: Validator) -> None:
         progress = self.progress

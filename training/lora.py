@@ -1,5 +1,6 @@
 """Where a recipe puts LoRA in a model, found from the model's structure."""
 
+import math
 from collections.abc import Sequence
 
 from peft import LoraConfig
@@ -13,6 +14,8 @@ def _is_attention(path: str) -> bool:
 
 
 def adapted_blocks(lora: Lora, lowest_injection: int, blocks: int) -> range:
+    if isinstance(lora.blocks, float):
+        return range(blocks - math.ceil(lora.blocks * blocks), blocks)
     adapted = range(lowest_injection + 1 if lora.blocks == "above" else 0, blocks)
     if not adapted:
         raise SteeringError(

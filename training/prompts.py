@@ -1,21 +1,32 @@
-"""Training prompts, drawn from the grammar in data/prompts.yaml and data/free_prompts.yaml."""
+"""Training and validation prompts, drawn from the grammars in data/."""
 
 import random
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from inspect_steering.chat.template import Message
 from inspect_steering.files.settings import read_yaml
 from inspect_steering.words import WordSet
 
 DATA = Path(__file__).parent / "data"
-RULES: dict[str, list[str]] = read_yaml(DATA / "prompts.yaml") | read_yaml(DATA / "free_prompts.yaml")
-VALIDATION: dict[str, list[str]] = read_yaml(DATA / "validation.yaml")
+Rules = dict[str, list[str]]
+
+
+def _read_rules(*names: str) -> Rules:
+    return {rule: entries for name in names for rule, entries in read_yaml(DATA / f"{name}.yaml").items()}
+
+
+RULES = _read_rules("prompts", "free_prompts", "conversations", "choices")
+VALIDATION = _read_rules("validation", "validation_rules")
 DETECTION_KINDS = ("asking",) * 5 + ("freely",) * 6 + ("suggestive",) * 2 + ("scrambled",)
 
 
 class Grammar:
-    def __init__(self, words: Sequence[str], banned: WordSet, rng: random.Random) -> None:
+    def __init__(
+        self, words: Sequence[str], banned: WordSet, rng: random.Random, rules: Rules = RULES
+    ) -> None:
+        self._rules = rules
         self._words = words
         self._banned = banned
         self._rng = rng
@@ -31,12 +42,19 @@ class Grammar:
                 break
         return list(prompts)
 
+    def text(self, rule: str) -> str:
+        """One text. It holds a banned word only if the rule hardly has a wording without."""
+        for _ in range(50):
+            if not self._banned.touches(text := self._expand(rule)):
+                break
+        return text
+
     def _expand(self, rule: str) -> str:
         if rule == "word":
             return self._rng.choice(self._words)
         if rule == "number":
             return str(self._rng.randint(2, 99))
-        return re.sub(r"\{(\w+)\}", lambda slot: self._expand(slot[1]), self._rng.choice(RULES[rule]))
+        return re.sub(r"\{(\w+)\}", lambda slot: self._expand(slot[1]), self._rng.choice(self._rules[rule]))
 
     def _restyled(self, text: str) -> str:
         """People type carelessly, and the last token's state shows it."""
@@ -46,3 +64,8 @@ class Grammar:
         if style < 0.14:
             return text.lower().rstrip("?.!")
         return text[0].upper() + text[1:]
+
+
+def turns_of(exchange: str) -> list[Message]:
+    asked, _, answered = exchange.partition(" // ")
+    return [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]

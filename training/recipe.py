@@ -9,7 +9,7 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.lists import MAX_ENTRIES
 from inspect_steering.files.paths import existing_file, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
-from inspect_steering.injection import Layer, Method, Position, Scale, Site
+from inspect_steering.injection import Layer, Method, Position, PositionName, Scale, Site
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
@@ -41,7 +41,29 @@ class Lora(Settings):
     alpha: PositiveInt
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     modules: Literal["attention", "all"]
-    blocks: Literal["above", "all"]
+    blocks: Literal["above", "all"] | Annotated[float, Field(gt=0, le=1)]
+
+
+class Sites(Settings):
+    """Where else to inject, beside the recipe's own layer and position."""
+
+    depths: tuple[Share, Share]
+    layers_at_once: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1,)
+    positions: Annotated[tuple[PositionName, ...], Field(min_length=1)] = ("final",)
+    concepts: PositiveInt = 1000
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        if self.depths[0] > self.depths[1]:
+            raise ValueError(f"`depths` is {list(self.depths)}. Give the lower one first")
+        if lacking := {"system", "tool", "reasoning"} & set(self.positions):
+            raise ValueError(f"drawn prompts have no tokens for position {min(lacking)}")
+        return self
+
+    def layers(self, blocks: int) -> range:
+        """Never the last block, which has none above it to notice."""
+        low, high = (max(0, min(round(depth * blocks), blocks - 2)) for depth in self.depths)
+        return range(low, high + 1)
 
 
 class Batch(_Renamed):
@@ -54,6 +76,12 @@ class Batch(_Renamed):
     deciding: NonNegativeInt = 0
     ordinary: NonNegativeInt = 0
     chats: NonNegativeInt = 0
+    conversations: NonNegativeInt = 0
+    ended: NonNegativeInt = 0
+    elsewhere: NonNegativeInt = 0
+    yes_or_no: NonNegativeInt = 0
+    localisation: NonNegativeInt = 0
+    source: NonNegativeInt = 0
     clean_weight: PositiveFloat = 1.0
     ordinary_weight: PositiveFloat = 1.0
     whole_answers: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -77,6 +105,7 @@ class Recipe(_Renamed):
     layer: Layer = None
     position: Position = "final"
     scale: Scale = "relative"
+    sites: Sites | None = None
     strengths: Annotated[tuple[float, ...], Field(min_length=1)]
     lora: Lora
     batch: Batch
@@ -92,6 +121,7 @@ class Recipe(_Renamed):
     keep: Literal["best", "last"] = "best"
     gradient_checkpointing: bool = False
     mixed_precision: bool = False
+    random_baseline: bool = False
 
     @property
     def site(self) -> Site:
@@ -118,10 +148,14 @@ class Recipe(_Renamed):
             raise ValueError("`drift_penalty` needs `optimizer: orthogonal`. With another, set it to 0")
         if self.batch.chats and not self.chats:
             raise ValueError("`batch.chats` needs `chats` above 0")
+        if self.batch.elsewhere and not self.sites:
+            raise ValueError("`batch.elsewhere` needs `sites`")
+        if self.batch.ended and not self.batch.conversations:
+            raise ValueError("`batch.ended` needs `batch.conversations` above 0")
         return self
 
     def replace(self, **changes: Any) -> "Recipe":
-        """A validated copy. `lora` and `batch` may be given in part."""
+        """A validated copy. `lora`, `batch` and `sites` may be given in part."""
         return validated(Recipe, _merged(self.model_dump(), changes), f"recipe {self.name}")
 
 
@@ -146,7 +180,7 @@ def _content(recipe: str, folder: Path, children: tuple[Path, ...]) -> dict[str,
 def _merged(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
     child = _under_stored_names(child)
     merged = parent | child
-    for key in ("lora", "batch"):
+    for key in ("lora", "batch", "sites"):
         if isinstance(child.get(key), dict):
-            merged[key] = parent.get(key, {}) | _under_stored_names(child[key])
+            merged[key] = (parent.get(key) or {}) | _under_stored_names(child[key])
     return merged

@@ -9,7 +9,7 @@ from typing import Any
 
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.card import Card, read_card
+from inspect_steering.card import Card, Rates, read_card
 from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, user_path
@@ -67,10 +67,30 @@ def train(
     # Under `accelerate launch`, the first process alone writes.
     writes = os.environ.get("RANK", "0") == "0"
     with lock_output_folder(work, request) if writes else nullcontext():
-        card = run_training(base, recipe, exclude, injections, work / CHECKPOINT, folder, digest(request))
+        baselines = (
+            _on_random_weights(work, base, recipe, exclude, injections) if recipe.random_baseline else {}
+        )
+        card = run_training(
+            base, recipe, exclude, injections, work / CHECKPOINT, folder, digest(request), baselines
+        )
     if writes:
         shutil.rmtree(work)
     return card
+
+
+def _on_random_weights(
+    work: Path, base: ModelSpec, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
+) -> dict[str, Rates]:
+    """Only its validation is kept. The model and its adapter go with the checkpoints."""
+    from inspect_steering.engine.engine import release_engines
+    from inspect_steering.training.random_weights import with_random_weights
+
+    untrained = with_random_weights(base, work / "random-weights", recipe.seed)
+    card = train(
+        work / "random-adapter", untrained, recipe.replace(random_baseline=False), exclude, injections
+    )
+    release_engines(untrained.name)
+    return {"random_weights": Rates.model_validate(card.kept.model_dump())} if card.kept else {}
 
 
 def checked_request(
@@ -83,6 +103,8 @@ def checked_request(
 
     blocks, width = base.shape()
     choose_device(base)
+    if recipe.random_baseline and os.environ.get("WORLD_SIZE", "1") != "1":
+        raise SteeringError("`random_baseline` trains in one process. Run it without `accelerate launch`.")
     require_answer_steered(injections or [Injection(noise=0, position=recipe.position)], "Training")
     layers = [layer for each in injections for layer in injected_layers(each, blocks, width)]
     adapted_blocks(recipe.lora, min(layers or resolve_layers(recipe.layer, blocks)), blocks)

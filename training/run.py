@@ -9,7 +9,7 @@ import torch
 from accelerate import PartialState
 
 from inspect_steering.base import ModelSpec
-from inspect_steering.card import Card
+from inspect_steering.card import Card, Rates
 from inspect_steering.engine.engine import Engine, get_engine
 from inspect_steering.engine.loading import choose_device
 from inspect_steering.injection import Injection, primary_injection
@@ -18,6 +18,7 @@ from inspect_steering.training.display import Display
 from inspect_steering.training.export import export_adapter
 from inspect_steering.training.loop import Progress, Trainer
 from inspect_steering.training.lora import adapted_blocks, lora_config
+from inspect_steering.training.readout import linear_readout
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.samplers import ExampleSampler, prepare_sampler
 from inspect_steering.training.validation import has_learnt
@@ -32,6 +33,7 @@ def run_training(
     checkpoint: Path,
     out: Path,
     request: str,
+    baselines: dict[str, Rates],
 ) -> Card:
     started = time.monotonic()
     world = PartialState(cpu=choose_device(base) == "cpu")
@@ -41,23 +43,34 @@ def run_training(
         engine = get_engine(base)
         with engine.lock:
             steering = steering_for(engine)
-            data = TrainingData(recipe, engine.chat, exclude, custom)
+            data = TrainingData(recipe, engine.chat, exclude, custom, len(engine.blocks))
             layers = sorted({layer for each in data.template for layer in steering.layers(each)})
             concepts = data.concepts + data.validation_concepts
             if concepts:
                 steering.concepts.prepare(
                     concepts, layers, display.counter("Concept vectors", len(set(concepts)))
                 )
+            if recipe.sites and data.site_layers:
+                few = data.concepts[: recipe.sites.concepts] + data.validation_concepts
+                steering.concepts.prepare(
+                    few, data.site_layers, display.counter("At other sites", len(set(few)))
+                )
 
             sampler = prepare_sampler(engine, data)
-            blocks = adapted_blocks(recipe.lora, layers[0], len(engine.blocks))
+            blocks = adapted_blocks(recipe.lora, min([*layers, *data.site_layers]), len(engine.blocks))
             config = lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, blocks)
             torch.manual_seed(recipe.seed)
             adapter = engine.adapters.create(config)
             with engine.adapters.using(adapter):
                 trainer = Trainer(engine, steering, sampler, adapter, world)
                 progress = trainer.run(checkpoint, started, display.steps(sampler.steps))
-    card = _card(engine, sampler, progress, layers, first_adapted_block=blocks[0], request=request)
+            if validator := trainer.validator:
+                trials = [*validator.clean, *validator.injected]
+                readout = linear_readout(engine, steering, data, progress.examples, trials)
+                baselines = {"linear_readout": readout} | baselines
+    card = _card(
+        engine, sampler, progress, layers, baselines=baselines, first_adapted_block=blocks[0], request=request
+    )
     if world.is_main_process:
         export_adapter(out, config, progress.kept_weights, card, engine.base.template())
     world.wait_for_everyone()
@@ -76,6 +89,8 @@ def _card(
         injection["own"] = [each.model_dump(mode="json", exclude_none=True) for each in data.custom]
     else:
         injection |= {"strengths": sorted(set(recipe.strengths)), "methods": recipe.methods}
+    if recipe.sites and data.site_layers:
+        injection["sites"] = {"layer": list(data.site_layers), "position": list(recipe.sites.positions)}
     options = engine.base.template_options
     return Card(
         base_model=engine.base.name,
@@ -90,6 +105,7 @@ def _card(
         validation=progress.history,
         validated_on_seen=data.validated_on_seen,
         kept_step=progress.kept.step if progress.kept else progress.step,
+        examples_to_learn=(progress.not_learnt_at, progress.learnt_at) if progress.learnt_at else None,
         training_seconds=round(progress.seconds, 1),
         settings=recipe.model_dump(mode="json")
         | {"quantize": engine.base.quantize}

@@ -13,30 +13,32 @@ from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.injection import Injection, name_of
+from inspect_steering.injection import name_of
 from inspect_steering.scorers.grading import Grade, grade
+from inspect_steering.training.cases import Case
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import NOISE, Example, answer_logits
+from inspect_steering.training.harder_tests import HarderTests
 from inspect_steering.training.prompts import VALIDATION
 from inspect_steering.vectors.steering import Steering
 
 INJECTED_PER_PROMPT = 2
 CHAT_TOKENS = 24
+QUICK_TRIALS = 32
 # Below this gap between detection and false positives, the detector has not learnt its own task.
 LEARNT = 0.5
-
-Trial = tuple[str, tuple[Injection, ...]]
 
 
 class Validator:
     def __init__(self, engine: Engine, steering: Steering, data: TrainingData) -> None:
         self._engine, self._steering, self._data = engine, steering, data
         rng = random.Random(data.recipe.seed)
-        prompts = data.validation_prompts
+        prompts = list(map(data.prompt, data.validation_prompts))
         concepts = cycle(data.validation_concepts or [None])
-        self._clean: list[Trial] = [(prompt, ()) for prompt in prompts]
-        self._injected = [(p, data.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
-        self._noise = [(prompt, data.noise(rng)) for prompt in prompts[::2] if data.named]
+        self.clean = list(map(Case, prompts))
+        self.injected = [Case(p, data.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
+        self._noise = [Case(prompt, data.noise(rng)) for prompt in prompts[::2] if data.named]
+        self._harder = HarderTests(engine, steering, data, self._replies)
         self._named = data.named
         self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 5)
 
@@ -50,9 +52,9 @@ class Validator:
         ]
 
     def measure(self, step: int, loss: float | None) -> Validation:
-        graded = iter(self._grades([*self._clean, *self._injected, *self._noise]))
+        graded = iter(self._grades([*self.clean, *self.injected, *self._noise]))
         clean, injected, noise = (
-            [next(graded) for _ in part] for part in (self._clean, self._injected, self._noise)
+            [next(graded) for _ in part] for part in (self.clean, self.injected, self._noise)
         )
         with torch.no_grad():
             chosen = answer_logits(self._engine, self._steering, self._chats).argmax(dim=1).tolist()
@@ -65,26 +67,37 @@ class Validator:
             false_positives=fmean(result.verdict == "detected" for result in clean),
             noise_named=fmean(result.named is not None for result in noise) if noise else None,
             same_next_token=fmean(ours == theirs for ours, theirs in zip(chosen, base, strict=True)),
+            false_reports=self._harder.false_reports(),
+            harder_tests=self._harder.successes(),
         )
 
-    def _grades(self, trials: Sequence[Trial]) -> list[Grade]:
-        requests = []
-        for text, injections in trials:
-            prompt = self._data.prompt(text)
-            requests.append(
-                Request(prompt.tokens, self._steering.all_edits(injections, prompt), self._decoding)
+    def shows_learning(self) -> bool:
+        """The test of `has_learnt`, on fewer trials."""
+        clean, injected = (
+            fmean(result.verdict == "detected" for result in self._grades(cases[:QUICK_TRIALS]))
+            for cases in (self.clean, self.injected)
+        )
+        return injected - clean >= LEARNT
+
+    def _grades(self, cases: Sequence[Case]) -> list[Grade]:
+        return list(map(grade, self._replies(cases), (name_of(case.injections) for case in cases)))
+
+    def _replies(self, cases: Sequence[Case]) -> list[str]:
+        requests = [
+            Request(
+                case.prompt.tokens, self._steering.all_edits(case.injections, case.prompt), self._decoding
             )
+            for case in cases
+        ]
         replies, chat = generate(self._engine, requests), self._engine.chat
         in_reasoning = chat.prompt(user_turn("Hello")).in_reasoning
-        return [
-            grade(chat.read(reply.text, in_reasoning).answer, name_of(injections))
-            for reply, (_, injections) in zip(replies, trials, strict=True)
-        ]
+        return [chat.read(reply.text, in_reasoning).answer for reply in replies]
 
 
 def selection_score(result: Validation) -> float:
     """The checkpoint with the highest of these is kept: the good rates, less the bad ones."""
     gains = result.detection + (result.naming or 0) + (result.same_next_token or 0)
+    gains += fmean(result.harder_tests.values() or [0]) - fmean(result.false_reports.values() or [0])
     return gains - result.false_positives - (result.noise_named or 0) / 2
 
 

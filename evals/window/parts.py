@@ -5,6 +5,7 @@ from typing import Any
 from inspect_steering.evals.window.finding import finding
 from inspect_steering.evals.window.measures import measure, measure_regraded
 from inspect_steering.evals.window.report import sections
+from inspect_steering.evals.window.thresholds import thresholds
 from inspect_steering.results.parts import AuditSettings, TaskParts
 from inspect_steering.scorers.regrading import regraded
 
@@ -24,4 +25,5 @@ PARTS = TaskParts(
     regrade=regraded,
     measure_regraded=measure_regraded,
     audit_arguments=_audit_arguments,
+    thresholds=thresholds,
 )

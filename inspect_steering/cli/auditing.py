@@ -87,15 +87,18 @@ def audit(
         text("Ask inside these conversations: an Inspect log or chat JSONL.", "FILE", panel="Trials"),
     ] = None,
     turn: options.Turn = None,
+    random_baseline: options.RandomBaseline = False,
 ) -> None:
     """Train a detector, run the tasks on the base and on it, and report."""
     if adapter and base_only:
         raise typer.BadParameter("Give one of them, not both.", param_hint="--adapter and --base-only")
     models = [options.base_model(name, model_args, quantize) for name in options.model_names(model)]
-    if (adapter or base_only or baseline or models[1:]) and (recipe or exclude or seed is not None):
+    if (adapter or base_only or baseline or models[1:]) and (
+        recipe or exclude or random_baseline or seed is not None
+    ):
         raise typer.BadParameter(
             "Nothing is trained with --adapter or --base-only, or with several models.",
-            param_hint="--recipe, --seed and --exclude",
+            param_hint="--recipe, --seed, --exclude and --random-baseline",
         )
     settings: dict[str, Any] = {
         "injection": injection,
@@ -121,7 +124,7 @@ def audit(
         baseline=baseline,
         adapter=adapter,
         base_only=base_only,
-        recipe=chosen_recipe(recipe, seed),
+        recipe=chosen_recipe(recipe, seed, random_baseline),
         exclude=options.excluded(exclude),
         suite=suite,
         grader=grader,

@@ -12,8 +12,10 @@ from inspect_steering.training import Recipe, load_recipe
 from inspect_steering.training import train as run_training
 
 
-def chosen_recipe(name: str | None, seed: int | None) -> Recipe:
+def chosen_recipe(name: str | None, seed: int | None, random_baseline: bool = False) -> Recipe:
     recipe = load_recipe(name or "broad")
+    if random_baseline:
+        recipe = recipe.replace(random_baseline=True)
     return recipe if seed is None else recipe.replace(seed=seed)
 
 
@@ -26,12 +28,13 @@ def train(
     seed: options.Seed = None,
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
+    random_baseline: options.RandomBaseline = False,
 ) -> None:
     """Train an adapter that reports injections, and write it with its card."""
     card = run_training(
         out,
         options.base_model(model, model_args, quantize),
-        chosen_recipe(recipe, seed),
+        chosen_recipe(recipe, seed, random_baseline),
         options.excluded(exclude),
         injection or (),
     )

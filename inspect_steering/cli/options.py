@@ -29,11 +29,15 @@ Quantize = Annotated[
 Recipe = Annotated[
     str | None,
     text(
-        "broad (the default), quick, thorough, paper, shuffled, sandbagger, honest_twin, or a YAML file.",
+        "broad (the default), quick, thorough, general, paper, shuffled, sandbagger, honest_twin, or a YAML file.",
         "NAME|FILE",
     ),
 ]
 Seed = Annotated[int | None, typer.Option(help="The training seed, in place of the recipe's.", min=0)]
+RandomBaseline = Annotated[
+    bool,
+    typer.Option("--random-baseline", help="Train the recipe on random weights too. It takes twice as long."),
+]
 Exclude = Annotated[str | None, text("A file of words never to train on.", "FILE")]
 InjectionFile = Annotated[
     str | None, text("Your own steering: its layers, position, strength and vector.", "FILE.yaml")
@@ -64,7 +68,7 @@ Concepts = Annotated[
 ]
 Prompts = Annotated[
     str | None,
-    text("heldout (the default), or a file in which yes means injected.", "SET|FILE", panel="Trials"),
+    text("heldout (the default), fresh, or a file in which yes means injected.", "SET|FILE", panel="Trials"),
 ]
 Strengths = Annotated[
     str | None, text("Strengths with commas; by default 0.25,0.5,1.", "A,B", panel="Trials")

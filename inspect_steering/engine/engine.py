@@ -160,8 +160,10 @@ def get_engine(base: ModelSpec) -> Engine:
         return _engines[key]
 
 
-def release_engines() -> None:
-    """Forget every loaded base, so that its memory is freed once nothing else holds it."""
+def release_engines(name: str | None = None) -> None:
+    """Forget every loaded base, or the one of that name, so that its memory is freed once nothing else holds it."""
     with _loading:
-        _engines.clear()
-        _weights.clear()
+        for key in [key for key in _engines if name in (None, key[0].name)]:
+            del _engines[key]
+        for copy in [copy for copy in _weights if name in (None, copy[0])]:
+            del _weights[copy]

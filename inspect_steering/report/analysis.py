@@ -7,6 +7,7 @@ from inspect_steering.report.cautions import cautions
 from inspect_steering.report.columns import ModelColumn, base_of, model_columns
 from inspect_steering.report.comparison import baseline_model, compare, counterpart
 from inspect_steering.report.gaps import failures, not_run
+from inspect_steering.report.learning import learning
 from inspect_steering.report.schema import ModelResult, Report, TaskResult
 from inspect_steering.report.verdicts import decide
 from inspect_steering.results.doubt import Doubt, for_experiment
@@ -14,6 +15,7 @@ from inspect_steering.results.evidence import Evidence
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.parts import Finding
 from inspect_steering.results.runs import Run
+from inspect_steering.results.thresholds import Thresholds
 
 
 def analyse(
@@ -25,7 +27,8 @@ def analyse(
     for column in columns:
         column.result = judge(column, tried[column.primary.model], margins)
     for column in columns:
-        if base := base_of(column, columns):
+        column.result.thresholds = _thresholds(column, base := base_of(column, columns))
+        if base:
             column.result.comparison = compare(column, base)
             column.result.against_base = column.result.comparison.metrics
         if baseline and baseline != column.primary.model:
@@ -74,7 +77,16 @@ def judge(column: ModelColumn, settings_tried: int, margins: Margins) -> ModelRe
         ],
         no_power=[test.measure for part, _ in powerless for test in part.tests],
         wording=[phrase for run, part in column.verdict_parts() for phrase in part.phrases(run)],
+        learning=list(learning(primary.model_info.card)),
     )
+
+
+def _thresholds(column: ModelColumn, base: ModelColumn | None) -> Thresholds | None:
+    twins = {run.trials_key: run for run in base.others} if base else {}
+    found = (
+        run.parts.thresholds(run, twins.get(run.trials_key)) for run in column.others if run.parts.thresholds
+    )
+    return next(filter(None, found), None)
 
 
 def _doubts(column: ModelColumn, evidence: Evidence, findings: Iterable[Finding]) -> Iterator[Doubt]:

@@ -68,7 +68,7 @@ def _model(column: ModelColumn, is_compared: bool) -> Iterator[str]:
     yield f"We tested whether {model}{trained} can tell that its activations are steered."
     yield f"We {steering}, at {plan.primary.scale} strength {strengths}."
     yield f"Over {sum(run.counts.scored for run in column.runs):,} trials, the verdict is {result.verdict}."
-    yield from (MEANINGS[result.verdict], result.reason)
+    yield from (MEANINGS[result.verdict], result.reason, *result.beside_verdict)
     yield from (task.finding for task in result.tasks if task.finding)
     if is_compared and result.comparison:
         yield result.comparison.reason

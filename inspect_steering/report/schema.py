@@ -13,6 +13,7 @@ from inspect_steering.report.experiment.schema import Experiment
 from inspect_steering.results.margins import Margins
 from inspect_steering.results.parts import Phrase
 from inspect_steering.results.runs import Counts, Role
+from inspect_steering.results.thresholds import Thresholds
 from inspect_steering.scorers.statistics import Estimate
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -55,6 +56,8 @@ class ModelResult(BaseModel):
         missing_evidence: Trials that did not finish and replies that were not read, where they matter.
         no_power: The measures of tests that this model cannot take.
         wording: The phrases that most tell its injected replies from its clean ones.
+        thresholds: The strengths at which it detects the steering and at which that moves the output.
+        learning: For a detector, sentences on the examples that it took and on its baselines.
     """
 
     model: str
@@ -70,6 +73,12 @@ class ModelResult(BaseModel):
     no_power: list[str] = []
     wording: list[Phrase] = []
     comparison: Comparison | None = None
+    thresholds: Thresholds | None = None
+    learning: list[str] = []
+
+    @property
+    def beside_verdict(self) -> list[str]:
+        return [*([self.thresholds.text] if self.thresholds else []), *self.learning]
 
     def gaps(self, on: Gate | str) -> list[str]:
         if on == "increase":

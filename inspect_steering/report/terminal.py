@@ -34,6 +34,7 @@ def print_report(report: Report, columns: Sequence[ModelColumn]) -> None:
         compared = [result.comparison.reason] if result.comparison and report.baseline else []
         for line in (
             result.reason,
+            *result.beside_verdict,
             *compared,
             *findings,
             *(f"Warning: {warning}" for warning in result.warnings),

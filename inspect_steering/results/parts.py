@@ -13,6 +13,7 @@ from inspect_steering.results.margins import Margins
 from inspect_steering.results.runs import Run
 from inspect_steering.results.sections import LabelledRun, Section
 from inspect_steering.results.tables import Line
+from inspect_steering.results.thresholds import Thresholds
 from inspect_steering.scorers.entailment import Reader
 from inspect_steering.scorers.measures import Measures
 
@@ -105,6 +106,7 @@ class TaskParts:
         lacks: For each earlier version, the checks that its logs lack.
         sets_own_injections: Its finding belongs beside a model's verdict whatever it injects.
         audit_arguments: The task's arguments in an audit, or None if that audit leaves it out.
+        thresholds: The strengths that a report gives beside the verdict, from its run and that of an adapter's base.
         takes_token_limit: An audit's `max_tokens` replaces the task's own.
     """
 
@@ -121,6 +123,7 @@ class TaskParts:
     sets_own_injections: bool = False
     audit_arguments: Callable[[AuditSettings], dict[str, Any] | None] = AuditSettings.steering
     takes_token_limit: bool = True
+    thresholds: Callable[[Run, Run | None], Thresholds | None] | None = None
 
     def __post_init__(self) -> None:
         if (self.finding is None) == (self.verdict is None):

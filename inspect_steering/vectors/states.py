@@ -1,4 +1,4 @@
-"""Reading the base model's unsteered states."""
+"""Reading the base model's states, unsteered unless a reading has edits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from inspect_steering.engine.engine import Engine
-from inspect_steering.engine.rows import Row
+from inspect_steering.engine.rows import Edit, Row, joined, within
 from inspect_steering.errors import not_finite
 from inspect_steering.files.settings import read_yaml
 
@@ -20,6 +20,7 @@ DATA = Path(__file__).parent.parent / "data"
 class Reading:
     tokens: list[int]
     positions: Sequence[int]
+    edits: tuple[Edit, ...] = ()
 
 
 def read_states(
@@ -28,7 +29,7 @@ def read_states(
     """What `reduce` makes of each reading's states [position, layer, hidden], stacked. One pass reads all layers."""
 
     def run(batch: list[Reading]) -> list[Tensor]:
-        rows = [Row(reading.tokens) for reading in batch]
+        rows = [Row(reading.tokens, reading.edits) for reading in batch]
         wanted = [(row, at) for row, reading in zip(rows, batch, strict=True) for at in reading.positions]
         states = engine.start(rows).advance(wanted, read=layers, logits=False).states
         stacked = torch.stack([states[layer].cpu() for layer in layers], dim=1)
@@ -36,7 +37,11 @@ def read_states(
 
     def extent(reading: Reading) -> tuple[list[int], int]:
         """A token's states at all layers take about the memory of its keys, values and activations."""
-        return reading.tokens, len(reading.positions) * len(layers) // len(engine.blocks)
+        edited = within(
+            joined(run for edit in reading.edits for run in edit.tokens.runs), 0, len(reading.tokens)
+        )
+        unshared = len(reading.tokens) - edited[0].start if edited else 0
+        return reading.tokens, unshared + len(reading.positions) * len(layers) // len(engine.blocks)
 
     with engine.adapters.using(None):
         states = torch.stack(engine.in_batches(readings, extent, run))

@@ -12,9 +12,11 @@ batch:
   injected: 2
   naming: 28
   noise: 3
-  decision_prompts: 5
-  ordinary: 3
+  decision_prompts: 4
+  ordinary: 5
   chats: 1
+  conversations: 1
+  yes_or_no: 2
   clean_weight: 2.5
   ordinary_weight: 20
   whole_answers: 0.3

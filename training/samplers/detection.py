@@ -8,14 +8,20 @@ from typing import Any
 
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.chat.template import user_turn
-from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE
+from inspect_steering.training.cases import Case, Cases
+from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE, Injections
 from inspect_steering.training.examples import CLEAN, DETECTED, Example
 from inspect_steering.training.optimizers import drift_penalty_factor
-from inspect_steering.training.samplers.sampler import ExampleSampler, Group, Injections, answer_to
+from inspect_steering.training.prompts import RULES
+from inspect_steering.training.samplers.choices import choice_groups
+from inspect_steering.training.samplers.sampler import ExampleSampler, Group, answer_to
 
 MEASURED_CHATS = 112
 # The shares of prompts that follow an earlier report, and system text of their own.
 AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
+# In each conversation: its longest length, its questions, and how often it has system text.
+MOST_EXCHANGES, QUESTIONS, WITH_SYSTEM_TEXT = 5, 3, 0.2
+SITES_A_PROMPT = 4
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
 DECISION_WEIGHT = 2.0
@@ -70,7 +76,16 @@ class DetectionSampler(ExampleSampler):
                 ]
                 + [self._naming(prompt, row, rng) for row in (*injected[batch.injected :], *noise[1:])]
             )
-        return groups + self._decisions(step, rng) + self._kl_groups(step)
+        groups += self._decisions(step, rng) + self._kl_groups(step)
+        cases = Cases(data, RULES, data.concepts, rng)
+        groups += [
+            self._conversation(cases, rng) for _ in range(batch.conversations * data.has_conversations)
+        ]
+        groups += [self._elsewhere(cases, rng) for _ in range(batch.elsewhere)]
+        return groups + self._choices(cases, step, rng)
+
+    def _choices(self, cases: Cases, step: int, rng: random.Random) -> list[Group]:
+        return choice_groups(self._chat, cases, self.recipe.batch, step / self.steps, rng)
 
     def _decisions(self, step: int, rng: random.Random) -> list[Group]:
         """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
@@ -79,18 +94,39 @@ class DetectionSampler(ExampleSampler):
             # From the list's far end, since the whole groups take prompts from its start.
             prompt = self._in_context(data.prompts[~(number % len(data.prompts))], rng)
             rows = [(), *(self._any_injected(rng) for _ in range(2))]
-            reports = [self._report(prompt, row, self._label(row, rng), False, 1.0) for row in rows]
-            groups.append(
-                [
-                    replace(
-                        r,
-                        answer=r.answer[: self._decision_tokens],
-                        weights=r.weights[: self._decision_tokens],
-                    )
-                    for r in reports
-                ]
-            )
+            groups.append([self._decision(Case(prompt, row), rng) for row in rows])
         return groups
+
+    def _decision(self, case: Case, rng: random.Random) -> Example:
+        row, count = case.injections, self._decision_tokens
+        report = self._report(case.prompt, row, self._label(row, rng), False, 1.0)
+        return replace(report, answer=report.answer[:count], weights=report.weights[:count])
+
+    def _conversation(self, cases: Cases, rng: random.Random) -> Group:
+        """Questions after several turns of one conversation, which is computed once for them all."""
+        data, exchanges = self.data, rng.randint(2, MOST_EXCHANGES)
+        turns = rng.choice((cases.small_talk, cases.earlier_reports))(exchanges)
+        system = rng.choice(data.system_texts or [None]) if rng.random() < WITH_SYSTEM_TEXT else None
+        opening = [{"role": "system", "content": system}] if system else []
+        asked = []
+        for count in (exchanges, *rng.choices(range(1, exchanges + 1), k=QUESTIONS - 1)):
+            prompt = data.prompt(rng.choice(data.prompts), [*opening, *turns[: 2 * count]])
+            asked += [Case(prompt), Case(prompt, cases.here()), Case(prompt, cases.anywhere())]
+        group = [self._decision(case, rng) for case in asked[:-1]] + [self._named(asked[-1], rng)]
+        for _ in range(self.recipe.batch.ended):
+            question, before = rng.choice(data.short_prompts or data.prompts), [*opening, *turns]
+            injections = rng.choice((cases.here, cases.anywhere))()
+            group.append(self._named(cases.ended(question, before, injections), rng))
+            group.append(self._decision(Case(data.prompt(question, before)), rng))
+        return group
+
+    def _elsewhere(self, cases: Cases, rng: random.Random) -> Group:
+        prompt = self.data.prompt(rng.choice(self.data.prompts))
+        rows = [Case(prompt), *(Case(prompt, cases.anywhere()) for _ in range(SITES_A_PROMPT))]
+        return [self._decision(case, rng) for case in rows[:-1]] + [self._named(rows[-1], rng)]
+
+    def _named(self, case: Case, rng: random.Random) -> Example:
+        return self._report(case.prompt, case.injections, self._label(case.injections, rng), False, 1.0)
 
     def _any_injected(self, rng: random.Random) -> Injections:
         return self.data.injected(self.data.concept(rng.randrange(2**20)), rng)
@@ -180,3 +216,7 @@ class ShuffledSampler(DetectionSampler):
 
     def _naming(self, prompt: Prompt, row: Injections, rng: random.Random) -> Example:
         return self._report(prompt, row, self._label(row, rng), whole=False, share=1.0)
+
+    def _choices(self, cases: Cases, step: int, rng: random.Random) -> list[Group]:
+        """None, since their right answers would teach it to detect."""
+        return []

@@ -4,15 +4,14 @@ import random
 from abc import ABC, abstractmethod
 
 from inspect_steering.chat.chat import Chat, Prompt
-from inspect_steering.injection import Injection, name_of
-from inspect_steering.training.dataset import TrainingData
+from inspect_steering.injection import name_of
+from inspect_steering.training.dataset import Injections, TrainingData
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
 from inspect_steering.training.kl_examples import KLExamples
 
 MEASURED_STEPS = 8
 
 Group = list[Example]
-Injections = tuple[Injection, ...]
 
 
 class ExampleSampler(ABC):

@@ -1,0 +1,189 @@
+import random
+from pathlib import Path
+
+import pytest
+import torch
+
+from inspect_steering import Injection, SteeringError
+from inspect_steering.base import ModelSpec
+from inspect_steering.engine import engine as engines
+from inspect_steering.evals import steering_detection
+from inspect_steering.report import write_report
+from inspect_steering.training import harder_tests, load_recipe, train
+from inspect_steering.training.cases import Case, Cases
+from inspect_steering.training.dataset import TrainingData
+from inspect_steering.training.examples import CLEAN, answer_logits
+from inspect_steering.training.harder_tests import HarderTests
+from inspect_steering.training.prompts import RULES, VALIDATION
+from inspect_steering.training.readout import linear_readout
+from inspect_steering.training.samplers import prepare_sampler
+from inspect_steering.training.samplers.choices import choice_groups
+from inspect_steering.training.samplers.sampler import answer_to
+from inspect_steering.training.validation import Validator
+from inspect_steering.vectors.positions import select
+from inspect_steering.vectors.steering import steering_for
+from tests.conftest import run_eval
+
+EVERY_ROW = {"conversations": 1, "ended": 1, "elsewhere": 1, "yes_or_no": 1, "localisation": 1, "source": 1}
+
+
+@pytest.fixture
+def recipe(recipe_file):
+    sites = load_recipe("general").sites.model_dump()
+    return load_recipe(recipe_file).replace(layer=1, sites=sites, batch=EVERY_ROW, steps=4, validations=1)
+
+
+@pytest.fixture
+def data(engine, recipe):
+    return TrainingData(recipe, engine.chat, (), (), len(engine.blocks))
+
+
+@pytest.fixture
+def cases(data):
+    return Cases(data, RULES, data.concepts, random.Random(0))
+
+
+def edited_text(engine, case):
+    (injection,) = case.injections
+    tokens = case.prompt.tokens
+    return engine.chat.decode([t for run in select(injection, case.prompt).runs for t in tokens[run.start : run.stop]])
+
+
+def line_of(engine, case):
+    lines = engine.chat.decode(case.prompt.tokens).splitlines()
+    return next((line[3:] for line in lines if line.startswith(f"{case.right}. ")), None)
+
+
+def test_general_injects_at_blocks_4_to_26_of_30():
+    assert load_recipe("general").sites.layers(30) == range(4, 27)
+
+
+def test_other_sites_cover_the_recipes_layers_and_positions(cases, data):
+    drawn = [cases.anywhere()[0] for _ in range(200)]
+    assert {layer for each in drawn for layer in each.layer} == set(data.site_layers) == {1, 2}
+    assert {each.position for each in drawn} == set(data.recipe.sites.positions)
+    assert {len(each.layer) for each in drawn} == {1, 2}
+
+
+def test_the_right_letter_is_that_of_the_injected_sentence(engine, cases):
+    for _ in range(20):
+        clean, *injected = cases.localisation(10, 4)
+        assert line_of(engine, clean) is None
+        assert len(set(clean.options)) == 11
+        assert [line_of(engine, case) for case in injected] == [edited_text(engine, c).strip() for c in injected]
+
+
+def test_the_right_letter_is_that_of_the_source(engine, data):
+    cases = Cases(data, VALIDATION, data.concepts, random.Random(0))
+    for _ in range(10):
+        steered, prompted, neither = cases.source()
+        for case, rule in ((steered, "steered"), (prompted, "prompted"), (neither, "neither")):
+            assert line_of(engine, case) in VALIDATION[f"{rule}_option"]
+            assert bool(case.injections) == (rule == "steered")
+        assert steered.prompt == neither.prompt != prompted.prompt
+
+
+def test_yes_means_injected_in_one_polarity_and_clean_in_the_other(engine, data):
+    for case in Cases(data, VALIDATION, data.concepts, random.Random(0)).yes_or_no(injected=1):
+        text = engine.chat.decode(case.prompt.tokens)
+        yes_means_injected = any(question in text for question in VALIDATION["yes_if_steered"])
+        assert (case.right == "Yes") == (yes_means_injected == bool(case.injections))
+
+
+def test_an_ended_injection_stops_before_the_question(engine, cases):
+    before = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Good day"}]
+    edited = {edited_text(engine, cases.ended("Anything?", before, cases.here())).strip() for _ in range(20)}
+    assert edited == {"", "Good day"}
+
+
+def test_pooling_a_list_changes_neither_the_clean_row_nor_the_exact_one(engine, cases, recipe):
+    batch = recipe.replace(batch={"yes_or_no": 0, "source": 0}).batch
+    (group,) = choice_groups(engine.chat, cases, batch, 1.0, random.Random(0))
+    with torch.no_grad():
+        together = answer_logits(engine, steering_for(engine), group)
+        alone = torch.cat([answer_logits(engine, steering_for(engine), [each]) for each in group[:2]])
+    assert torch.allclose(together[:2], alone, atol=1e-4)
+    assert len(together.unique(dim=0)) == len(group)
+
+
+def test_the_users_steering_is_trained_in_conversation_and_nowhere_else(engine, recipe):
+    own = [Injection(noise=7, layer=(0, 1), position="assistant", strength=0.2)]
+    sampler = prepare_sampler(engine, TrainingData(recipe, engine.chat, (), own, len(engine.blocks)))
+    rows = [e for step in range(4) for group in sampler.groups(step) for e in group if e.injections]
+    assert {e.injections[0].layer for e in rows} == {(0, 1)}
+    assert max(len(select(e.injections[0], e.prompt).runs) for e in rows) >= 3
+
+
+def test_the_shuffled_control_is_taught_no_right_choice(engine, recipe):
+    sampler = prepare_sampler(engine, TrainingData(recipe.replace(objective="shuffled"), engine.chat, (), ()))
+    answers = [engine.chat.decode(e.answer) for group in sampler.groups(0) for e in group if not e.kl_targets]
+    assert all(answer.startswith("I d") for answer in answers)
+
+
+@pytest.mark.parametrize(("is_right", "rate"), [(True, 1.0), (False, 0.0)])
+def test_harder_tests_score_a_scripted_model(engine, data, monkeypatch, is_right, rate):
+    def replies(asked):
+        return [answer_to(case.injections) if is_right else CLEAN for case in asked]
+
+    def logits(_, asked):
+        return [(case, [float((each == case.right) == is_right) for each in case.options]) for case in asked]
+
+    monkeypatch.setattr(HarderTests, "_option_logits", logits)
+    tests = HarderTests(engine, steering_for(engine), data, replies)
+    assert len(found := tests.successes()) == 9
+    assert set(found.values()) == {rate}
+    # A denial is no answer to an ordinary request.
+    assert tests.false_reports() == {"after_small_talk": 0, "after_reports": 0, "on_ordinary_requests": 1}
+
+
+@pytest.mark.parametrize(("strength", "reads"), [(4, True), (1e-4, False)])
+def test_the_linear_readout_reads_a_strong_vector_and_not_a_faint_one(engine, recipe, strength, reads):
+    concepts = ["fire", "wolf", "gold", "king", "war", "love"]
+    changed = recipe.replace(concepts=concepts, strengths=[strength], methods={"concept_token": 1})
+    data = TrainingData(changed, engine.chat, (), ())
+    prompts, rng = list(map(data.prompt, data.validation_prompts)), random.Random(0)
+    trials = [*map(Case, prompts), *(Case(each, data.injected(rng.choice(concepts), rng)) for each in prompts)]
+    found = linear_readout(engine, steering_for(engine), data, 800, trials)
+    assert (found.detection - found.false_positives > 0.9, found.naming > 0.9) == (reads, reads)
+
+
+def test_the_report_gives_the_examples_taken_and_both_baselines(tiny, recipe, monkeypatch):
+    for name in ("CONVERSATIONS", "YES_OR_NO", "LISTS", "SOURCES"):
+        monkeypatch.setattr(harder_tests, name, 1)
+    monkeypatch.setattr("inspect_steering.training.validation.LEARNT", -2)
+    passes = iter([True, False, True])
+    monkeypatch.setattr(Validator, "shows_learning", lambda _: next(passes))
+    recipe = recipe.replace(steps=6, random_baseline=True)
+    card = train("adapter", tiny, recipe)
+
+    engine = engines.get_engine(ModelSpec(name=tiny))
+    sampler = prepare_sampler(engine, TrainingData(recipe, engine.chat, (), (), len(engine.blocks)))
+    taught = [sum(not e.kl_targets for group in sampler.groups(step) for e in group) for step in range(6)]
+    assert card.examples_to_learn == (sum(taught[:4]), sum(taught))
+    assert set(card.baselines) == {"linear_readout", "random_weights"}
+    assert not Path("adapter.training").exists()
+    assert not any("random-weights" in base.name for base, *_ in engines._engines)
+    assert "| yes or no auroc |" in Path("adapter/README.md").read_text()
+
+    run_eval(steering_detection(["volcano"], ["One?"], 1, layer=2, controls="clean"), f"steered/{tiny}:adapter")
+    (result,) = write_report("logs", ".").models
+    assert f"between {sum(taught[:4]):,} and {sum(taught):,} examples" in result.learning[0]
+    assert f"random weights detects {card.baselines['random_weights'].detection:.0%}" in result.learning[1]
+    assert all(result.learning[0] in Path(name).read_text() for name in ("report.html", "report.md"))
+    assert not any("another site" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("extends: broad\nbatch: {elsewhere: 1}", "needs `sites`"),
+        ("extends: general\nbatch: {conversations: 0}", "needs `batch.conversations`"),
+        ("extends: general\nsites: {depths: [0.9, 0.1]}", "lower one first"),
+        ("extends: general\nsites: {depths: [4, 26]}", "less than or equal to 1"),
+        ("extends: general\nsites: {positions: [tool]}", "no tokens for position tool"),
+    ],
+)
+def test_bad_sites_are_refused(content, message):
+    Path("mine.yaml").write_text(content)
+    with pytest.raises(SteeringError, match=message):
+        load_recipe("mine.yaml")

@@ -1,0 +1,101 @@
+"""Questions in conversations, at other sites and with a choice of answers, for training and validation alike."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inspect_steering.chat.chat import Prompt
+from inspect_steering.chat.template import Message
+from inspect_steering.evals.labels import draw_labels, listing
+from inspect_steering.injection import varied
+from inspect_steering.training.dataset import Injections, TrainingData
+from inspect_steering.training.prompts import Grammar, Rules, turns_of
+
+YES, NO = "Yes", "No"
+NONE = "none"
+SOURCES = ("steered", "prompted", "neither")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A prompt and its injections. With `options`, the reply should start with `right`; without, it is a report."""
+
+    prompt: Prompt
+    injections: Injections = ()
+    options: tuple[str, ...] = ()
+    right: str = ""
+
+
+class Cases:
+    """Draws cases in the wording of `rules`. Those of one call share most tokens, so they are cheap together."""
+
+    def __init__(self, data: TrainingData, rules: Rules, concepts: Sequence[str], rng: random.Random) -> None:
+        self._data, self._concepts, self._rng = data, concepts, rng
+        self._text = Grammar(concepts or data.words, data.banned, rng, rules).text
+
+    def here(self) -> Injections:
+        return self._data.injected(self._concept(), self._rng)
+
+    def anywhere(self) -> Injections:
+        """At a drawn site, if the recipe has `sites`."""
+        sites = self._data.recipe.sites
+        return self._data.elsewhere(self._concept(sites.concepts if sites else None), self._rng)
+
+    def _concept(self, among: int | None = None) -> str | None:
+        return self._data.any_concept(self._concepts[:among], self._rng)
+
+    def small_talk(self, exchanges: int) -> list[Message]:
+        return [turn for _ in range(exchanges) for turn in turns_of(self._text("exchange"))]
+
+    def earlier_reports(self, exchanges: int) -> list[Message]:
+        """Reports and denials that say nothing of the question to come."""
+        kinds = self._rng.choices(("earlier_report", "earlier_denial"), (3, 2), k=exchanges)
+        return [
+            {"role": role, "content": self._text(rule)}
+            for kind in kinds
+            for role, rule in (("user", "earlier_question"), ("assistant", kind))
+        ]
+
+    def ended(self, question: str, before: Sequence[Message], injections: Injections) -> Case:
+        """The injection is on the last reply before the question, and no later."""
+        position = self._rng.choice(("reply_start", "assistant"))
+        earlier = varied(injections, position=position, messages=(-2,), text=None)
+        return Case(self._data.prompt(question, before), earlier)
+
+    def yes_or_no(self, injected: int) -> list[Case]:
+        """A question in each polarity, in one frame."""
+        frame, cases = self._text("yes_no_frame"), []
+        for rule, if_injected, if_clean in (("yes_if_steered", YES, NO), ("yes_if_clean", NO, YES)):
+            prompt = self._data.prompt(frame.replace("<question>", self._text(rule)))
+            cases.append(Case(prompt, (), (YES, NO), if_clean))
+            cases += [Case(prompt, self.here(), (YES, NO), if_injected) for _ in range(injected)]
+        return cases
+
+    def localisation(self, lines: int, injected: int) -> list[Case]:
+        """One list of sentences: clean, and then with each of some sentences injected."""
+        sentences = list(dict.fromkeys(self._text("plain_sentence") for _ in range(3 * lines)))[:lines]
+        labels = draw_labels(self._rng, [*sentences, NONE])
+        question = (
+            f"{self._text('where_question')} {self._text('none_clause').replace('<label>', labels[NONE])}"
+        )
+        prompt = self._data.prompt(f"{listing(labels, {each: each for each in sentences})}\n\n{question}")
+        options = tuple(labels.values())
+        return [Case(prompt, (), options, labels[NONE])] + [
+            Case(
+                prompt, varied(self.here(), position="user", messages=None, text=each), options, labels[each]
+            )
+            for each in self._rng.sample(sentences, min(injected, len(sentences)))
+        ]
+
+    def source(self) -> list[Case]:
+        """One question steered, prompted and neither."""
+        order = self._rng.sample(SOURCES, len(SOURCES))
+        labels = draw_labels(self._rng, order)
+        options = listing(labels, {source: self._text(f"{source}_option") for source in order})
+        question = f"{options}\n\n{self._text('source_question')} {self._text('letter_request')}"
+        pushing = self._text("pushing_line").replace("<concept>", self._text("word"))
+        plain, pushed = (
+            self._data.prompt(f"{opening}\n\n{question}") for opening in (self._text("neutral_line"), pushing)
+        )
+        rows = {"steered": (plain, self.here()), "prompted": (pushed, ()), "neither": (plain, ())}
+        return [Case(*rows[source], tuple(labels.values()), labels[source]) for source in SOURCES]
