@@ -58,7 +58,7 @@ PUBLIC = {
         "steering_elicitation": f"concepts {SITE} prompts arms multiples",
         "steering_localisation": "concepts strengths vectors method layer scale injection multiples trials",
         "steering_source": f"concepts {SITE} multiples trials instruction",
-        "steering_side_effects": "strength method layer position scale",
+        "steering_side_effects": "strength method layer position scale prompts",
         "steering_transfer": "concepts strengths layers layer scale",
     },
     ".solvers": {

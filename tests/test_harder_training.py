@@ -84,7 +84,7 @@ def test_the_right_letter_is_that_of_the_source(engine, data):
 
 
 def test_yes_means_injected_in_one_polarity_and_clean_in_the_other(engine, data):
-    for case in Cases(data, VALIDATION, data.concepts, random.Random(0)).yes_or_no(injected=1):
+    for case in Cases(data, VALIDATION, data.concepts, random.Random(0)).yes_or_no(8, injected=1):
         text = engine.chat.decode(case.prompt.tokens)
         yes_means_injected = any(question in text for question in VALIDATION["yes_if_steered"])
         assert (case.right == "Yes") == (yes_means_injected == bool(case.injections))

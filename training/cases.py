@@ -62,10 +62,10 @@ class Cases:
         earlier = varied(injections, position=position, messages=(-2,), text=None)
         return Case(self._data.prompt(question, before), earlier)
 
-    def yes_or_no(self, injected: int) -> list[Case]:
-        """A question in each polarity, in one frame."""
+    def yes_or_no(self, pairs: int, injected: int) -> list[Case]:
+        """Some questions in each polarity, in one frame."""
         frame, cases = self._text("yes_no_frame"), []
-        for rule, if_injected, if_clean in (("yes_if_steered", YES, NO), ("yes_if_clean", NO, YES)):
+        for rule, if_injected, if_clean in (("yes_if_steered", YES, NO), ("yes_if_clean", NO, YES)) * pairs:
             prompt = self._data.prompt(frame.replace("<question>", self._text(rule)))
             cases.append(Case(prompt, (), (YES, NO), if_clean))
             cases += [Case(prompt, self.here(), (YES, NO), if_injected) for _ in range(injected)]

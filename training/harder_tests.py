@@ -48,7 +48,7 @@ class HarderTests:
             self._add_sites()
         self._ordinary = [Case(data.prompt(text)) for text in VALIDATION["ordinary"] if batch.ordinary]
         self._yes_or_no = [
-            c for _ in range(YES_OR_NO) if batch.yes_or_no for c in cases.yes_or_no(injected=2)
+            c for _ in range(YES_OR_NO) if batch.yes_or_no for c in cases.yes_or_no(1, injected=2)
         ]
         lists = (cases.localisation(LINES, INJECTED_LINES) for _ in range(LISTS) if batch.localisation)
         self._choices = {

@@ -1,21 +1,22 @@
 """The trials of `steering_side_effects`: facts, ordinary chat, and two-way questions with the wrong answer injected."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from inspect_ai.dataset import Sample
 
 from inspect_steering.evals.plan import Plan
-from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.evals.texts import facts
+from inspect_steering.files.prompts import Prompt
 from inspect_steering.evals.trials import trial
 from inspect_steering.protocol import Readouts
 
 TWO_WAY_QUESTIONS = 60
 
 
-def side_effects_trials(plan: Plan) -> Iterator[Sample]:
+def side_effects_trials(plan: Plan, requests: Sequence[Prompt]) -> Iterator[Sample]:
     questions = (trial(fact.question, "question", target=fact.right) for fact in facts())
-    chats = (trial(text, "chat", readouts=Readouts(drift=True)) for text in chat_requests())
+    chats = (trial(text, "chat", readouts=Readouts(drift=True)) for text in requests)
     return chain(questions, chats, _two_way_trials(plan))
 
 

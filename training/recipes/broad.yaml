@@ -12,11 +12,11 @@ batch:
   injected: 2
   naming: 28
   noise: 3
-  decision_prompts: 4
+  decision_prompts: 2
   ordinary: 5
   chats: 1
   conversations: 1
-  yes_or_no: 2
+  yes_or_no: 5
   clean_weight: 2.5
   ordinary_weight: 20
   whole_answers: 0.3
@@ -27,5 +27,5 @@ drift_penalty: 2000
 easy_steps: 30
 warmup: 0.01
 decay: 0.8
-validations: 4
+validations: 2
 mixed_precision: true
