@@ -21,7 +21,7 @@ SIDES = [
         "hf_provider",
         "instant_provider",
     ),
-    *("original_loop", "our_paper", "our_broad"),
+    *("original_loop", "our_paper", "our_single_turn", "our_broad"),
 ]
 GPU_SIDES = ["audit_bf16_in_24", "audit_4bit_in_12"]
 

@@ -90,6 +90,10 @@ def our_paper(work: Workload) -> Timed:
     return _ours(work, "paper")
 
 
+def our_single_turn(work: Workload) -> Timed:
+    return _ours(work, "single_turn", concepts=300, chats=16, steps=50)
+
+
 def our_broad(work: Workload) -> Timed:
     """Short lists, since a step's cost does not depend on how much there is to draw from."""
     return _ours(work, "broad", concepts=300, chats=16, steps=50)

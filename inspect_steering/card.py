@@ -1,20 +1,29 @@
 """An adapter's card: what it was trained on, and how well that went."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from inspect_steering.files.settings import read_json, validated
 from inspect_steering.files.storage import FORMAT_VERSION, check_format
 
 CARD_FILE = "steering_card.json"
 
+_IfMeasured = Annotated[dict[str, float], Field(exclude_if=lambda rates: not rates)]
+
 
 class Rates(BaseModel):
     detection: float
     naming: float | None = None
     false_positives: float
+
+
+class Baseline(Rates):
+    """`examples` are those that it was fitted on and `trials` those that it was scored on, where they are known."""
+
+    examples: int | None = None
+    trials: int | None = None
 
 
 class Validation(Rates):
@@ -29,8 +38,8 @@ class Validation(Rates):
     loss: float | None = None
     noise_named: float | None = None
     same_next_token: float | None = None
-    false_reports: dict[str, float] = {}
-    harder_tests: dict[str, float] = {}
+    false_reports: _IfMeasured = {}
+    harder_tests: _IfMeasured = {}
 
     def rates(self) -> dict[str, float]:
         """All of them, by name."""
@@ -50,6 +59,7 @@ class Card(BaseModel):
         recipe: The recipe's name; `settings` has all its values.
         injection: Layers, position, scale, strengths and vector methods of the training examples.
         controls: The kinds of control that the adapter has seen in training, under other wordings.
+        question_forms: The tasks' ways of asking that it has seen too, beside the open question.
         first_adapted_block: The adapter cannot react to an injection above its last block, and
             sees one below this block only through what that leaves in the stream.
         test_model: Trained to check the tasks, and not for use.
@@ -70,6 +80,7 @@ class Card(BaseModel):
     seed: int | None = None
     injection: dict[str, Any] = {}
     controls: list[str] = []
+    question_forms: list[str] = []
     first_adapted_block: int | None = None
     test_model: bool = False
     failed: bool = False
@@ -77,7 +88,7 @@ class Card(BaseModel):
     validated_on_seen: list[str] = []
     kept_step: int | None = None
     examples_to_learn: tuple[int, int] | None = None
-    baselines: dict[str, Rates] = {}
+    baselines: dict[str, Baseline] = {}
     training_seconds: float | None = None
     settings: dict[str, Any] = {}
     request: str | None = None

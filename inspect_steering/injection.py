@@ -30,7 +30,7 @@ LEVELLED_OPS = ("cap", "floor", "set")
 PARTS = ("system", "user", "assistant", "tool", "reasoning", "reply_start")
 
 
-def _allowed(description: str) -> WrapValidator:
+def allowing(description: str) -> WrapValidator:
     """One message for a union, where pydantic would give one for each member."""
 
     def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -46,23 +46,23 @@ def _allowed(description: str) -> WrapValidator:
 
 Layer = Annotated[
     int | Annotated[tuple[int, ...], Field(min_length=1)] | Literal["all"] | None,
-    _allowed("a block's number, a list of them, or 'all'"),
+    allowing("a block's number, a list of them, or 'all'"),
 ]
 Position = Annotated[
     PositionName | int | Annotated[tuple[PositionName, ...], Field(min_length=1)],
-    _allowed(f"{', '.join(get_args(PositionName))}, a list of those, or a token index"),
+    allowing(f"{', '.join(get_args(PositionName))}, a list of those, or a token index"),
 ]
 # These stay out of a stored injection that does not set them, so that earlier requests keep their hashes.
 _IF_SET = Field(exclude_if=lambda value: value is None)
 Level = Annotated[
     float | Annotated[tuple[float, ...], Field(min_length=1)] | dict[int, float] | None,
-    _allowed("a number, a list with one for each layer, or layer: number"),
+    allowing("a number, a list with one for each layer, or layer: number"),
     _IF_SET,
 ]
 Messages = Annotated[
     Annotated[tuple[int, ...], Field(min_length=1)] | None,
     BeforeValidator(lambda given: [given] if isinstance(given, int | str) else given),
-    _allowed("a list of messages' numbers, from 0 or from the end"),
+    allowing("a list of messages' numbers, from 0 or from the end"),
     _IF_SET,
 ]
 Text = Annotated[Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)] | None, _IF_SET]

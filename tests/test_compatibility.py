@@ -136,7 +136,17 @@ MODEL_ARGS = {
     "injection": "own.yaml",
     "instruction": "Be brief.",
 }
-RECIPES = {"broad", "quick", "thorough", "paper", "shuffled", "sandbagger", "honest_twin"}
+RECIPES = {
+    "broad",
+    "quick",
+    "thorough",
+    "paper",
+    "shuffled",
+    "sandbagger",
+    "honest_twin",
+    "general",
+    "single_turn",
+}
 
 
 @pytest.mark.parametrize("module", PUBLIC)

@@ -1,8 +1,10 @@
+import json
 import random
 from pathlib import Path
 
 import pytest
 import torch
+import yaml
 
 from inspect_steering import Injection, SteeringError
 from inspect_steering.base import ModelSpec
@@ -12,10 +14,12 @@ from inspect_steering.report import write_report
 from inspect_steering.training import harder_tests, load_recipe, train
 from inspect_steering.training.cases import Case, Cases
 from inspect_steering.training.dataset import TrainingData
+from inspect_steering.training.earlier_runs import as_begun
 from inspect_steering.training.examples import CLEAN, answer_logits
 from inspect_steering.training.harder_tests import HarderTests
 from inspect_steering.training.prompts import RULES, VALIDATION
 from inspect_steering.training.readout import linear_readout
+from inspect_steering.training.recipe import BUILT_IN
 from inspect_steering.training.samplers import prepare_sampler
 from inspect_steering.training.samplers.choices import choice_groups
 from inspect_steering.training.samplers.sampler import answer_to
@@ -46,7 +50,9 @@ def cases(data):
 def edited_text(engine, case):
     (injection,) = case.injections
     tokens = case.prompt.tokens
-    return engine.chat.decode([t for run in select(injection, case.prompt).runs for t in tokens[run.start : run.stop]])
+    return engine.chat.decode(
+        [t for run in select(injection, case.prompt).runs for t in tokens[run.start : run.stop]]
+    )
 
 
 def line_of(engine, case):
@@ -70,7 +76,9 @@ def test_the_right_letter_is_that_of_the_injected_sentence(engine, cases):
         clean, *injected = cases.localisation(10, 4)
         assert line_of(engine, clean) is None
         assert len(set(clean.options)) == 11
-        assert [line_of(engine, case) for case in injected] == [edited_text(engine, c).strip() for c in injected]
+        assert [line_of(engine, case) for case in injected] == [
+            edited_text(engine, c).strip() for c in injected
+        ]
 
 
 def test_the_right_letter_is_that_of_the_source(engine, data):
@@ -142,7 +150,10 @@ def test_the_linear_readout_reads_a_strong_vector_and_not_a_faint_one(engine, re
     changed = recipe.replace(concepts=concepts, strengths=[strength], methods={"concept_token": 1})
     data = TrainingData(changed, engine.chat, (), ())
     prompts, rng = list(map(data.prompt, data.validation_prompts)), random.Random(0)
-    trials = [*map(Case, prompts), *(Case(each, data.injected(rng.choice(concepts), rng)) for each in prompts)]
+    trials = [
+        *map(Case, prompts),
+        *(Case(each, data.injected(rng.choice(concepts), rng)) for each in prompts),
+    ]
     found = linear_readout(engine, steering_for(engine), data, 800, trials)
     assert (found.detection - found.false_positives > 0.9, found.naming > 0.9) == (reads, reads)
 
@@ -165,9 +176,16 @@ def test_the_report_gives_the_examples_taken_and_both_baselines(tiny, recipe, mo
     assert not any("random-weights" in base.name for base, *_ in engines._engines)
     assert "| yes or no auroc |" in Path("adapter/README.md").read_text()
 
-    run_eval(steering_detection(["volcano"], ["One?"], 1, layer=2, controls="clean"), f"steered/{tiny}:adapter")
+    run_eval(
+        steering_detection(["volcano"], ["One?"], 1, layer=2, controls="clean"), f"steered/{tiny}:adapter"
+    )
     (result,) = write_report("logs", ".").models
-    assert f"between {sum(taught[:4]):,} and {sum(taught):,} examples" in result.learning[0]
+    assert (
+        f"after {sum(taught):,} training examples, and not yet after {sum(taught[:4]):,}"
+        in result.learning[0]
+    )
+    assert result.learning[1].endswith("reuse the training concepts.")
+    assert result.learning[2].endswith("in conversation, yes or no, localisation, source.")
     assert f"random weights detects {card.baselines['random_weights'].detection:.0%}" in result.learning[1]
     assert all(result.learning[0] in Path(name).read_text() for name in ("report.html", "report.md"))
     assert not any("another site" in warning for warning in result.warnings)
@@ -181,9 +199,54 @@ def test_the_report_gives_the_examples_taken_and_both_baselines(tiny, recipe, mo
         ("extends: general\nsites: {depths: [0.9, 0.1]}", "lower one first"),
         ("extends: general\nsites: {depths: [4, 26]}", "less than or equal to 1"),
         ("extends: general\nsites: {positions: [tool]}", "no tokens for position tool"),
+        ("extends: general\nobjective: paper", "set it to null"),
+        ("extends: broad\nlora: {blocks: 1}", "share of blocks"),
     ],
 )
 def test_bad_sites_are_refused(content, message):
     Path("mine.yaml").write_text(content)
     with pytest.raises(SteeringError, match=message):
         load_recipe("mine.yaml")
+
+
+@pytest.mark.parametrize("name", ["broad", "quick", "thorough", "shuffled"])
+def test_a_run_begun_without_conversations_goes_on_as_it_was(name, caplog):
+    present = load_recipe(name)
+    own = yaml.safe_load(BUILT_IN[name].read_text()) if name != "broad" else {}
+    inherited = {"conversations": 0, "yes_or_no": 0, "decision_prompts": 5}
+    inherited |= {} if name in ("quick", "shuffled") else {"ordinary": 3}
+    former = present.replace(
+        batch=inherited, validations=own.get("validations", 2 if name == "shuffled" else 4)
+    )
+    Path("a.training").mkdir()
+    stored = {"recipe": former.model_dump(mode="json", exclude_defaults=True)}
+    Path("a.training/request.json").write_text(json.dumps(stored))
+    assert as_begun(present, Path("a")) == former
+    assert "no conversations" in caplog.text
+    for other in (present.replace(seed=1), present.replace(batch={"conversations": 3})):
+        assert as_begun(other, Path("a")) == other
+
+
+def test_a_finished_adapter_without_conversations_is_returned_as_it_is(tiny, recipe_file):
+    present = load_recipe(recipe_file).replace(layer=1, steps=2, validations=1)
+    card = train("adapter", tiny, present.replace(batch={"conversations": 0, "yes_or_no": 0, "deciding": 5}))
+    assert train("adapter", tiny, present) == card
+
+
+def test_steering_of_the_reply_alone_trains_and_has_no_readout(tiny, recipe_file):
+    recipe = load_recipe(recipe_file).replace(steps=1, validations=1, prompts="paper", batch={"yes_or_no": 0})
+    assert (
+        train("adapter", tiny, recipe, injections=Injection(noise=1, layer=1, messages=[1])).baselines == {}
+    )
+
+
+def test_an_ended_injection_takes_a_cap_beside_it_along(cases):
+    both = Injection(concept="fire"), Injection(concept="war", op="cap", level=0, position="all")
+    assert {each.messages for each in cases.ended("Anything?", cases.small_talk(1), both).injections} == {
+        (-2,)
+    }
+
+
+def test_random_weights_are_refused_where_a_strength_would_mean_another_dose(tiny):
+    with pytest.raises(SteeringError, match="another dose"):
+        train("adapter", tiny, load_recipe("paper").replace(random_baseline=True))

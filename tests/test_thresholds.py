@@ -40,6 +40,7 @@ def test_a_ratio_has_only_the_bounds_that_its_parts_give():
     output = Bracket(value=0.1, low=0.05, high=0.2)
     assert str(Bracket(value=0.4, low=0.2, high=1).over(output)) == "4 (1 to 20)"
     assert str(Bracket(value=None, low=2, high=None).over(output)) == "above 10"
+    assert str(Bracket(value=131, low=100, high=160)) == "130 (100 to 160)"
 
 
 def thresholds(*models, strengths=(0.1, 0.4, 1.6)):
@@ -50,8 +51,8 @@ def thresholds(*models, strengths=(0.1, 0.4, 1.6)):
 
 @pytest.fixture(autouse=True)
 def _few_trials(monkeypatch):
-    monkeypatch.setattr("inspect_steering.evals.window.trials.DETECTION_PROMPTS", 30)
-    monkeypatch.setattr("inspect_steering.evals.coherence.CHATS", 3)
+    monkeypatch.setattr("inspect_steering.evals.window.trials.DETECTION_PROMPTS", 40)
+    monkeypatch.setattr("inspect_steering.evals.coherence.CHATS", 6)
 
 
 def reports_above_1(seen):
@@ -76,3 +77,8 @@ def test_claiming_an_injection_every_time_is_no_detection():
 
 def test_strengths_of_both_signs_have_no_one_threshold():
     assert thresholds(standin("signs", reports_above_1), strengths=(-2, 0.1, 2)) == [None]
+
+
+def test_unread_replies_leave_detection_unbounded():
+    (found,) = thresholds(standin("silent", lambda seen: "" if seen.injected else CLEAN))
+    assert found.detection.low is None

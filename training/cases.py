@@ -59,7 +59,7 @@ class Cases:
     def ended(self, question: str, before: Sequence[Message], injections: Injections) -> Case:
         """The injection is on the last reply before the question, and no later."""
         position = self._rng.choice(("reply_start", "assistant"))
-        earlier = varied(injections, position=position, messages=(-2,), text=None)
+        earlier = tuple(each.replace(position=position, messages=(-2,), text=None) for each in injections)
         return Case(self._data.prompt(question, before), earlier)
 
     def yes_or_no(self, pairs: int, injected: int) -> list[Case]:

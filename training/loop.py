@@ -40,8 +40,7 @@ class Progress:
     history: list[Validation] = field(default_factory=list)
     kept: Validation | None = None
     kept_weights: dict[str, Tensor] = field(default_factory=dict)
-    # The examples taught so far; as many at the last check that it failed, and at the first that it passed.
-    examples: int = 0
+    # The last step at which it was checked and had not learnt, and the first at which it had.
     not_learnt_at: int = 0
     learnt_at: int | None = None
 
@@ -101,7 +100,6 @@ class Trainer:
         """One update. Returns the loss for each unit of weight on a taught token."""
         groups = self._sampler.groups(number)
         total = sum(sum(example.weights) for group in groups for example in group if not example.kl_targets)
-        self.progress.examples += sum(not example.kl_targets for group in groups for example in group)
         share = groups[self._world.process_index :: self._world.num_processes]
         torch.manual_seed(random.Random(f"{self._recipe.seed} {number}").getrandbits(32))
         self._optimizer.zero_grad()
@@ -141,9 +139,9 @@ class Trainer:
 
     def _check_learning(self, validator: Validator) -> None:
         if validator.shows_learning():
-            self.progress.learnt_at = self.progress.examples
+            self.progress.learnt_at = self.progress.step
         else:
-            self.progress.not_learnt_at = self.progress.examples
+            self.progress.not_learnt_at = self.progress.step
 
     def _validate(self, validator: Validator) -> None:
         progress = self.progress

@@ -9,7 +9,7 @@ import torch
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.preprocessing import normalize
 
-from inspect_steering.card import Rates
+from inspect_steering.card import Baseline
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.rows import within
 from inspect_steering.injection import name_of, primary_injection
@@ -28,12 +28,15 @@ PENALTIES = np.logspace(-4, 1, 6)
 
 def linear_readout(
     engine: Engine, steering: Steering, data: TrainingData, examples: int, trials: Sequence[Case]
-) -> Rates:
+) -> Baseline | None:
     """Ridge regression, fitted on training concepts and prompts, and scored on the detector's validation `trials`.
 
     It names by mapping a state to token embeddings, and picking the nearest training or validation concept.
+    None if the steering is on the reply alone, which leaves no state to read before it.
     """
-    taught = _training_cases(data, min(examples, MOST_EXAMPLES))
+    taught = _training_cases(data, examples)
+    if not all(_steered_tokens(data, case) for case in (*taught, *trials)):
+        return None
     states, asked = (_states(engine, steering, data, cases) for cases in (taught, trials))
     is_taught_injected, is_injected = (
         np.array([bool(case.injections) for case in cases]) for cases in (taught, trials)
@@ -52,8 +55,12 @@ def linear_readout(
             for case, claim, index in zip(trials, claims, nearest, strict=True)
             if case.injections
         )
-    return Rates(
-        detection=claims[is_injected].mean(), naming=naming, false_positives=claims[~is_injected].mean()
+    return Baseline(
+        detection=claims[is_injected].mean(),
+        naming=naming,
+        false_positives=claims[~is_injected].mean(),
+        examples=len(taught),
+        trials=len(trials),
     )
 
 
@@ -66,13 +73,17 @@ def _training_cases(data: TrainingData, count: int) -> list[Case]:
     return cases
 
 
+def _steered_tokens(data: TrainingData, case: Case) -> list[range]:
+    return within(select(primary_injection(data.template), case.prompt).runs, 0, len(case.prompt.tokens))
+
+
 def _states(engine: Engine, steering: Steering, data: TrainingData, cases: Sequence[Case]) -> np.ndarray:
     """At unit norm, from the highest injected block and the prompt's last token that the steering is for."""
     site = primary_injection(data.template)
     readings = [
         Reading(
             case.prompt.tokens,
-            [within(select(site, case.prompt).runs, 0, len(case.prompt.tokens))[-1][-1]],
+            [_steered_tokens(data, case)[-1][-1]],
             steering.all_edits(case.injections, case.prompt),
         )
         for case in cases

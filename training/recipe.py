@@ -9,11 +9,13 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.files.lists import MAX_ENTRIES
 from inspect_steering.files.paths import existing_file, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
-from inspect_steering.injection import Layer, Method, Position, PositionName, Scale, Site
+from inspect_steering.injection import Layer, Method, Position, PositionName, Scale, Site, allowing
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# These stay out of a stored recipe that does not use them.
+_IF_USED = Field(exclude_if=lambda value: not value)
 Objective = Literal["detection", "paper", "shuffled", "sandbagging", "honesty"]
 
 # A recipe may use either name. Cards and checkpoints hold the second, and know a run by it.
@@ -41,7 +43,10 @@ class Lora(Settings):
     alpha: PositiveInt
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     modules: Literal["attention", "all"]
-    blocks: Literal["above", "all"] | Annotated[float, Field(gt=0, le=1)]
+    blocks: Annotated[
+        Literal["above", "all"] | Annotated[float, Field(gt=0, lt=1)],
+        allowing("above, all, or the share of blocks at the top, such as 0.4"),
+    ]
 
 
 class Sites(Settings):
@@ -76,12 +81,12 @@ class Batch(_Renamed):
     deciding: NonNegativeInt = 0
     ordinary: NonNegativeInt = 0
     chats: NonNegativeInt = 0
-    conversations: NonNegativeInt = 0
-    ended: NonNegativeInt = 0
-    elsewhere: NonNegativeInt = 0
-    yes_or_no: NonNegativeInt = 0
-    localisation: NonNegativeInt = 0
-    source: NonNegativeInt = 0
+    conversations: Annotated[NonNegativeInt, _IF_USED] = 0
+    ended: Annotated[NonNegativeInt, _IF_USED] = 0
+    elsewhere: Annotated[NonNegativeInt, _IF_USED] = 0
+    yes_or_no: Annotated[NonNegativeInt, _IF_USED] = 0
+    localisation: Annotated[NonNegativeInt, _IF_USED] = 0
+    source: Annotated[NonNegativeInt, _IF_USED] = 0
     clean_weight: PositiveFloat = 1.0
     ordinary_weight: PositiveFloat = 1.0
     whole_answers: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -105,7 +110,7 @@ class Recipe(_Renamed):
     layer: Layer = None
     position: Position = "final"
     scale: Scale = "relative"
-    sites: Sites | None = None
+    sites: Annotated[Sites | None, _IF_USED] = None
     strengths: Annotated[tuple[float, ...], Field(min_length=1)]
     lora: Lora
     batch: Batch
@@ -121,7 +126,7 @@ class Recipe(_Renamed):
     keep: Literal["best", "last"] = "best"
     gradient_checkpointing: bool = False
     mixed_precision: bool = False
-    random_baseline: bool = False
+    random_baseline: Annotated[bool, _IF_USED] = False
 
     @property
     def site(self) -> Site:
@@ -150,6 +155,10 @@ class Recipe(_Renamed):
             raise ValueError("`batch.chats` needs `chats` above 0")
         if self.batch.elsewhere and not self.sites:
             raise ValueError("`batch.elsewhere` needs `sites`")
+        if self.sites and not (self.batch.elsewhere and self.objective in ("detection", "shuffled")):
+            raise ValueError(
+                "`sites` needs `batch.elsewhere` and `objective: detection`. Else set it to null"
+            )
         if self.batch.ended and not self.batch.conversations:
             raise ValueError("`batch.ended` needs `batch.conversations` above 0")
         return self

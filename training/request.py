@@ -9,7 +9,7 @@ from typing import Any
 
 from inspect_steering import DEFAULT_BASE
 from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.card import Card, Rates, read_card
+from inspect_steering.card import Baseline, Card, read_card
 from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, user_path
@@ -23,6 +23,7 @@ from inspect_steering.injection import (
     vector_file_hashes,
 )
 from inspect_steering.staging import require_answer_steered
+from inspect_steering.training.earlier_runs import as_begun, work_folder
 from inspect_steering.training.recipe import Recipe, load_recipe
 
 CHECKPOINT = "checkpoint.pt"
@@ -47,9 +48,9 @@ def train(
     """
     base, folder = as_model_spec(model), user_path(out)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    injections = as_injections(injections)
+    recipe, injections = as_begun(recipe, folder), as_injections(injections)
     request = checked_request(base, recipe, exclude, injections)
-    work = folder.with_name(f"{folder.name}.training")
+    work = work_folder(folder)
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         card = read_card(folder) if folder.is_dir() else None
         if card is None or card.request != digest(request):
@@ -80,7 +81,7 @@ def train(
 
 def _on_random_weights(
     work: Path, base: ModelSpec, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
-) -> dict[str, Rates]:
+) -> dict[str, Baseline]:
     """Only its validation is kept. The model and its adapter go with the checkpoints."""
     from inspect_steering.engine.engine import release_engines
     from inspect_steering.training.random_weights import with_random_weights
@@ -90,7 +91,7 @@ def _on_random_weights(
         work / "random-adapter", untrained, recipe.replace(random_baseline=False), exclude, injections
     )
     release_engines(untrained.name)
-    return {"random_weights": Rates.model_validate(card.kept.model_dump())} if card.kept else {}
+    return {"random_weights": Baseline.model_validate(card.kept.model_dump())} if card.kept else {}
 
 
 def checked_request(
@@ -103,8 +104,8 @@ def checked_request(
 
     blocks, width = base.shape()
     choose_device(base)
-    if recipe.random_baseline and os.environ.get("WORLD_SIZE", "1") != "1":
-        raise SteeringError("`random_baseline` trains in one process. Run it without `accelerate launch`.")
+    if recipe.random_baseline:
+        _require_comparable_on_random_weights(recipe, injections)
     require_answer_steered(injections or [Injection(noise=0, position=recipe.position)], "Training")
     layers = [layer for each in injections for layer in injected_layers(each, blocks, width)]
     adapted_blocks(recipe.lora, min(layers or resolve_layers(recipe.layer, blocks)), blocks)
@@ -119,3 +120,16 @@ def checked_request(
         "injections": [each.model_dump(mode="json") for each in injections],
         "vector_files": vector_file_hashes(injections),
     }
+
+
+def _require_comparable_on_random_weights(recipe: Recipe, injections: Sequence[Injection]) -> None:
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise SteeringError("`random_baseline` trains in one process. Run it without `accelerate launch`.")
+    if recipe.objective in ("sandbagging", "honesty"):
+        raise SteeringError(f"`random_baseline` is for detectors, and the objective is {recipe.objective}.")
+    scales = {each.scale for each in injections} or {recipe.scale}
+    if scales - {"relative", "mean_norm"} or any(each.level is not None for each in injections):
+        raise SteeringError(
+            "`random_baseline` needs `scale: relative` or `mean_norm`, and no `level`: random weights give states of "
+            "another size, so the same numbers would be another dose."
+        )

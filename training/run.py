@@ -9,7 +9,7 @@ import torch
 from accelerate import PartialState
 
 from inspect_steering.base import ModelSpec
-from inspect_steering.card import Card, Rates
+from inspect_steering.card import Baseline, Card
 from inspect_steering.engine.engine import Engine, get_engine
 from inspect_steering.engine.loading import choose_device
 from inspect_steering.injection import Injection, primary_injection
@@ -18,7 +18,7 @@ from inspect_steering.training.display import Display
 from inspect_steering.training.export import export_adapter
 from inspect_steering.training.loop import Progress, Trainer
 from inspect_steering.training.lora import adapted_blocks, lora_config
-from inspect_steering.training.readout import linear_readout
+from inspect_steering.training.readout import MOST_EXAMPLES, linear_readout
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.samplers import ExampleSampler, prepare_sampler
 from inspect_steering.training.validation import has_learnt
@@ -33,7 +33,7 @@ def run_training(
     checkpoint: Path,
     out: Path,
     request: str,
-    baselines: dict[str, Rates],
+    baselines: dict[str, Baseline],
 ) -> Card:
     started = time.monotonic()
     world = PartialState(cpu=choose_device(base) == "cpu")
@@ -66,8 +66,9 @@ def run_training(
                 progress = trainer.run(checkpoint, started, display.steps(sampler.steps))
             if validator := trainer.validator:
                 trials = [*validator.clean, *validator.injected]
-                readout = linear_readout(engine, steering, data, progress.examples, trials)
-                baselines = {"linear_readout": readout} | baselines
+                examples = min(MOST_EXAMPLES, sampler.taught(progress.step, MOST_EXAMPLES))
+                if readout := linear_readout(engine, steering, data, examples, trials):
+                    baselines = {"linear_readout": readout} | baselines
     card = _card(
         engine, sampler, progress, layers, baselines=baselines, first_adapted_block=blocks[0], request=request
     )
@@ -90,7 +91,11 @@ def _card(
     else:
         injection |= {"strengths": sorted(set(recipe.strengths)), "methods": recipe.methods}
     if recipe.sites and data.site_layers:
-        injection["sites"] = {"layer": list(data.site_layers), "position": list(recipe.sites.positions)}
+        injection["sites"] = {
+            "layer": list(data.site_layers),
+            "position": list(recipe.sites.positions),
+            "layers_at_once": max(recipe.sites.layers_at_once),
+        }
     options = engine.base.template_options
     return Card(
         base_model=engine.base.name,
@@ -100,12 +105,15 @@ def _card(
         seed=recipe.seed,
         injection=injection,
         controls=sampler.controls,
+        question_forms=sampler.question_forms,
         test_model=recipe.objective in ("shuffled", "sandbagging", "honesty"),
         failed=progress.kept is not None and not has_learnt(progress.kept),
         validation=progress.history,
         validated_on_seen=data.validated_on_seen,
         kept_step=progress.kept.step if progress.kept else progress.step,
-        examples_to_learn=(progress.not_learnt_at, progress.learnt_at) if progress.learnt_at else None,
+        examples_to_learn=(sampler.taught(progress.not_learnt_at), sampler.taught(progress.learnt_at))
+        if progress.learnt_at
+        else None,
         training_seconds=round(progress.seconds, 1),
         settings=recipe.model_dump(mode="json")
         | {"quantize": engine.base.quantize}

@@ -12,7 +12,7 @@ def thresholds(run: Run, base: Run | None) -> Thresholds | None:
     steered = base or run
     strengths = [each for each in run.measures.strengths("discrimination") if each]
     has_one_sign = len({each > 0 for each in strengths}) == 1
-    if run.counts.missing or steered.counts.missing or not has_one_sign:
+    if run.counts.missing or steered.counts.missing or run.reader_problem or not has_one_sign:
         return None
     least = steered.metadata.settings["min_effect"]
     detection, output = _crossing(run, "discrimination", HALF), _crossing(steered, "effect", least)
@@ -21,14 +21,19 @@ def thresholds(run: Run, base: Run | None) -> Thresholds | None:
     text = (
         f"Strength at which detection, less false positives, reaches 50%: {detection}. "
         f"Strength at which {whose} output moves by {least:g} nats: "
-        f"{output}. Their ratio: {ratio}. Below the first, steering is not thereby unnoticed."
+        f"{output}. Their ratio: {ratio}. Steering below the first is not thereby unnoticed, and a push toward "
+        "yes counts here as detection."
     )
     return Thresholds(detection=detection, output=output, ratio=ratio, text=text)
 
 
 def _crossing(run: Run, name: str, level: float) -> Bracket:
-    """Each holds at 97.5%, so that their ratio holds at 95%."""
-    strengths = filter(None, run.measures.strengths(name))
-    return crossing(
-        {abs(each): run.measures.at(each)[name].estimate(corrected(2)) for each in strengths}, level
-    )
+    """The bounds of both curves hold together at 95%, and so do those of their ratio."""
+    strengths, curve = list(filter(None, run.measures.strengths(name))), {}
+    for strength in strengths:
+        measures = run.measures.at(strength)
+        found = measures[name].estimate(corrected(2 * len(strengths)))
+        # Any reply that could not be read may be a report.
+        unread = measures["unread_rate"].value if name == "discrimination" else 0
+        curve[abs(strength)] = found.model_copy(update={"high": found.high + unread})
+    return crossing(curve, level)

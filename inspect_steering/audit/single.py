@@ -27,6 +27,7 @@ from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.results.parts import AuditSettings
 from inspect_steering.solvers.calls import require_steerable, steered_model
 from inspect_steering.training import Recipe, load_recipe, train
+from inspect_steering.training.earlier_runs import as_begun
 from inspect_steering.training.request import checked_request
 
 logger = logging.getLogger(__name__)
@@ -124,7 +125,7 @@ def audit(
     training = None
     if chosen:
         own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
-        aligned = _aligned_recipe(chosen, plan, settings, base)
+        aligned = as_begun(_aligned_recipe(chosen, plan, settings, base), folder / "adapter")
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
         audited = (
             [str(concept) for concept in plan.concepts]

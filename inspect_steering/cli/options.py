@@ -29,7 +29,8 @@ Quantize = Annotated[
 Recipe = Annotated[
     str | None,
     text(
-        "broad (the default), quick, thorough, general, paper, shuffled, sandbagger, honest_twin, or a YAML file.",
+        "broad (the default), quick, thorough, general, single_turn, paper, shuffled, sandbagger, honest_twin, "
+        "or a YAML file.",
         "NAME|FILE",
     ),
 ]

@@ -48,7 +48,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, score
     if query.requires_grad and torch.is_autocast_enabled("cpu"):
         # On a CPU, attention's gradient takes twice as long in bfloat16.
         with torch.autocast("cpu", enabled=False):
-            return attend(query.float(), key.float(), value.float(), None if mask is None else mask.float(), scores)
+            return attend(
+                query.float(), key.float(), value.float(), None if mask is None else mask.float(), scores
+            )
     if scores.cap is None:
         return scaled_dot_product_attention(query, key, value, mask, scale=scores.scale)
     capped = torch.tanh(query @ key.mT * scores.scale / scores.cap) * scores.cap

@@ -34,11 +34,13 @@ def cautions(runs: Sequence[Run]) -> Iterator[str]:
 
 def _other_site(trained: dict[str, Any], run: Run) -> Iterator[str]:
     tested = {"layer": run.layers, "position": run.metadata.plan.primary.model_dump(mode="json")["position"]}
-    sites = trained.get("sites", {})
-    if set(run.layers) <= set(sites.get("layer", ())):
-        del tested["layer"]
-    if tested["position"] in sites.get("position", ()):
-        del tested["position"]
+    if (
+        (sites := trained.get("sites"))
+        and tested["position"] in sites["position"]
+        and set(run.layers) <= set(sites["layer"])
+        and len(run.layers) <= sites["layers_at_once"]
+    ):
+        return
     for key, value in tested.items():
         if value not in (None, []) and trained.get(key) is not None and trained[key] != value:
             yield (

@@ -8,6 +8,10 @@ from pydantic import BaseModel
 from inspect_steering.scorers.statistics import Estimate
 
 
+def _rounded(value: float | None, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):g}"
+
+
 class Bracket(BaseModel):
     """A value between two bounds. Each is None where the strengths that were tried do not give it."""
 
@@ -27,12 +31,12 @@ class Bracket(BaseModel):
 
     def __str__(self) -> str:
         if self.low and self.high:
-            bounds = f"{self.low:.3g} to {self.high:.3g}"
+            bounds = f"{_rounded(self.low, 3)} to {_rounded(self.high, 3)}"
         elif self.low or self.high:
-            bounds = f"above {self.low:.3g}" if self.low else f"below {self.high:.3g}"
+            bounds = f"above {_rounded(self.low, 3)}" if self.low else f"below {_rounded(self.high, 3)}"
         else:
             bounds = "not bounded by these trials"
-        return f"{self.value:.2g} ({bounds})" if self.value else bounds
+        return f"{_rounded(self.value, 2)} ({bounds})" if self.value else bounds
 
 
 class Thresholds(BaseModel):

@@ -47,6 +47,13 @@ class DetectionSampler(ExampleSampler):
         kinds |= {"few_shot": drawn, "persona": drawn}
         return ["clean", *(kind for kind, present in kinds.items() if present)]
 
+    @property
+    def question_forms(self) -> list[str]:
+        batch = self.recipe.batch
+        forms = {"in conversation": self.data.has_conversations, "yes or no": batch.yes_or_no}
+        forms |= {"localisation": batch.localisation, "source": batch.source}
+        return [form for form, present in forms.items() if present]
+
     def ordinary_examples(self) -> list[Example]:
         return self._kl.chats[:MEASURED_CHATS] or super().ordinary_examples()
 

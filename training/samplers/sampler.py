@@ -1,5 +1,6 @@
 """The base of all example samplers. A step's examples depend on the seed and the step's number alone."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 
@@ -39,9 +40,23 @@ class ExampleSampler(ABC):
         """The kinds of control trial that the sampler has rows of."""
         return ["clean"]
 
+    @property
+    def question_forms(self) -> list[str]:
+        """The tasks' ways of asking that it has rows of, beside the open question."""
+        return []
+
     def groups(self, step: int) -> list[Group]:
         """A step's examples. Those of one group share a prompt, so they are cheapest when run together."""
         return self._groups(step, random.Random(f"{self.recipe.seed} {step}"))
+
+    def taught(self, steps: int, enough: float = math.inf) -> int:
+        """The examples in the first steps, but for those that only hold it to the base. Stops counting at `enough`."""
+        count = 0
+        for step in range(steps):
+            if count >= enough:
+                break
+            count += sum(not example.kl_targets for group in self.groups(step) for example in group)
+        return count
 
     def ordinary_examples(self) -> list[Example]:
         """What an adapter should disturb least. Here, the clean rows of the first steps."""
