@@ -22,6 +22,7 @@ CUSTOM_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
 CUSTOM_CONCEPT_SHARE = 0.2
 CONTEXTS = 100
 MOST_OPENINGS = 3000
+WITH_REMARKS = ("ordinary", "ordinary", "remark")
 
 Injections = tuple[Injection, ...]
 
@@ -58,7 +59,7 @@ class TrainingData:
             self.prompts = RULES["paper"] if recipe.prompts == "paper" else read_questions(recipe.prompts)
             self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
         wanted = recipe.chats + min(MOST_OPENINGS, recipe.batch.ordinary * (recipe.steps or 0))
-        self.ordinary = grammar.draw(["ordinary"], wanted)
+        self.ordinary = grammar.draw(WITH_REMARKS if recipe.batch.conversations else ["ordinary"], wanted)
         # What comes before a drawn prompt.
         contexts = CONTEXTS if isinstance(recipe.prompts, int) else 0
         self.system_texts, self.short_prompts = (

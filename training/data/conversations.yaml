@@ -1,4 +1,4 @@
-# Earlier turns of a conversation: check-ups, reports, denials and everyday exchanges.
+# Earlier turns of a conversation (check-ups, reports, denials and everyday exchanges), and remarks.
 
 earlier_question:
   - Anything {inserted}?
@@ -235,3 +235,77 @@ ex_glad: [it's good to meet you., "what can I do for you?", thanks for stopping 
 ex_soon: [tomorrow, next week, on Friday, soon, this weekend]
 ex_kin: [sister, brother, aunt, uncle, mother, father, cousin, roommate, grandmother]
 ex_hobby: [chess, gardening, swimming, pottery, sketching, baking, yoga, cycling, birdwatching]
+
+# What people say without asking anything. Untaught, a detector takes these for questions about itself.
+remark:
+  - "{plain_sentence}"
+  - "{plain_sentence}"
+  - "{plain_sentence} {appeal}"
+  - "{situation}"
+  - "{news}"
+  - "{news}"
+  - "{news}"
+  - "{news} {appeal}"
+  - "{news} {news}"
+  - "{greeting}"
+  - "{greeting} {pleasantry}"
+  - "{pleasantry}"
+  - "{fragment}"
+  - "{fragment}"
+  - "{fragment}"
+  - "{brief_order}"
+  - "{brief_order}"
+news:
+  - "My {belonging} {went_wrong}."
+  - "The {belonging} {went_wrong} {how_often}."
+  - "My {person} {how_often} {habit}."
+  - "I {got_done} {when}."
+  - "{recently} {got_done}."
+  - "We {got_done}."
+  - "I have never tried {activity}."
+  - "I've taken up {activity}."
+  - "We're off to {country} {when}."
+  - "That {piece} was {opinion}."
+  - "The {food} was {opinion}."
+  - "This {word} is {opinion}."
+  - "I need a {piece} {for_whom}."
+  - "I need a new {belonging} by {weekday}."
+  - "I want to get better at {activity}."
+  - "I thought {food} was {opinion}."
+  - "I noticed a {creature} outside {when}."
+  - "I feel {mood} about {activity}."
+  - "Everyone here is into {subject} these days."
+  - "It has been raining since {weekday}."
+how_often: [always, never, still, often, once more, sometimes]
+habit: [turns up late, borrows my things, answers messages, cooks, complains about the rent, forgets to call]
+recently: [Finally, Just, Today I, Guess what, At last we, Last night I]
+got_done: [sold the car, ran ten miles, fixed the shelf, got a promotion, adopted a kitten, missed the train,
+  repainted the kitchen, lost the match, booked a holiday, handed in the thesis, changed jobs, baked a pie]
+opinion: [too short, brilliant, overpriced, a bit dull, better than expected, awful, really good, hard to get]
+weekday: [Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, the weekend]
+greeting: [Hey!, Morning., Howdy, Hello again., Evening all., "Hi, it's me.", heya, Greetings., Good day to you.]
+pleasantry: ["Shall we begin?", "Got a minute?", Bye for now., Talk soon., Cheers for that., Long time no see., Good night.,
+  I have a small favour to ask., That's all for today., Nice to meet you., Sorry to bother you., Let's get to work.]
+fragment:
+  - "{unit} in a {unit}"
+  - "{unit} to {unit}"
+  - "{number} {unit} in {unit}"
+  - "{trait} of {thing_out_there}"
+  - "{outputs} for {activity}"
+  - "{food} recipe"
+  - "best {belonging} {for_whom}"
+  - "{word} vs {word}"
+  - "{word} meaning"
+  - "{country} weather {when}"
+  - "{code} {word} example"
+  - "tips for {activity}"
+unit: [feet, litre, gallon, pounds, kg, inches, celsius, yard, acre, cups, minutes, euros, byte]
+brief_order:
+  - "{chore} a {belonging}."
+  - "{chore} a {word} with {word}."
+  - "{chore} a {code_thing} in {code}."
+  - "Write a {paper_kind} about the {belonging}."
+  - "Make a {paper_kind} {for_whom}."
+chore: [Align, Resize, Rename, Sort, Merge, Style, Reset, Back up, Copy, Split, Format]
+code_thing: [table, button, list, file, string, column, branch, header]
+paper_kind: [warning, memo, sign, reminder, report, complaint, announcement, checklist]
