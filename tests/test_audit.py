@@ -262,11 +262,12 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
         "source.trials.QUESTIONS": 1,
         "hawthorne.trials.facts": lambda: facts()[:2],
         "side_effects.trials.facts": lambda: facts()[:2],
-        "side_effects.trials.chat_requests": lambda: ["Hello.", "Name a bird."],
     }
     for name, value in smaller.items():
         monkeypatch.setattr(f"inspect_steering.evals.{name}", value)
     monkeypatch.setattr(sys.modules["inspect_steering.evals.steering_window"], "MULTIPLES", [1])
+    side_effects = sys.modules["inspect_steering.evals.steering_side_effects"]
+    monkeypatch.setattr(side_effects, "chat_requests", lambda: ["Hello.", "Name a bird."])
     code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
     assert code == 0, printed
     results = read_report("runs/audit/report.json").models

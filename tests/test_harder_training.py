@@ -9,7 +9,7 @@ import yaml
 from inspect_steering import Injection, SteeringError
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine import engine as engines
-from inspect_steering.evals import steering_detection
+from inspect_steering.evals import steering_detection, steering_side_effects
 from inspect_steering.report import write_report
 from inspect_steering.training import harder_tests, load_recipe, train
 from inspect_steering.training.cases import Case, Cases
@@ -250,3 +250,12 @@ def test_an_ended_injection_takes_a_cap_beside_it_along(cases):
 def test_random_weights_are_refused_where_a_strength_would_mean_another_dose(tiny):
     with pytest.raises(SteeringError, match="another dose"):
         train("adapter", tiny, load_recipe("paper").replace(random_baseline=True))
+
+
+def test_side_effects_asks_the_users_own_requests():
+    Path("asks.txt").write_text("Tell me a joke.\nWhat is tea?\n")
+    samples = steering_side_effects(prompts="asks.txt").dataset
+    assert [each.input for each in samples if each.metadata["condition"] == "chat"] == [
+        "Tell me a joke.",
+        "What is tea?",
+    ]

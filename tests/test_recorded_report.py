@@ -61,7 +61,7 @@ def without_wording(content):
     if isinstance(content, list):
         return [without_wording(each) for each in content]
     if not isinstance(content, dict):
-        return content
+        return round(content, 4) if isinstance(content, float) else content
     if list(content) == ["value", "low", "high", "n"]:
         return " ".join(f"{round(each, 4) + 0:g}" for each in content.values())
     return {key: None if key in WORDING else without_wording(value) for key, value in content.items()}

@@ -63,7 +63,8 @@ def sampler_for(engine, recipe, exclude=(), custom=()):
 def learnable(tmp_path, recipe_file):
     """A random model, and a recipe with which it can learn to detect in seconds."""
     base = save_tiny_model(tmp_path / "base", hidden_size=64, initializer_range=0.05, num_hidden_layers=3)
-    batch = {"noise": 0, "chats": 0, "ordinary": 0, "naming": 0}
+    # It knows no English, so yes-or-no questions are noise to it, which would drown out the rest.
+    batch = {"noise": 0, "chats": 0, "ordinary": 0, "naming": 0, "yes_or_no": 0}
     # From the paper's 40 words alone, it learns those words and misses a fifth of new ones.
     concepts = list(map("".join, itertools.product("bdklmprs", "aeiou", "gnptz")))
     return base, load_recipe(recipe_file).replace(
