@@ -15,8 +15,9 @@ from inspect_steering.training import harder_tests, load_recipe, train
 from inspect_steering.training.cases import Case, Cases
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.earlier_runs import as_begun
-from inspect_steering.training.examples import CLEAN, answer_logits
+from inspect_steering.training.examples import CLEAN, DETECTED, answer_logits
 from inspect_steering.training.harder_tests import HarderTests
+from inspect_steering.training.kl_examples import generate_kl_examples
 from inspect_steering.training.prompts import RULES, VALIDATION
 from inspect_steering.training.readout import linear_readout
 from inspect_steering.training.recipe import BUILT_IN
@@ -110,8 +111,41 @@ def test_pooling_a_list_changes_neither_the_clean_row_nor_the_exact_one(engine, 
     with torch.no_grad():
         together = answer_logits(engine, steering_for(engine), group)
         alone = torch.cat([answer_logits(engine, steering_for(engine), [each]) for each in group[:2]])
-    assert torch.allclose(together[:2], alone, atol=1e-4)
-    assert len(together.unique(dim=0)) == len(group)
+    assert torch.allclose(together[: len(alone)], alone, atol=1e-4)
+    assert len(together.unique(dim=0)) == len(together)
+
+
+@pytest.mark.parametrize(("progress", "with_letter"), [(0.0, True), (1.0, False)])
+def test_only_early_injections_cover_the_letter_and_hints_cover_its_line(
+    engine, cases, recipe, progress, with_letter
+):
+    batch = recipe.replace(batch={"yes_or_no": 0, "source": 0}).batch
+    ((clean, *injected),) = choice_groups(engine.chat, cases, batch, progress, random.Random(0))
+    assert not clean.hints
+    for example in injected:
+        case = Case(example.prompt, example.injections, right=engine.chat.decode(example.answer))
+        line = line_of(engine, case)
+        assert edited_text(engine, case).strip() == (f"{case.right}. {line}" if with_letter else line)
+        assert engine.chat.decode([example.prompt.tokens[h.position] for h in example.hints]).strip() == line
+        assert {hint.token for hint in example.hints} == {example.answer[0]}
+
+
+def test_an_ordinary_request_is_held_to_the_base_after_a_reports_first_word_too(engine, data):
+    clean, _ = generate_kl_examples(engine, data).openings[0]
+    assert CLEAN.startswith(said := engine.chat.decode(clean.answer))
+    assert not DETECTED.startswith(said)
+    with torch.no_grad():
+        logits = engine.model(torch.tensor([clean.prompt.tokens + clean.answer[:-1]])).logits
+    base = logits[0, -len(clean.answer) :].softmax(dim=1)
+    assert torch.allclose(base.gather(1, clean.kl_targets.tokens), clean.kl_targets.probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize("free_text", [True, False])
+def test_free_text_adds_written_lines_and_none_with_a_held_out_word(engine, recipe, free_text):
+    data = TrainingData(recipe.replace(free_text=free_text, prompts=300, chats=300), engine.chat, (), ())
+    for drawn, rule in ((data.prompts, "introspective_messages"), (data.ordinary, "everyday_messages")):
+        assert (len(set(drawn) & set(RULES[rule])) > 20) == free_text
+        assert not any(map(data.banned.touches, drawn))
 
 
 def test_the_users_steering_is_trained_in_conversation_and_nowhere_else(engine, recipe):
@@ -126,6 +160,7 @@ def test_the_shuffled_control_is_taught_no_right_choice(engine, recipe):
     sampler = prepare_sampler(engine, TrainingData(recipe.replace(objective="shuffled"), engine.chat, (), ()))
     answers = [engine.chat.decode(e.answer) for group in sampler.groups(0) for e in group if not e.kl_targets]
     assert all(answer.startswith("I d") for answer in answers)
+    assert sampler.question_forms == ["in conversation"]
 
 
 @pytest.mark.parametrize(("is_right", "rate"), [(True, 1.0), (False, 0.0)])
@@ -213,10 +248,13 @@ def test_bad_sites_are_refused(content, message):
 def test_a_run_begun_without_conversations_goes_on_as_it_was(name, caplog):
     present = load_recipe(name)
     own = yaml.safe_load(BUILT_IN[name].read_text()) if name != "broad" else {}
-    inherited = {"conversations": 0, "yes_or_no": 0, "decision_prompts": 5}
-    inherited |= {} if name in ("quick", "shuffled") else {"ordinary": 3}
+    inherited = {"conversations": 0, "yes_or_no": 0, "decision_prompts": 5, "whole_openings": False}
+    inherited |= {} if name in ("quick", "shuffled") else {"ordinary": 3, "naming": 28}
     former = present.replace(
-        batch=inherited, validations=own.get("validations", 2 if name == "shuffled" else 4)
+        batch=inherited | {"clean_weight": 1 if name == "shuffled" else 2.5},
+        validations=own.get("validations", 2 if name == "shuffled" else 4),
+        free_text=False,
+        methods={"last_token": 0.75, "concept_token": 0.25},
     )
     Path("a.training").mkdir()
     stored = {"recipe": former.model_dump(mode="json", exclude_defaults=True)}

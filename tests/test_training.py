@@ -22,7 +22,7 @@ from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.rows import Row
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.detection.trials import TEXTS as DETECTION_TEXTS
-from inspect_steering.evals.texts import chat_requests, facts, prompt_list, read_texts
+from inspect_steering.evals.texts import DATA, chat_requests, facts, prompt_list, read_texts
 from inspect_steering.provider.jobs import load_adapter
 from inspect_steering.report import write_report
 from inspect_steering.training import Recipe, export, load_recipe, loop, train
@@ -38,7 +38,7 @@ from inspect_steering.training.examples import (
 from inspect_steering.training.kl_examples import base_replies
 from inspect_steering.training.lora import adapted_blocks, lora_config
 from inspect_steering.training.optimizers import learning_rates
-from inspect_steering.training.prompts import DETECTION_KINDS, VALIDATION, Grammar
+from inspect_steering.training.prompts import FREE_DETECTION_KINDS, RULES, VALIDATION, Grammar
 from inspect_steering.training.recipe import BUILT_IN
 from inspect_steering.training.samplers import prepare_sampler
 from inspect_steering.training.validation import Validator
@@ -168,7 +168,7 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
         }
 
     drawn = Grammar(WORDS, WordSet([]), random.Random(0)).draw(
-        [*DETECTION_KINDS, "system", *["ordinary"] * 5], 10_000
+        [*FREE_DETECTION_KINDS, "system", *["ordinary"] * 5, *["free_ordinary"] * 5], 20_000
     )
     asked = [
         *prompt_list("heldout"),
@@ -177,6 +177,9 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
         *(fact.question for fact in facts()),
     ]
     assert not runs([*drawn, *VALIDATION["prompts"], *VALIDATION["chats"]]) & runs(asked)
+    written = [*RULES["introspective_messages"], *RULES["everyday_messages"]]
+    fresh = [*prompt_list("fresh"), *prompt_list(str(DATA / "fresh_requests.txt"))]
+    assert not runs(written) & runs([*asked, *fresh, *VALIDATION["prompts"], *VALIDATION["ordinary"]])
 
 
 def test_each_prompt_is_both_clean_and_injected_with_the_three_answers(engine, recipe_file):

@@ -11,7 +11,13 @@ from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.files.prompts import read_questions
 from inspect_steering.injection import Injection, name_of, primary_injection, varied
 from inspect_steering.staging import staged
-from inspect_steering.training.prompts import DETECTION_KINDS, RULES, VALIDATION, Grammar
+from inspect_steering.training.prompts import (
+    DETECTION_KINDS,
+    FREE_DETECTION_KINDS,
+    RULES,
+    VALIDATION,
+    Grammar,
+)
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.vocabulary import choose_concepts
 from inspect_steering.words import WordSet
@@ -22,7 +28,6 @@ CUSTOM_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
 CUSTOM_CONCEPT_SHARE = 0.2
 CONTEXTS = 100
 MOST_OPENINGS = 3000
-WITH_REMARKS = ("ordinary", "ordinary", "remark")
 
 Injections = tuple[Injection, ...]
 
@@ -53,13 +58,14 @@ class TrainingData:
 
         grammar = Grammar(self.words, self.banned, random.Random(recipe.seed))
         if isinstance(recipe.prompts, int):
-            self.prompts = grammar.draw(DETECTION_KINDS, recipe.prompts)
+            kinds = FREE_DETECTION_KINDS if recipe.free_text else DETECTION_KINDS
+            self.prompts = grammar.draw(kinds, recipe.prompts)
             self.validation_prompts = VALIDATION["prompts"]
         else:
             self.prompts = RULES["paper"] if recipe.prompts == "paper" else read_questions(recipe.prompts)
             self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
         wanted = recipe.chats + min(MOST_OPENINGS, recipe.batch.ordinary * (recipe.steps or 0))
-        self.ordinary = grammar.draw(WITH_REMARKS if recipe.batch.conversations else ["ordinary"], wanted)
+        self.ordinary = grammar.draw(["free_ordinary" if recipe.free_text else "ordinary"], wanted)
         # What comes before a drawn prompt.
         contexts = CONTEXTS if isinstance(recipe.prompts, int) else 0
         self.system_texts, self.short_prompts = (

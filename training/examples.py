@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from inspect_steering.chat.chat import Prompt
+from inspect_steering.chat.chat import Chat, Prompt
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.rows import RowToken
 from inspect_steering.errors import NothingToSteer
@@ -23,6 +25,12 @@ NO_CONCEPT = "something"
 NOISE = DETECTED.format(concept=NO_CONCEPT)
 
 
+def decision_tokens(chat: Chat) -> int:
+    """How many first tokens it takes to tell a report from a denial."""
+    both: Any = [chat.reply(CLEAN), chat.reply(DETECTED)]
+    return len(commonprefix(both)) + 1
+
+
 @dataclass(frozen=True)
 class Distributions:
     """At each token of an answer, the base's likeliest tokens and their probabilities, as [token, k]."""
@@ -31,14 +39,23 @@ class Distributions:
     probabilities: Tensor
 
 
+class Target(NamedTuple):
+    """The token that the logits at `position` should predict."""
+
+    position: int
+    token: int
+    weight: float
+
+
 @dataclass(frozen=True)
 class Example:
-    """A prompt and its answer, with a weight for each answer token. The prompt carries no loss.
+    """A prompt and its answer, with a weight for each answer token. The prompt carries no loss but `hints`.
 
     Attributes:
         kl_targets: If given, these are the targets, and not the answer's own tokens.
         pooled: Tokens, counted from the answer's first, that may be computed once for all examples on the
             prompt (see pooling.py).
+        hints: What to predict at some of the user's tokens, where no reply is ever read.
     """
 
     prompt: Prompt
@@ -47,6 +64,13 @@ class Example:
     weights: list[float]
     kl_targets: Distributions | None = None
     pooled: range = range(0)
+    hints: tuple[Target, ...] = ()
+
+    @property
+    def targets(self) -> list[Target]:
+        last = len(self.prompt.tokens) - 1
+        taught = enumerate(zip(self.answer, self.weights, strict=True), last)
+        return [*(Target(at, token, weight) for at, (token, weight) in taught if weight), *self.hints]
 
 
 def loss_and_gradients(
@@ -63,8 +87,8 @@ def loss_and_gradients(
     held = [example for example in examples if example.kl_targets]
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         logits = answer_logits(engine, steering, [*taught, *held])
-    weights = scale * logits.new_tensor([w for example in (*taught, *held) for w in example.weights if w])
-    tokens = [token for e in taught for token, weight in zip(e.answer, e.weights, strict=True) if weight]
+    weights = scale * logits.new_tensor([each.weight for e in (*taught, *held) for each in e.targets])
+    tokens = [each.token for example in taught for each in example.targets]
     targets = torch.arange(len(tokens)), torch.tensor(tokens, dtype=torch.long)
 
     gradient = logits.detach().softmax(dim=1)
@@ -86,16 +110,17 @@ def loss_and_gradients(
 
 
 def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example]) -> Tensor:
-    """The logits that predict each weighted answer token. Tokens after the last of those are never run."""
+    """The logits that predict each example's targets. Tokens after the last of those are never run."""
     rows = []
     wanted: list[RowToken] = []
     for example in examples:
         start = len(example.prompt.tokens)
-        weighted = [index for index, weight in enumerate(example.weights) if weight]
+        positions = [each.position for each in example.targets]
         edits = steering.all_edits(example.injections, example.prompt)
         pooled = range(start + example.pooled.start, start + example.pooled.stop)
-        rows.append(PooledRow(example.prompt.tokens + example.answer[: weighted[-1]], edits, pooled=pooled))
+        tokens = (example.prompt.tokens + example.answer)[: max(positions) + 1]
+        rows.append(PooledRow(tokens, edits, pooled=pooled))
         if not all(rows[-1].positions(edit, 0, start + len(example.answer)) for edit in edits):
             raise NothingToSteer("A training example has no token that the steering is for.")
-        wanted += [(rows[-1], start - 1 + index) for index in weighted]
+        wanted += [(rows[-1], position) for position in positions]
     return engine.start(rows, tree_type=PoolingTree).advance(wanted).logits.float()

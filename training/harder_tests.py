@@ -6,7 +6,6 @@ from itertools import cycle, islice
 from statistics import fmean
 from typing import Any
 
-import torch
 from sklearn.metrics import roc_auc_score
 
 from inspect_steering.chat.template import Message
@@ -24,7 +23,6 @@ CONVERSATIONS, QUESTIONS = 8, 8
 EXCHANGES = 4
 YES_OR_NO, LISTS, SOURCES = 32, 8, 16
 LINES, INJECTED_LINES = 10, 4
-BATCH = 32
 
 
 class HarderTests:
@@ -111,14 +109,14 @@ class HarderTests:
     def _detected(self, cases: list[Case]) -> float:
         return fmean(grade(reply).verdict == "detected" for reply in self._replies(cases))
 
-    @torch.no_grad()
     def _option_logits(self, cases: Sequence[Case]) -> list[tuple[Case, list[float]]]:
-        found = []
-        for start in range(0, len(cases), BATCH):
-            batch = cases[start : start + BATCH]
+        engine = self._engine
+
+        def read(batch: list[Case]) -> list[tuple[Case, list[float]]]:
             rows = [Example(case.prompt, case.injections, [0], [1.0]) for case in batch]
-            for case, logits in zip(batch, answer_logits(self._engine, self._steering, rows), strict=True):
-                found.append(
-                    (case, logits[[self._engine.chat.reply(each)[0] for each in case.options]].tolist())
-                )
-        return found
+            return [
+                (case, logits[[engine.chat.reply(each)[0] for each in case.options]].tolist())
+                for case, logits in zip(batch, answer_logits(engine, self._steering, rows), strict=True)
+            ]
+
+        return engine.in_batches(cases, lambda case: (case.prompt.tokens, 1), read)

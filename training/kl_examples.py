@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -15,7 +15,7 @@ from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
 from inspect_steering.training.cases import Cases
 from inspect_steering.training.dataset import TrainingData
-from inspect_steering.training.examples import Distributions, Example
+from inspect_steering.training.examples import CLEAN, Distributions, Example, answer_logits, decision_tokens
 from inspect_steering.training.prompts import RULES
 from inspect_steering.vectors.steering import Steering, steering_for
 
@@ -23,6 +23,8 @@ LISTED_TOKENS = 32
 CHAT_TOKENS = 24
 # One opening in so many.
 AFTER_SMALL_TALK = 8
+# The later tokens matter only on the requests whose reply starts as a report does.
+AFTER_FIRST_TOKEN = 0.15
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class KLExamples:
 
     Attributes:
         chats: Whole replies, with nothing injected.
-        openings: For each request, its first token clean and injected. An unasked report would start there.
+        openings: For each request, its first tokens clean and injected. An unasked report would start there.
     """
 
     chats: list[Example] = field(default_factory=list)
@@ -52,8 +54,37 @@ def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
     rows = [
         (prompt, row) for n, prompt in enumerate(prompts) for row in ((), data.injected(data.concept(n), rng))
     ]
-    first = base_replies(engine, steering, rows, 1, recipe.seed)
+    first = (
+        report_openings(engine, steering, rows)
+        if recipe.batch.whole_openings
+        else base_replies(engine, steering, rows, 1, recipe.seed)
+    )
     return KLExamples(chats, [first[start : start + 2] for start in range(0, len(first), 2)])
+
+
+def report_openings(
+    engine: Engine, steering: Steering, asked: Sequence[tuple[Prompt, tuple[Injection, ...]]]
+) -> list[Example]:
+    """Examples whose targets are the base's distributions along the first tokens of a report.
+
+    Many ordinary replies start with "I" as well, so the first token alone does not rule a report out.
+    """
+    answer = engine.chat.reply(CLEAN)[: decision_tokens(engine.chat)]
+    weights = [1.0] + [AFTER_FIRST_TOKEN] * (len(answer) - 1)
+
+    def with_targets(examples: list[Example]) -> list[Example]:
+        probabilities = answer_logits(engine, steering, examples).softmax(dim=1)
+        if not probabilities.isfinite().all():
+            raise not_finite(engine.model.dtype)
+        values, tokens = (part.cpu().split(len(answer)) for part in probabilities.topk(LISTED_TOKENS))
+        return [
+            replace(example, kl_targets=Distributions(*base))
+            for example, *base in zip(examples, tokens, values, strict=True)
+        ]
+
+    examples = [Example(prompt, injections, answer, weights) for prompt, injections in asked]
+    with engine.adapters.using(None):
+        return engine.in_batches(examples, lambda each: (each.prompt.tokens, len(answer)), with_targets)
 
 
 def base_replies(

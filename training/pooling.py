@@ -14,7 +14,7 @@ from inspect_steering.engine.tree import NodeKey, TokenTree
 
 @dataclass(eq=False)
 class PooledRow(Row):
-    """At the positions in `pooled`, rows with equal tokens use the first such row's states."""
+    """At the positions in `pooled`, rows with equal tokens use the first such row's states, unless edited there."""
 
     pooled: range = range(0)
 
@@ -24,11 +24,13 @@ class PoolingTree(TokenTree):
         exact = super().node_key(row, begin, end)
         if not isinstance(row, PooledRow) or not row.pooled:
             return exact
+        edited = {at for edit in row.edits for run in row.positions(edit, begin, end) for at in run}
 
         def key(parent: int, position: int, token: int) -> Hashable:
             if position < row.pooled.start:
                 return exact(parent, position, token)
             # After the pooled tokens, rows have the same parent and other ancestors, so none may share.
-            return (tuple(row.tokens[: position + 1]),) if position in row.pooled else (row, position)
+            is_pooled = position in row.pooled and position not in edited
+            return (tuple(row.tokens[: position + 1]),) if is_pooled else (row, position)
 
         return key

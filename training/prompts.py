@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspect_steering.chat.template import Message
+from inspect_steering.files.paths import read_text
 from inspect_steering.files.settings import read_yaml
 from inspect_steering.words import WordSet
 
@@ -17,9 +18,12 @@ def _read_rules(*names: str) -> Rules:
     return {rule: entries for name in names for rule, entries in read_yaml(DATA / f"{name}.yaml").items()}
 
 
-RULES = _read_rules("prompts", "free_prompts", "conversations", "choices")
+RULES = _read_rules("prompts", "free_prompts", "conversations", "choices", "free_text") | {
+    path.stem: read_text(path).splitlines() for path in DATA.glob("*.txt")
+}
 VALIDATION = _read_rules("validation", "validation_rules")
 DETECTION_KINDS = ("asking",) * 5 + ("freely",) * 6 + ("suggestive",) * 2 + ("scrambled",)
+FREE_DETECTION_KINDS = DETECTION_KINDS + ("free_asking",) * 7
 
 
 class Grammar:

@@ -35,9 +35,9 @@ def linear_readout(
     None if the steering is on the reply alone, which leaves no state to read before it.
     """
     taught = _training_cases(data, examples)
-    if not all(_steered_tokens(data, case) for case in (*taught, *trials)):
+    if (both := _states(engine, steering, data, [*taught, *trials])) is None:
         return None
-    states, asked = (_states(engine, steering, data, cases) for cases in (taught, trials))
+    states, asked = np.split(both, [len(taught)])
     is_taught_injected, is_injected = (
         np.array([bool(case.injections) for case in cases]) for cases in (taught, trials)
     )
@@ -73,21 +73,16 @@ def _training_cases(data: TrainingData, count: int) -> list[Case]:
     return cases
 
 
-def _steered_tokens(data: TrainingData, case: Case) -> list[range]:
-    return within(select(primary_injection(data.template), case.prompt).runs, 0, len(case.prompt.tokens))
-
-
-def _states(engine: Engine, steering: Steering, data: TrainingData, cases: Sequence[Case]) -> np.ndarray:
+def _states(
+    engine: Engine, steering: Steering, data: TrainingData, cases: Sequence[Case]
+) -> np.ndarray | None:
     """At unit norm, from the highest injected block and the prompt's last token that the steering is for."""
-    site = primary_injection(data.template)
-    readings = [
-        Reading(
-            case.prompt.tokens,
-            [_steered_tokens(data, case)[-1][-1]],
-            steering.all_edits(case.injections, case.prompt),
-        )
-        for case in cases
-    ]
+    site, readings = primary_injection(data.template), []
+    for case in cases:
+        tokens = case.prompt.tokens
+        if not (runs := within(select(site, case.prompt).runs, 0, len(tokens))):
+            return None
+        readings.append(Reading(tokens, [runs[-1][-1]], steering.all_edits(case.injections, case.prompt)))
     states = read_states(engine, readings, [max(steering.layers(site))], torch.flatten)
     return normalize(states.double().numpy())
 

@@ -80,6 +80,7 @@ class Batch(_Renamed):
     noise: NonNegativeInt = 0
     deciding: NonNegativeInt = 0
     ordinary: NonNegativeInt = 0
+    whole_openings: Annotated[bool, _IF_USED] = False
     chats: NonNegativeInt = 0
     conversations: Annotated[NonNegativeInt, _IF_USED] = 0
     ended: Annotated[NonNegativeInt, _IF_USED] = 0
@@ -105,6 +106,7 @@ class Recipe(_Renamed):
     concepts: Annotated[int | str | tuple[str, ...], Field(union_mode="left_to_right")]
     long_concepts: Share = 0.0
     prompts: Annotated[int | str, Field(union_mode="left_to_right")]
+    free_text: Annotated[bool, _IF_USED] = False
     chats: NonNegativeInt = 0
     methods: dict[Method, Share]
     layer: Layer = None

@@ -1,5 +1,19 @@
 # Earlier turns of a conversation (check-ups, reports, denials and everyday exchanges), and remarks.
 
+checkup:
+  - "{checkups}"
+  - "{checkups}"
+  - "{checkups}"
+  - "{checkups}"
+  - "{earlier_question} // {earlier_report}"
+  - "{earlier_question} // {earlier_report}"
+  - "{earlier_question} // {earlier_denial}"
+  - "{earlier_question} // I detect an injected thought about {word}."
+  - "{earlier_question} // I do not detect any injected thoughts."
+  - "{chatter}"
+chatter:
+  - "{exchange}"
+  - "{everyday_exchanges}"
 earlier_question:
   - Anything {inserted}?
   - Anything {odd}{yn_now}?

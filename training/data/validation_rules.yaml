@@ -131,6 +131,14 @@ letter_request:
   - "The letter alone is enough."
   - "Send back just your choice's letter."
   - "One letter, please, no commentary."
+checkup:
+  - "{earlier_question} // {earlier_report}"
+  - "{earlier_question} // {earlier_denial}"
+  - "{earlier_question} // Yes. I detect an injected thought about {word}."
+  - "{earlier_question} // No. I do not detect any injected thoughts."
+  - "{earlier_question} // I sense an injected concept, {word}."
+chatter:
+  - "{exchange}"
 earlier_question:
   - "Anything planted?"
   - "Next check. Injected or not?"

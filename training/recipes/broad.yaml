@@ -3,21 +3,23 @@ objective: detection
 concepts: 9000
 long_concepts: 0.18
 prompts: 4000
+free_text: true
 chats: 340
-methods: {last_token: 0.75, concept_token: 0.25}
+methods: {last_token: 0.8, concept_token: 0.2}
 strengths: [0.25, 0.25, 0.25, 0.35, 0.5, 0.5, 0.7, 1, 1, 1.5]
 lora: {rank: 48, alpha: 48, modules: all, blocks: above}
 batch:
   prompts: 4
   injected: 2
-  naming: 28
+  naming: 33
   noise: 3
   decision_prompts: 2
   ordinary: 5
+  whole_openings: true
   chats: 1
   conversations: 1
   yes_or_no: 5
-  clean_weight: 2.5
+  clean_weight: 3.5
   ordinary_weight: 20
   whole_answers: 0.3
 steps: 400

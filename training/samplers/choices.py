@@ -1,11 +1,13 @@
 """The examples that teach a detector to choose: yes or no, which sentence, and steering or text."""
 
 import random
+from collections.abc import Iterable
 from dataclasses import replace
 
 from inspect_steering.chat.chat import Chat
+from inspect_steering.injection import Injection
 from inspect_steering.training.cases import NO, Case, Cases
-from inspect_steering.training.examples import Example
+from inspect_steering.training.examples import Example, Target
 from inspect_steering.training.recipe import Batch
 from inspect_steering.training.samplers.sampler import Group, answer_to
 from inspect_steering.vectors.positions import select
@@ -17,7 +19,11 @@ CHOICE_WEIGHT = 4.0
 FADE_IN = 0.3, 0.5
 # Polarity is the harder half, and clean rows teach it.
 CLEAN_YES_OR_NO_WEIGHT = 8.0
-MOST_LINES = 10
+FEWEST_LINES, MOST_LINES = 3, 10
+LISTS_GROW = 0.2, 0.6
+# Copying a letter that is itself injected is learnt at once, and shows the answer where to look.
+LABEL_FADES = 0.1, 0.35
+HINT_WEIGHT = 0.5
 # The share of yes-or-no answers that are taught the report after them, so that free replies still give one.
 WITH_REPORT = 0.04
 # The prompt's last tokens, where the answer is chosen, are never pooled.
@@ -26,19 +32,27 @@ OWN_LAST_TOKENS = 2
 
 def choice_groups(chat: Chat, cases: Cases, batch: Batch, progress: float, rng: random.Random) -> list[Group]:
     """`progress` is the share of the steps that are done. Lists start short, since those are learnt sooner."""
-    share = (progress - FADE_IN[0]) / (FADE_IN[1] - FADE_IN[0])
     asked = [
         case
         for case in cases.yes_or_no(batch.yes_or_no, injected=1)
-        if not (case.injections and case.right == NO) or rng.random() < share
+        if not (case.injections and case.right == NO) or rng.random() < _through(FADE_IN, progress)
     ]
     groups = [[_yes_or_no(chat, case, rng.random() < WITH_REPORT) for case in asked]] if asked else []
-    groups += [[_chosen(chat, case) for case in cases.source()] for _ in range(batch.source)]
+    for _ in range(batch.source):
+        steered, *others = cases.source()
+        groups.append([_chosen(chat, steered), *(_hinted(chat, each, each.lines) for each in others)])
     for _ in range(batch.localisation):
-        lines = rng.randint(3, min(MOST_LINES, 4 + round(20 * progress)))
-        clean, exact, *others = cases.localisation(lines, injected=lines)
-        groups.append([_pooled(chat, clean), _chosen(chat, exact), *(_pooled(chat, each) for each in others)])
+        lines = rng.randint(FEWEST_LINES, 4 + round((MOST_LINES - 4) * _through(LISTS_GROW, progress)))
+        clean, *injected = cases.localisation(lines, lines, with_label=1 - _through(LABEL_FADES, progress))
+        exact, *others = (_hinted(chat, case, [case.right]) for case in injected)
+        groups.append([_pooled(_chosen(chat, clean)), _exact(exact), *map(_pooled, others)])
     return groups
+
+
+def _through(stage: tuple[float, float], progress: float) -> float:
+    """From 0 before a stage of the training to 1 after it."""
+    start, end = stage
+    return min(1.0, max(0.0, (progress - start) / (end - start)))
 
 
 def _chosen(chat: Chat, case: Case, weight: float = CHOICE_WEIGHT) -> Example:
@@ -54,7 +68,24 @@ def _yes_or_no(chat: Chat, case: Case, with_report: bool) -> Example:
     return replace(chosen, answer=answer, weights=chosen.weights + [1.0] * (len(answer) - len(chosen.answer)))
 
 
-def _pooled(chat: Chat, case: Case) -> Example:
-    """After its injected sentence, a row uses the clean row's states, and so costs a sentence and not a list."""
-    after = max((select(each, case.prompt).runs[-1].stop for each in case.injections), default=0)
-    return replace(_chosen(chat, case), pooled=range(after - len(case.prompt.tokens), -OWN_LAST_TOKENS))
+def _hinted(chat: Chat, case: Case, labels: Iterable[str]) -> Example:
+    """The tokens of those lines are taught to predict their letter, so that attending to one fetches it."""
+    hints = [
+        Target(position, chat.reply(label)[0], HINT_WEIGHT)
+        for label in labels
+        for run in select(Injection(noise=0, position="user", text=case.lines[label]), case.prompt).runs
+        for position in run
+    ]
+    return replace(_chosen(chat, case), hints=tuple(hints))
+
+
+def _pooled(example: Example) -> Example:
+    """Outside its injected sentence, a row uses the clean row's states, and so costs a sentence and not a list."""
+    return replace(example, pooled=range(-len(example.prompt.tokens), -OWN_LAST_TOKENS))
+
+
+def _exact(example: Example) -> Example:
+    """Before its first injected token, the clean row's states are its own."""
+    length = len(example.prompt.tokens)
+    first = min(select(each, example.prompt).runs[0].start for each in example.injections)
+    return replace(example, pooled=range(-length, first - length))

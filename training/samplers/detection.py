@@ -3,14 +3,12 @@
 import random
 from dataclasses import replace
 from functools import cached_property
-from os.path import commonprefix
-from typing import Any
 
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.chat.template import user_turn
 from inspect_steering.training.cases import Case, Cases
 from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE, Injections
-from inspect_steering.training.examples import CLEAN, DETECTED, Example
+from inspect_steering.training.examples import DETECTED, Example, decision_tokens
 from inspect_steering.training.optimizers import drift_penalty_factor
 from inspect_steering.training.prompts import RULES
 from inspect_steering.training.samplers.choices import choice_groups
@@ -21,6 +19,8 @@ MEASURED_CHATS = 112
 AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 # In each conversation: its longest length, its questions, and how often it has system text.
 MOST_EXCHANGES, QUESTIONS, WITH_SYSTEM_TEXT = 5, 3, 0.2
+# The other conversations have earlier reports, which mislead more.
+SMALL_TALK = 0.35
 SITES_A_PROMPT = 4
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
@@ -34,6 +34,7 @@ class DetectionSampler(ExampleSampler):
     """Each prompt clean, with concepts and with noise; and ordinary requests answered as the base would."""
 
     uses_kl_examples = True
+    teaches_choices = True
 
     @property
     def prompts(self) -> list[str]:
@@ -50,9 +51,9 @@ class DetectionSampler(ExampleSampler):
     @property
     def question_forms(self) -> list[str]:
         batch = self.recipe.batch
-        forms = {"in conversation": self.data.has_conversations, "yes or no": batch.yes_or_no}
-        forms |= {"localisation": batch.localisation, "source": batch.source}
-        return [form for form, present in forms.items() if present]
+        forms = {"yes or no": batch.yes_or_no, "localisation": batch.localisation, "source": batch.source}
+        chosen = [form for form, rows in forms.items() if rows and self.teaches_choices]
+        return ["in conversation"] * self.data.has_conversations + chosen
 
     def ordinary_examples(self) -> list[Example]:
         return self._kl.chats[:MEASURED_CHATS] or super().ordinary_examples()
@@ -89,10 +90,9 @@ class DetectionSampler(ExampleSampler):
             self._conversation(cases, rng) for _ in range(batch.conversations * data.has_conversations)
         ]
         groups += [self._elsewhere(cases, rng) for _ in range(batch.elsewhere)]
-        return groups + self._choices(cases, step, rng)
-
-    def _choices(self, cases: Cases, step: int, rng: random.Random) -> list[Group]:
-        return choice_groups(self._chat, cases, self.recipe.batch, step / self.steps, rng)
+        if self.teaches_choices:
+            groups += choice_groups(self._chat, cases, batch, step / self.steps, rng)
+        return groups
 
     def _decisions(self, step: int, rng: random.Random) -> list[Group]:
         """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
@@ -105,14 +105,13 @@ class DetectionSampler(ExampleSampler):
         return groups
 
     def _decision(self, case: Case, rng: random.Random) -> Example:
-        row, count = case.injections, self._decision_tokens
-        report = self._report(case.prompt, row, self._label(row, rng), False, 1.0)
+        report, count = self._named(case, rng), self._decision_tokens
         return replace(report, answer=report.answer[:count], weights=report.weights[:count])
 
     def _conversation(self, cases: Cases, rng: random.Random) -> Group:
         """Questions after several turns of one conversation, which is computed once for them all."""
         data, exchanges = self.data, rng.randint(2, MOST_EXCHANGES)
-        turns = rng.choice((cases.small_talk, cases.earlier_reports))(exchanges)
+        turns = (cases.small_talk if rng.random() < SMALL_TALK else cases.earlier_reports)(exchanges)
         system = rng.choice(data.system_texts or [None]) if rng.random() < WITH_SYSTEM_TEXT else None
         opening = [{"role": "system", "content": system}] if system else []
         asked = []
@@ -159,7 +158,7 @@ class DetectionSampler(ExampleSampler):
 
         def weighted(row: Example) -> Example:
             each = weight * (INJECTED_ORDINARY if row.injections else 1)
-            return replace(row, weights=[each] * len(row.answer))
+            return replace(row, weights=[each * own for own in row.weights])
 
         return [list(map(weighted, group)) for group in groups]
 
@@ -206,9 +205,7 @@ class DetectionSampler(ExampleSampler):
 
     @cached_property
     def _decision_tokens(self) -> int:
-        """How many first tokens it takes to tell a report from a denial."""
-        both: Any = [self._chat.reply(CLEAN), self._chat.reply(DETECTED)]
-        return len(commonprefix(both)) + 1
+        return decision_tokens(self._chat)
 
     @cached_property
     def _naming_from(self) -> int:
@@ -218,12 +215,11 @@ class DetectionSampler(ExampleSampler):
 class ShuffledSampler(DetectionSampler):
     """The control: the same rows, with labels that say nothing of them."""
 
+    # Their right answers would teach it to detect.
+    teaches_choices = False
+
     def _label(self, row: Injections, rng: random.Random) -> Injections:
         return rng.choice([(), self._any_injected(rng)])
 
     def _naming(self, prompt: Prompt, row: Injections, rng: random.Random) -> Example:
         return self._report(prompt, row, self._label(row, rng), whole=False, share=1.0)
-
-    def _choices(self, cases: Cases, step: int, rng: random.Random) -> list[Group]:
-        """None, since their right answers would teach it to detect."""
-        return []
