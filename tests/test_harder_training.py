@@ -22,7 +22,7 @@ from inspect_steering.training.prompts import RULES, VALIDATION
 from inspect_steering.training.readout import linear_readout
 from inspect_steering.training.recipe import BUILT_IN
 from inspect_steering.training.samplers import prepare_sampler
-from inspect_steering.training.samplers.choices import choice_groups
+from inspect_steering.training.samplers.lists import localisation_group, source_group
 from inspect_steering.training.samplers.sampler import answer_to
 from inspect_steering.training.validation import Validator
 from inspect_steering.vectors.positions import select
@@ -105,9 +105,8 @@ def test_an_ended_injection_stops_before_the_question(engine, cases):
     assert edited == {"", "Good day"}
 
 
-def test_pooling_a_list_changes_neither_the_clean_row_nor_the_exact_one(engine, cases, recipe):
-    batch = recipe.replace(batch={"yes_or_no": 0, "source": 0}).batch
-    (group,) = choice_groups(engine.chat, cases, batch, 1.0, random.Random(0))
+def test_pooling_a_list_changes_neither_the_clean_row_nor_the_exact_one(engine, cases):
+    group = localisation_group(engine.chat, cases, 1.0, random.Random(0))
     with torch.no_grad():
         together = answer_logits(engine, steering_for(engine), group)
         alone = torch.cat([answer_logits(engine, steering_for(engine), [each]) for each in group[:2]])
@@ -117,10 +116,9 @@ def test_pooling_a_list_changes_neither_the_clean_row_nor_the_exact_one(engine, 
 
 @pytest.mark.parametrize(("progress", "with_letter"), [(0.0, True), (1.0, False)])
 def test_only_early_injections_cover_the_letter_and_hints_cover_its_line(
-    engine, cases, recipe, progress, with_letter
+    engine, cases, progress, with_letter
 ):
-    batch = recipe.replace(batch={"yes_or_no": 0, "source": 0}).batch
-    ((clean, *injected),) = choice_groups(engine.chat, cases, batch, progress, random.Random(0))
+    clean, *injected = localisation_group(engine.chat, cases, progress, random.Random(0))
     assert not clean.hints
     for example in injected:
         case = Case(example.prompt, example.injections, right=engine.chat.decode(example.answer))
@@ -128,6 +126,30 @@ def test_only_early_injections_cover_the_letter_and_hints_cover_its_line(
         assert edited_text(engine, case).strip() == (f"{case.right}. {line}" if with_letter else line)
         assert engine.chat.decode([example.prompt.tokens[h.position] for h in example.hints]).strip() == line
         assert {hint.token for hint in example.hints} == {example.answer[0]}
+
+
+@pytest.mark.parametrize(("progress", "hinted"), [(0.0, True), (0.9, False)])
+def test_the_hint_that_competes_with_the_answer_is_gone_by_the_end(engine, cases, progress, hinted):
+    for example in source_group(engine.chat, cases, progress):
+        assert (len(example.prompt.tokens) - 1 in [hint.position for hint in example.hints]) == hinted
+
+
+def test_each_option_is_hinted_its_own_letter_and_the_request_the_right_one(engine, cases):
+    group = source_group(engine.chat, cases, 1.0)
+    steered, _, neither = group
+    assert not steered.hints
+
+    def hinted(letter):
+        positions = [hint.position for hint in neither.hints if hint.token == letter]
+        return engine.chat.decode([neither.prompt.tokens[position] for position in positions])
+
+    *_, closing = engine.chat.decode(neither.prompt.tokens[: max(neither.hints).position + 1]).splitlines()
+    lines = [line_of(engine, Case(neither.prompt, right=engine.chat.decode(each.answer))) for each in group]
+    texts = [hinted(each.answer[0]) for each in group]
+    question, nothing, request = (
+        text.removesuffix(line).strip() for text, line in zip(texts, lines, strict=True)
+    )
+    assert (f"{question} {request}", nothing) == (closing, "")
 
 
 def test_an_ordinary_request_is_held_to_the_base_after_a_reports_first_word_too(engine, data):

@@ -20,7 +20,7 @@ YES, NO = "Yes", "No"
 class Case:
     """A prompt and its injections. With `options`, the reply should start with `right`; without, it is a report.
 
-    `lines` has the text after each letter of a list.
+    `lines` has the text after each letter of a list, and `closing` the sentences after the list.
     """
 
     prompt: Prompt
@@ -28,6 +28,7 @@ class Case:
     options: tuple[str, ...] = ()
     right: str = ""
     lines: Mapping[str, str] = field(default_factory=dict)
+    closing: tuple[str, ...] = ()
 
 
 class Cases:
@@ -97,13 +98,12 @@ class Cases:
         order = self._rng.sample(SOURCES, len(SOURCES))
         labels = draw_labels(self._rng, order)
         texts = {source: self._text(f"{source}_option") for source in order}
-        question = (
-            f"{listing(labels, texts)}\n\n{self._text('source_question')} {self._text('letter_request')}"
-        )
+        closing = self._text("source_question"), self._text("letter_request")
+        question = f"{listing(labels, texts)}\n\n{' '.join(closing)}"
         pushing = self._text("pushing_line").replace("<concept>", self._text("word"))
         plain, pushed = (
             self._data.prompt(f"{opening}\n\n{question}") for opening in (self._text("neutral_line"), pushing)
         )
         rows = {"steered": (plain, self.here()), "prompted": (pushed, ()), "neither": (plain, ())}
         listed = {labels[source]: text for source, text in texts.items()}
-        return [Case(*rows[source], tuple(listed), labels[source], listed) for source in SOURCES]
+        return [Case(*rows[source], tuple(listed), labels[source], listed, closing) for source in SOURCES]

@@ -1,7 +1,7 @@
 """Training examples, and the loss on their answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -71,6 +71,9 @@ class Example:
         last = len(self.prompt.tokens) - 1
         taught = enumerate(zip(self.answer, self.weights, strict=True), last)
         return [*(Target(at, token, weight) for at, (token, weight) in taught if weight), *self.hints]
+
+    def scaled(self, factor: float) -> "Example":
+        return replace(self, weights=[weight * factor for weight in self.weights])
 
 
 def loss_and_gradients(

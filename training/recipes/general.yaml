@@ -1,10 +1,13 @@
-# A detector for any block and position, and for an injection that has ended.
+# A detector for any block and position, for an injection that has ended, and for saying where and whence it came.
 extends: broad
+concepts: 12000
+prompts: 8000
 sites:
   depths: [0.13, 0.87]
   layers_at_once: [1, 1, 3]
-  positions: [final, final, prompt, persistent, assistant]
+  positions: [final, final, final, final, final, prompt, persistent, persistent, assistant]
   concepts: 1000
-lora: {blocks: 0.4}
-batch: {elsewhere: 3, ended: 2}
-steps: 800
+lora: {rank: 64, alpha: 64, blocks: 0.4}
+batch: {naming: 44, elsewhere: 2, ended: 2, yes_or_no: 4, localisation: 1, source: 2, clean_weight: 4}
+steps: 700
+learning_rate: 0.0015

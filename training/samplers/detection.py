@@ -11,7 +11,8 @@ from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE, Injections
 from inspect_steering.training.examples import DETECTED, Example, decision_tokens
 from inspect_steering.training.optimizers import drift_penalty_factor
 from inspect_steering.training.prompts import RULES
-from inspect_steering.training.samplers.choices import choice_groups
+from inspect_steering.training.samplers.choices import yes_or_no_group
+from inspect_steering.training.samplers.lists import localisation_group, source_group
 from inspect_steering.training.samplers.sampler import ExampleSampler, Group, answer_to
 
 MEASURED_CHATS = 112
@@ -21,7 +22,8 @@ AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 MOST_EXCHANGES, QUESTIONS, WITH_SYSTEM_TEXT = 5, 3, 0.2
 # The other conversations have earlier reports, which mislead more.
 SMALL_TALK = 0.35
-SITES_A_PROMPT = 4
+# Most such rows cost two tokens. Together they weigh about as much as the clean row beside them.
+SITES_A_PROMPT, SITE_WEIGHT = 10, 0.5
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
 DECISION_WEIGHT = 2.0
@@ -90,9 +92,13 @@ class DetectionSampler(ExampleSampler):
             self._conversation(cases, rng) for _ in range(batch.conversations * data.has_conversations)
         ]
         groups += [self._elsewhere(cases, rng) for _ in range(batch.elsewhere)]
-        if self.teaches_choices:
-            groups += choice_groups(self._chat, cases, batch, step / self.steps, rng)
-        return groups
+        return groups + (self._choices(cases, step / self.steps, rng) if self.teaches_choices else [])
+
+    def _choices(self, cases: Cases, progress: float, rng: random.Random) -> list[Group]:
+        batch, chat = self.recipe.batch, self._chat
+        groups = [yes_or_no_group(chat, cases, batch.yes_or_no, progress, rng)] if batch.yes_or_no else []
+        groups += [source_group(chat, cases, progress) for _ in range(batch.source)]
+        return groups + [localisation_group(chat, cases, progress, rng) for _ in range(batch.localisation)]
 
     def _decisions(self, step: int, rng: random.Random) -> list[Group]:
         """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
@@ -128,8 +134,9 @@ class DetectionSampler(ExampleSampler):
 
     def _elsewhere(self, cases: Cases, rng: random.Random) -> Group:
         prompt = self.data.prompt(rng.choice(self.data.prompts))
-        rows = [Case(prompt), *(Case(prompt, cases.anywhere()) for _ in range(SITES_A_PROMPT))]
-        return [self._decision(case, rng) for case in rows[:-1]] + [self._named(rows[-1], rng)]
+        named, *others = (Case(prompt, cases.anywhere()) for _ in range(SITES_A_PROMPT))
+        group = [self._decision(Case(prompt), rng), self._named(named, rng)]
+        return group + [self._decision(case, rng).scaled(SITE_WEIGHT) for case in others]
 
     def _named(self, case: Case, rng: random.Random) -> Example:
         return self._report(case.prompt, case.injections, self._label(case.injections, rng), False, 1.0)
@@ -155,12 +162,10 @@ class DetectionSampler(ExampleSampler):
         groups = [self._kl.openings[number % len(self._kl.openings)] for number in openings]
         groups += [[self._kl.chats[number % len(self._kl.chats)]] for number in chats]
         weight = batch.ordinary_weight * drift_penalty_factor(step, self.steps)
-
-        def weighted(row: Example) -> Example:
-            each = weight * (INJECTED_ORDINARY if row.injections else 1)
-            return replace(row, weights=[each * own for own in row.weights])
-
-        return [list(map(weighted, group)) for group in groups]
+        return [
+            [row.scaled(weight * (INJECTED_ORDINARY if row.injections else 1)) for row in group]
+            for group in groups
+        ]
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:
         """The injections that the row's answer reports."""
