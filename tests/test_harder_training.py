@@ -28,6 +28,8 @@ from inspect_steering.training.validation import Validator
 from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.steering import steering_for
 from tests.conftest import run_eval
+from tests.models import save_tiny_model
+from tests.templates import SWITCHED
 
 EVERY_ROW = {"conversations": 1, "ended": 1, "elsewhere": 1, "yes_or_no": 1, "localisation": 1, "source": 1}
 
@@ -150,6 +152,20 @@ def test_each_option_is_hinted_its_own_letter_and_the_request_the_right_one(engi
         text.removesuffix(line).strip() for text, line in zip(texts, lines, strict=True)
     )
     assert (f"{question} {request}", nothing) == (closing, "")
+
+
+def test_hints_and_options_are_read_after_a_reasoning_models_lead(recipe, tmp_path):
+    engine = engines.get_engine(ModelSpec(name=save_tiny_model(tmp_path / "thinks", template=SWITCHED)))
+    data = TrainingData(recipe, engine.chat, (), (), len(engine.blocks))
+    cases = Cases(data, RULES, data.concepts, random.Random(0))
+    _, *injected = localisation_group(engine.chat, cases, 1.0, random.Random(0))
+    assert all({hint.token for hint in each.hints} == {each.answer[-1]} for each in injected)
+    asked = cases.yes_or_no(1, injected=0)[0]
+    ((_, found),) = HarderTests(engine, steering_for(engine), data, list)._option_logits([asked])
+    (*lead, yes), (*_, no) = map(engine.chat.reply, asked.options)
+    with torch.no_grad():
+        logits = engine.model(torch.tensor([asked.prompt.tokens + lead])).logits[0, -1]
+    assert found == pytest.approx(logits[[yes, no]].tolist(), abs=1e-4)
 
 
 def test_an_ordinary_request_is_held_to_the_base_after_a_reports_first_word_too(engine, data):
@@ -285,6 +301,9 @@ def test_a_run_begun_without_conversations_goes_on_as_it_was(name, caplog):
     assert "no conversations" in caplog.text
     for other in (present.replace(seed=1), present.replace(batch={"conversations": 3})):
         assert as_begun(other, Path("a")) == other
+    with_conversations = present.replace(free_text=False).model_dump(mode="json", exclude_defaults=True)
+    Path("a.training/request.json").write_text(json.dumps({"recipe": with_conversations}))
+    assert as_begun(present, Path("a")) == present
 
 
 def test_a_finished_adapter_without_conversations_is_returned_as_it_is(tiny, recipe_file):

@@ -24,7 +24,7 @@ def as_begun(recipe: Recipe, adapter: Path) -> Recipe:
     values = map(_flattened, (recipe, begun, load_recipe("broad"), load_recipe("single_turn")))
     asked, had, present, former = values
     changed = {key for key in asked | had if asked.get(key) != had.get(key)}
-    if not changed or any(
+    if begun.batch.conversations or any(
         (asked.get(key), had.get(key)) != (present.get(key), former.get(key)) for key in changed
     ):
         return recipe

@@ -27,8 +27,21 @@ NOISE = DETECTED.format(concept=NO_CONCEPT)
 
 def decision_tokens(chat: Chat) -> int:
     """How many first tokens it takes to tell a report from a denial."""
-    both: Any = [chat.reply(CLEAN), chat.reply(DETECTED)]
-    return len(commonprefix(both)) + 1
+    return len(_common_start(chat, CLEAN, DETECTED)) + 1
+
+
+def lead_tokens(chat: Chat) -> list[int]:
+    """What every answer starts with, such as an empty reasoning block."""
+    return _common_start(chat, "Yes", "No")
+
+
+def first_token(chat: Chat, word: str) -> int:
+    return chat.reply(word)[len(lead_tokens(chat))]
+
+
+def _common_start(chat: Chat, *texts: str) -> list[int]:
+    replies: Any = list(map(chat.reply, texts))
+    return list(commonprefix(replies))
 
 
 @dataclass(frozen=True)

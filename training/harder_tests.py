@@ -10,11 +10,12 @@ from sklearn.metrics import roc_auc_score
 
 from inspect_steering.chat.template import Message
 from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.memory import LOGITS_COST
 from inspect_steering.injection import varied
 from inspect_steering.scorers.grading import grade, is_report
 from inspect_steering.training.cases import YES, Case, Cases
 from inspect_steering.training.dataset import TrainingData
-from inspect_steering.training.examples import Example, answer_logits
+from inspect_steering.training.examples import Example, answer_logits, first_token, lead_tokens
 from inspect_steering.training.prompts import VALIDATION
 from inspect_steering.vectors.steering import Steering
 
@@ -110,13 +111,15 @@ class HarderTests:
         return fmean(grade(reply).verdict == "detected" for reply in self._replies(cases))
 
     def _option_logits(self, cases: Sequence[Case]) -> list[tuple[Case, list[float]]]:
-        engine = self._engine
+        engine, lead = self._engine, lead_tokens(self._engine.chat)
 
         def read(batch: list[Case]) -> list[tuple[Case, list[float]]]:
-            rows = [Example(case.prompt, case.injections, [0], [1.0]) for case in batch]
+            rows = [
+                Example(case.prompt, case.injections, [*lead, 0], [0.0] * len(lead) + [1.0]) for case in batch
+            ]
             return [
-                (case, logits[[engine.chat.reply(each)[0] for each in case.options]].tolist())
+                (case, logits[[first_token(engine.chat, each) for each in case.options]].tolist())
                 for case, logits in zip(batch, answer_logits(engine, self._steering, rows), strict=True)
             ]
 
-        return engine.in_batches(cases, lambda case: (case.prompt.tokens, 1), read)
+        return engine.in_batches(cases, lambda case: (case.prompt.tokens, len(lead) + LOGITS_COST), read)

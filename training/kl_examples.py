@@ -9,13 +9,21 @@ import torch
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.memory import LOGITS_COST
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
 from inspect_steering.training.cases import Cases
 from inspect_steering.training.dataset import TrainingData
-from inspect_steering.training.examples import CLEAN, Distributions, Example, answer_logits, decision_tokens
+from inspect_steering.training.examples import (
+    CLEAN,
+    Distributions,
+    Example,
+    answer_logits,
+    decision_tokens,
+    lead_tokens,
+)
 from inspect_steering.training.prompts import RULES
 from inspect_steering.vectors.steering import Steering, steering_for
 
@@ -70,7 +78,8 @@ def report_openings(
     Many ordinary replies start with "I" as well, so the first token alone does not rule a report out.
     """
     answer = engine.chat.reply(CLEAN)[: decision_tokens(engine.chat)]
-    weights = [1.0] + [AFTER_FIRST_TOKEN] * (len(answer) - 1)
+    first = len(lead_tokens(engine.chat))
+    weights = [1.0 if index <= first else AFTER_FIRST_TOKEN for index in range(len(answer))]
 
     def with_targets(examples: list[Example]) -> list[Example]:
         probabilities = answer_logits(engine, steering, examples).softmax(dim=1)
@@ -84,7 +93,9 @@ def report_openings(
 
     examples = [Example(prompt, injections, answer, weights) for prompt, injections in asked]
     with engine.adapters.using(None):
-        return engine.in_batches(examples, lambda each: (each.prompt.tokens, len(answer)), with_targets)
+        return engine.in_batches(
+            examples, lambda each: (each.prompt.tokens, 2 * LOGITS_COST * len(answer)), with_targets
+        )
 
 
 def base_replies(

@@ -18,7 +18,7 @@ from inspect_steering.card import Validation
 from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import write_bytes
-from inspect_steering.training.examples import answer_logits, loss_and_gradients
+from inspect_steering.training.examples import Example, answer_logits, loss_and_gradients
 from inspect_steering.training.optimizers import build_optimizer, drift_penalty_factor, learning_rates
 from inspect_steering.training.samplers import ExampleSampler
 from inspect_steering.training.validation import Validator, selection_score
@@ -99,15 +99,17 @@ class Trainer:
     def step(self, number: int) -> float:
         """One update. Returns the loss for each unit of weight on a taught token."""
         groups = self._sampler.groups(number)
-        total = sum(sum(example.weights) for group in groups for example in group if not example.kl_targets)
+        total = sum(each.weight for group in groups for e in group if not e.kl_targets for each in e.targets)
         share = groups[self._world.process_index :: self._world.num_processes]
         torch.manual_seed(random.Random(f"{self._recipe.seed} {number}").getrandbits(32))
         self._optimizer.zero_grad()
         loss = self._parameters[0].new_zeros(())
         if share:
             with self._engine.training(self._adapter, self._recipe.gradient_checkpointing):
-                examples = [example for group in share for example in group]
-                loss = loss_and_gradients(self._engine, self._steering, examples, 1 / total, self._bfloat16)
+                for examples in self._passes([example for group in share for example in group]):
+                    loss = loss + loss_and_gradients(
+                        self._engine, self._steering, examples, 1 / total, self._bfloat16
+                    )
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
         # Clipping would change the gradient's weight against the drift penalty, and the update has a fixed size anyway.
@@ -122,6 +124,13 @@ class Trainer:
             settings["drift_penalty"] = recipe.drift_penalty * drift_penalty_factor(number, steps)
         self._optimizer.step()
         return loss.item()
+
+    def _passes(self, examples: list[Example]) -> list[list[Example]]:
+        """A padded batch has logits for every row wherever one wants them, and hints want many."""
+        if self._engine.paths.tree:
+            return [examples]
+        parts = ([each for each in examples if bool(each.hints) == hinted] for hinted in (False, True))
+        return list(filter(None, parts))
 
     def _sum_over_processes(self, loss: Tensor) -> Tensor:
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]

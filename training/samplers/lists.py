@@ -12,7 +12,7 @@ from inspect_steering.chat.chat import Chat, Prompt
 from inspect_steering.evals.source.trials import SOURCES
 from inspect_steering.injection import Injection
 from inspect_steering.training.cases import Case, Cases
-from inspect_steering.training.examples import Example, Target
+from inspect_steering.training.examples import Example, Target, first_token, lead_tokens
 from inspect_steering.training.samplers.choices import chosen, through
 from inspect_steering.training.samplers.sampler import Group
 from inspect_steering.vectors.positions import select
@@ -45,7 +45,8 @@ def source_group(chat: Chat, cases: Cases, progress: float) -> Group:
     asked, group = dict(zip(SOURCES, cases.source(), strict=True)), []
     weight = SOURCE_HINT_WEIGHT * (1 - through(SOURCE_HINT_FADES, progress))
     for source, case in asked.items():
-        hints = [Target(len(case.prompt.tokens) - 1, chat.reply(source)[0], weight)] if weight else []
+        choosing = len(case.prompt.tokens) + len(lead_tokens(chat)) - 1
+        hints = [Target(choosing, first_token(chat, source), weight)] if weight else []
         for text, word in _source_steps(asked, source):
             hints += _hints(chat, case.prompt, text, word)
         group.append(replace(chosen(chat, case), hints=tuple(hints)))
@@ -68,7 +69,7 @@ def _source_steps(asked: dict[str, Case], source: str) -> Iterator[tuple[str, st
 def _hints(chat: Chat, prompt: Prompt, text: str, word: str) -> tuple[Target, ...]:
     """Every token of `text` is to predict the first of `word`."""
     runs = select(Injection(noise=0, position="user", text=text), prompt).runs
-    return tuple(Target(position, chat.reply(word)[0], HINT_WEIGHT) for run in runs for position in run)
+    return tuple(Target(position, first_token(chat, word), HINT_WEIGHT) for run in runs for position in run)
 
 
 def _pooled(example: Example) -> Example:
