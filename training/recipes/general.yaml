@@ -8,8 +8,16 @@ sites:
   positions: [final, final, final, final, final, prompt, persistent, persistent, assistant]
   concepts: 1000
 lora: {rank: 64, alpha: 64, blocks: 0.4}
-batch: {naming: 44, elsewhere: 2, ended: 2, yes_or_no: 4, localisation: 1, source: 2, clean_weight: 4}
-steps: 700
+batch:
+  naming: 44
+  conversations: 2
+  ended: 1
+  elsewhere: 2
+  yes_or_no: 4
+  localisation: 1
+  source: 2
+  clean_weight: 4
+steps: 640
 learning_rate: 0.0015
 # An earlier checkpoint is still taught a hint in place of part of its answer.
 keep: last
