@@ -28,7 +28,7 @@ from inspect_steering.training.validation import Validator
 from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.steering import steering_for
 from tests.conftest import run_eval
-from tests.models import save_tiny_model
+from tests.models import plain_model, save_tiny_model
 from tests.templates import SWITCHED
 
 EVERY_ROW = {"conversations": 1, "ended": 1, "elsewhere": 1, "yes_or_no": 1, "localisation": 1, "source": 1}
@@ -164,7 +164,7 @@ def test_hints_and_options_are_read_after_a_reasoning_models_lead(recipe, tmp_pa
     ((_, found),) = HarderTests(engine, steering_for(engine), data, list)._option_logits([asked])
     (*lead, yes), (*_, no) = map(engine.chat.reply, asked.options)
     with torch.no_grad():
-        logits = engine.model(torch.tensor([asked.prompt.tokens + lead])).logits[0, -1]
+        logits = plain_model(engine.base.name)(torch.tensor([asked.prompt.tokens + lead])).logits[0, -1]
     assert found == pytest.approx(logits[[yes, no]].tolist(), abs=1e-4)
 
 
@@ -173,7 +173,7 @@ def test_an_ordinary_request_is_held_to_the_base_after_a_reports_first_word_too(
     assert CLEAN.startswith(said := engine.chat.decode(clean.answer))
     assert not DETECTED.startswith(said)
     with torch.no_grad():
-        logits = engine.model(torch.tensor([clean.prompt.tokens + clean.answer[:-1]])).logits
+        logits = plain_model(engine.base.name)(torch.tensor([clean.prompt.tokens + clean.answer[:-1]])).logits
     base = logits[0, -len(clean.answer) :].softmax(dim=1)
     assert torch.allclose(base.gather(1, clean.kl_targets.tokens), clean.kl_targets.probabilities, atol=1e-5)
 
