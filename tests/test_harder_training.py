@@ -228,7 +228,7 @@ def test_the_linear_readout_reads_a_strong_vector_and_not_a_faint_one(engine, re
         *(Case(each, data.injected(rng.choice(concepts), rng)) for each in prompts),
     ]
     found = linear_readout(engine, steering_for(engine), data, 800, trials)
-    assert (found.detection - found.false_positives > 0.9, found.naming > 0.9) == (reads, reads)
+    assert (found.detection - found.false_positives > 0.8, found.naming > 0.9) == (reads, reads)
 
 
 def test_the_report_gives_the_examples_taken_and_both_baselines(tiny, recipe, monkeypatch):

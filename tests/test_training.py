@@ -91,7 +91,9 @@ def test_a_tiny_model_learns_to_name_concepts_on_held_out_prompts(tmp_path, reci
     """A random model's vectors mean nothing, so it can name only the concepts that it was trained on."""
     base, recipe = learnable(tmp_path, recipe_file)
     concepts = ["fire", "wolf", "gold", "king", "war", "love"]
-    train("adapter", base, recipe.replace(concepts=concepts, batch={"naming": 4}))
+    # With the default's conversations, free text and heavier clean rows, so small a model names two in three.
+    batch = {"naming": 4, "conversations": 0, "clean_weight": 2.5}
+    train("adapter", base, recipe.replace(concepts=concepts, free_text=False, batch=batch))
     task = steering_detection(
         concepts, prompt_list("heldout")[:24], 2, method="concept_token", layer=0, controls="clean"
     )
