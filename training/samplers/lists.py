@@ -69,7 +69,8 @@ def _source_steps(asked: dict[str, Case], source: str) -> Iterator[tuple[str, st
 def _hints(chat: Chat, prompt: Prompt, text: str, word: str) -> tuple[Target, ...]:
     """Every token of `text` is to predict the first of `word`."""
     runs = select(Injection(noise=0, position="user", text=text), prompt).runs
-    return tuple(Target(position, first_token(chat, word), HINT_WEIGHT) for run in runs for position in run)
+    token = first_token(chat, word)
+    return tuple(Target(position, token, HINT_WEIGHT) for run in runs for position in run)
 
 
 def _pooled(example: Example) -> Example:
