@@ -11,7 +11,8 @@ from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, Model
 from benchmarks.workload import DEVICE, DTYPE, LAYER, NEW_TOKENS, Workload
 from inspect_steering import Injection
 from inspect_steering.chat.template import user_turn
-from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.embedded import EmbeddedEngine
+from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
@@ -28,7 +29,7 @@ GREEDY = {"max_new_tokens": NEW_TOKENS, "do_sample": False}
 Timed = Callable[[], list[Any]]
 
 
-def _endless_engine(work: Workload) -> Engine:
+def _endless_engine(work: Workload) -> EmbeddedEngine:
     engine = get_engine(work.base)
     engine.chat.end_tokens = frozenset()
     return engine

@@ -35,13 +35,15 @@ def require_steerable_config(name: str, config: Any) -> None:
         )
     if any((getattr(config.get_text_config(), key, None) or 1) > 1 for key in _STREAM_COUNTS):
         raise several_streams(f"{name} ({config.model_type})")
-    if (method := quantization_method(config)) not in (None, "mxfp4"):
-        _require_quantizer(name, config, str(method))
 
 
-def _require_quantizer(name: str, config: Any, method: str) -> None:
+def require_quantizer(name: str, config: Any) -> None:
+    """Raise if the checkpoint is quantised in a way that transformers cannot run here."""
     from transformers.quantizers import AutoHfQuantizer
 
+    method = quantization_method(config)
+    if method is None or method == "mxfp4":
+        return
     try:
         AutoHfQuantizer.from_config(
             dict(config.quantization_config), pre_quantized=True

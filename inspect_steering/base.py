@@ -3,15 +3,25 @@
 import json
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from inspect_steering.architectures import require_steerable_config
+from inspect_steering.architectures import require_quantizer, require_steerable_config
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.model_names import locate
 from inspect_steering.files.paths import digest, read_text, user_path
 from inspect_steering.files.settings import Settings, validated
+
+# The arguments that vLLM gets under the same name.
+VLLM_ARGS = (
+    "tensor_parallel_size",
+    "pipeline_parallel_size",
+    "max_model_len",
+    "gpu_memory_utilization",
+    "kv_cache_memory_bytes",
+    "max_num_batched_tokens",
+)
 
 
 class ModelSpec(Settings):
@@ -29,6 +39,25 @@ class ModelSpec(Settings):
     batch_size: Annotated[int, Field(gt=0)] | None = None
     # As JSON, so that a spec can be hashed. A dict is taken too.
     chat_template_kwargs: str | None = None
+    engine: Literal["embedded", "vllm"] = "embedded"
+    tensor_parallel_size: PositiveInt | None = None
+    pipeline_parallel_size: PositiveInt | None = None
+    max_model_len: PositiveInt | None = None
+    gpu_memory_utilization: Annotated[float, Field(gt=0, le=1)] | None = None
+    kv_cache_memory_bytes: PositiveInt | None = None
+    max_num_batched_tokens: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_engine(self) -> Self:
+        if self.engine == "embedded" and self.vllm_options:
+            raise ValueError(f"{min(self.vllm_options)} is vLLM's. Add -M engine=vllm, or leave it out.")
+        if self.engine == "vllm" and self.device:
+            raise ValueError("engine=vllm takes no `device`. CUDA_VISIBLE_DEVICES chooses its GPUs.")
+        if self.engine == "vllm" and self.quantize:
+            raise ValueError(
+                "engine=vllm takes no `quantize`. Give it a checkpoint that is stored quantised."
+            )
+        return self
 
     @field_validator("name")
     @classmethod
@@ -58,6 +87,20 @@ class ModelSpec(Settings):
     def template_options(self) -> dict[str, Any]:
         thinking = {} if self.enable_thinking is None else {"enable_thinking": self.enable_thinking}
         return json.loads(self.chat_template_kwargs or "{}") | thinking
+
+    @property
+    def vllm_options(self) -> dict[str, Any]:
+        return self.model_dump(include=set(VLLM_ARGS), exclude_none=True)
+
+    @property
+    def workers(self) -> int:
+        """How many processes hold a part of the model, each with a GPU of its own."""
+        return (self.tensor_parallel_size or 1) * (self.pipeline_parallel_size or 1)
+
+    def for_training(self) -> "ModelSpec":
+        """The same model on the embedded engine. One that needs several GPUs is spread over them there too."""
+        spread = {"device": "auto"} if self.workers > 1 else {}
+        return self.model_copy(update={"engine": "embedded"} | dict.fromkeys(VLLM_ARGS) | spread)
 
     @property
     def hub_options(self) -> dict[str, Any]:
@@ -123,4 +166,6 @@ def _config(base: ModelSpec, files: str | None) -> Any:
             "own, and name the model as BASE:ADAPTER."
         )
     require_steerable_config(base.name, config)
+    if base.engine == "embedded":
+        require_quantizer(base.name, config)
     return config

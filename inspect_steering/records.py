@@ -17,6 +17,8 @@ CHECKS_KEY = "steering_checks"
 # The key of a sample's metadata that holds a `ModelInfo`.
 MODEL_KEY = "audited"
 OWN_VECTOR = "steering"
+# These model arguments only size batches and caches, so runs that differ in them alone count as one.
+MEMORY_ARGS = {"batch_size", "gpu_memory_utilization", "kv_cache_memory_bytes", "max_num_batched_tokens"}
 
 
 class TrialMetadata(TypedDict):

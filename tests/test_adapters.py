@@ -139,7 +139,7 @@ def test_an_adapter_works_on_offloaded_layers(base, monkeypatch, tmp_path):
     places |= {"lm_head": "cpu", "model.layers.2": "disk", "model.layers.3": "disk"}
     loader = auto_class(AutoConfig.from_pretrained(base))
     monkeypatch.setattr(
-        "inspect_steering.engine.engine.load_model",
+        "inspect_steering.engine.embedded.load_model",
         lambda _: loader.from_pretrained(base, device_map=places, offload_folder=tmp_path / "offload").eval(),
     )
     model = trained(base, "adapter")

@@ -41,7 +41,7 @@ def test_the_injection_follows_its_block_from_device_to_device(tmp_path, monkeyp
             plain_model.__wrapped__(folder).requires_grad_(False), places, main_device="cpu"
         )
 
-    monkeypatch.setattr("inspect_steering.engine.engine.load_model", spread)
+    monkeypatch.setattr("inspect_steering.engine.embedded.load_model", spread)
     engine = get_engine(ModelSpec(name=folder, device="auto"))
     assert {parameter.device.type for parameter in engine.model.parameters()} == {"cpu", "cuda"}
     assert engine.paths.tree

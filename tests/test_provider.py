@@ -15,7 +15,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 from inspect_steering import Injection, Readouts, SteeringError
-from inspect_steering.engine import engine as engine_module
+from inspect_steering.engine import embedded
+from inspect_steering.engine.engine import get_engine
 from inspect_steering.provider import batcher
 from inspect_steering.solvers import steer, steered_generate
 from inspect_steering.solvers.disclaimers import remove_disclaimer_direction
@@ -57,8 +58,8 @@ def test_generation_settings_are_honoured_and_usage_reported(tiny, engine):
 def test_a_base_and_its_adapters_share_one_load_and_match_plain_peft(tmp_path, monkeypatch):
     base = save_tiny_model(tmp_path / "base")
     adapters = [save_random_adapter(base, tmp_path / f"adapter{seed}", seed) for seed in (0, 1)]
-    loads, real = [], engine_module.load_model
-    monkeypatch.setattr(engine_module, "load_model", lambda spec: loads.append(1) or real(spec))
+    loads, real = [], embedded.load_model
+    monkeypatch.setattr(embedded, "load_model", lambda spec: loads.append(1) or real(spec))
     names = [base, *(f"{base}:{folder}" for folder in adapters), base]
 
     async def all_at_once():
@@ -68,7 +69,7 @@ def test_a_base_and_its_adapters_share_one_load_and_match_plain_peft(tmp_path, m
         )
 
     replies = [output.completion for output in asyncio.run(all_at_once())] + [ask(base, text="Hi").completion]
-    chat = engine_module.get_engine(get_model(f"steered/{base}").api.base).chat
+    chat = get_engine(get_model(f"steered/{base}").api.base).chat
     models = [
         PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), each) for each in adapters
     ]

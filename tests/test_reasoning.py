@@ -28,9 +28,11 @@ def saying(monkeypatch, tmp_path):
 
     def make(template, text):
         tokens = [*tiny_tokenizer().encode(text), 1]
-        append = replies._append
+        append = replies.append
         monkeypatch.setattr(
-            replies, "_append", lambda engine, reply, _: append(engine, reply, tokens[len(reply.tokens)])
+            replies,
+            "append",
+            lambda engine, reply, _, logprob: append(engine, reply, tokens[len(reply.tokens)], logprob),
         )
         return save_tiny_model(tmp_path / "model", template=template)
 

@@ -23,7 +23,6 @@ from inspect_steering.engine.rows import Row
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.detection.trials import TEXTS as DETECTION_TEXTS
 from inspect_steering.evals.texts import DATA, chat_requests, facts, prompt_list, read_texts
-from inspect_steering.provider.jobs import load_adapter
 from inspect_steering.report import write_report
 from inspect_steering.training import Recipe, export, load_recipe, loop, train
 from inspect_steering.training.dataset import TrainingData
@@ -268,7 +267,7 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
     card = train("adapter", base, recipe)
     engine = get_engine(ModelSpec(name=base))
     row = Row(engine.chat.ask("Hi"))
-    with torch.no_grad(), engine.adapters.using(load_adapter(engine, Adapter("adapter"))):
+    with torch.no_grad(), engine.adapters.using(engine.load_adapter(Adapter("adapter"))):
         ours = engine.start([row]).advance([(row, len(row.tokens) - 1)]).logits[0].cpu()
     plain = AutoModelForCausalLM.from_pretrained(base)
     before = hooked_logits(plain, row.tokens, ())[-1]
@@ -292,7 +291,7 @@ def test_four_bit_training_saves_an_adapter_that_reloads_with_the_same_logits(tm
         with torch.no_grad(), engine.adapters.using(name):
             return engine.start([row]).advance([(row, len(row.tokens) - 1)]).logits
 
-    assert torch.equal(logits("adapter0x"), logits(load_adapter(engine, Adapter("adapter"))))
+    assert torch.equal(logits("adapter0x"), logits(engine.load_adapter(Adapter("adapter"))))
     assert not torch.equal(logits("adapter0x"), logits(None))
 
 

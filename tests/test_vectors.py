@@ -11,7 +11,6 @@ from inspect_steering import Injection, SteeringError
 from inspect_steering.adapter import Adapter
 from inspect_steering.chat.chat import Prompt
 from inspect_steering.concepts import NEUTRAL
-from inspect_steering.provider.jobs import load_adapter
 from inspect_steering.vectors import extraction
 from inspect_steering.vectors.cache import StateCache
 from inspect_steering.vectors.extraction import ConceptVectors
@@ -55,7 +54,7 @@ def test_batched_vectors_equal_single_ones_read_at_the_blocks_output(engine, tin
 def test_vectors_come_from_the_base_while_an_adapter_is_active(engine, adapter, cache, monkeypatch, tmp_path):
     expected = ConceptVectors(engine).get("fire", 2, "last_token")
     monkeypatch.setenv("INSPECT_STEERING_CACHE", str(tmp_path / "other"))
-    with engine.adapters.using(load_adapter(engine, Adapter(adapter))):
+    with engine.adapters.using(engine.load_adapter(Adapter(adapter))):
         assert torch.equal(ConceptVectors(engine).get("fire", 2, "last_token"), expected)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import kl_div
 
 from inspect_steering.chat.chat import Chat, Prompt
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.rows import RowToken
 from inspect_steering.errors import NothingToSteer
 from inspect_steering.injection import Injection
@@ -90,7 +90,11 @@ class Example:
 
 
 def loss_and_gradients(
-    engine: Engine, steering: Steering, examples: Sequence[Example], scale: float, bfloat16: bool = False
+    engine: EmbeddedEngine,
+    steering: Steering,
+    examples: Sequence[Example],
+    scale: float,
+    bfloat16: bool = False,
 ) -> Tensor:
     """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
 
@@ -125,7 +129,7 @@ def loss_and_gradients(
     return torch.cat(losses) @ weights
 
 
-def answer_logits(engine: Engine, steering: Steering, examples: Sequence[Example]) -> Tensor:
+def answer_logits(engine: EmbeddedEngine, steering: Steering, examples: Sequence[Example]) -> Tensor:
     """The logits that predict each example's targets. Tokens after the last of those are never run."""
     rows = []
     wanted: list[RowToken] = []

@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.metrics import roc_auc_score
 
 from inspect_steering.chat.template import Message
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.memory import LOGITS_COST
 from inspect_steering.injection import varied
 from inspect_steering.scorers.grading import grade, is_report
@@ -29,7 +29,7 @@ LINES, INJECTED_LINES = 10, 4
 class HarderTests:
     def __init__(
         self,
-        engine: Engine,
+        engine: EmbeddedEngine,
         steering: Steering,
         data: TrainingData,
         replies: Callable[[list[Case]], list[str]],

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from inspect_steering.chat.chat import Prompt
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.memory import LOGITS_COST
 from inspect_steering.engine.request import Request
@@ -48,7 +48,7 @@ class KLExamples:
     openings: list[list[Example]] = field(default_factory=list)
 
 
-def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
+def generate_kl_examples(engine: EmbeddedEngine, data: TrainingData) -> KLExamples:
     recipe, steering, rng = data.recipe, steering_for(engine), random.Random(data.recipe.seed)
     whole = [(data.prompt(text), ()) for text in data.ordinary[: recipe.chats]]
     chats = base_replies(engine, steering, whole, CHAT_TOKENS, recipe.seed)
@@ -71,7 +71,7 @@ def generate_kl_examples(engine: Engine, data: TrainingData) -> KLExamples:
 
 
 def report_openings(
-    engine: Engine, steering: Steering, asked: Sequence[tuple[Prompt, tuple[Injection, ...]]]
+    engine: EmbeddedEngine, steering: Steering, asked: Sequence[tuple[Prompt, tuple[Injection, ...]]]
 ) -> list[Example]:
     """Examples whose targets are the base's distributions along the first tokens of a report.
 
@@ -99,7 +99,7 @@ def report_openings(
 
 
 def base_replies(
-    engine: Engine,
+    engine: EmbeddedEngine,
     steering: Steering,
     asked: Sequence[tuple[Prompt, tuple[Injection, ...]]],
     length: int,

@@ -15,7 +15,7 @@ from accelerate.utils import reduce
 from torch import Tensor
 
 from inspect_steering.card import Validation
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import write_bytes
 from inspect_steering.training.examples import Example, answer_logits, loss_and_gradients
@@ -45,7 +45,7 @@ class Progress:
     learnt_at: int | None = None
 
 
-def _gains_from_bfloat16(engine: Engine) -> bool:
+def _gains_from_bfloat16(engine: EmbeddedEngine) -> bool:
     """Only a CPU with instructions for it does: on others it is far slower than fp32."""
     if (engine.facts["device"], engine.facts["dtype"], engine.base.quantize) != ("cpu", "float32", None):
         return False
@@ -56,7 +56,12 @@ class Trainer:
     """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups."""
 
     def __init__(
-        self, engine: Engine, steering: Steering, sampler: ExampleSampler, adapter: str, world: PartialState
+        self,
+        engine: EmbeddedEngine,
+        steering: Steering,
+        sampler: ExampleSampler,
+        adapter: str,
+        world: PartialState,
     ) -> None:
         self.progress = Progress()
         self._engine, self._steering, self._sampler = engine, steering, sampler

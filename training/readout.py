@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.preprocessing import normalize
 
 from inspect_steering.card import Baseline
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.rows import within
 from inspect_steering.injection import name_of, primary_injection
 from inspect_steering.training.cases import Case
@@ -27,7 +27,7 @@ PENALTIES = np.logspace(-4, 1, 6)
 
 
 def linear_readout(
-    engine: Engine, steering: Steering, data: TrainingData, examples: int, trials: Sequence[Case]
+    engine: EmbeddedEngine, steering: Steering, data: TrainingData, examples: int, trials: Sequence[Case]
 ) -> Baseline | None:
     """Ridge regression, fitted on training concepts and prompts, and scored on the detector's validation `trials`.
 
@@ -74,7 +74,7 @@ def _training_cases(data: TrainingData, count: int) -> list[Case]:
 
 
 def _states(
-    engine: Engine, steering: Steering, data: TrainingData, cases: Sequence[Case]
+    engine: EmbeddedEngine, steering: Steering, data: TrainingData, cases: Sequence[Case]
 ) -> np.ndarray | None:
     """At unit norm, from the highest injected block and the prompt's last token that the steering is for."""
     site, readings = primary_injection(data.template), []
@@ -87,7 +87,7 @@ def _states(
     return normalize(states.double().numpy())
 
 
-def _embeddings(engine: Engine, words: Sequence[str]) -> np.ndarray:
+def _embeddings(engine: EmbeddedEngine, words: Sequence[str]) -> np.ndarray:
     """The mean of each word's token embeddings, centred and at unit norm."""
     weight = engine.weights.embedding.weight
     tokens = (engine.chat.reply(f" {word}", starts_turn=False) for word in words)

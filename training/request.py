@@ -102,6 +102,8 @@ def checked_request(
     from inspect_steering.training.lora import adapted_blocks
     from inspect_steering.vectors.steering import injected_layers
 
+    if base.engine == "vllm":
+        raise SteeringError("Training runs on the embedded engine. Leave out `engine` and vLLM's arguments.")
     blocks, width = base.shape()
     choose_device(base)
     if recipe.random_baseline:

@@ -10,7 +10,8 @@ from accelerate import PartialState
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.card import Baseline, Card
-from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.embedded import EmbeddedEngine
+from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.loading import choose_device
 from inspect_steering.injection import Injection, primary_injection
 from inspect_steering.training.dataset import TrainingData
@@ -41,6 +42,7 @@ def run_training(
         base = base.model_copy(update={"device": str(world.device)})
     with Display(shown=world.is_main_process) as display:
         engine = get_engine(base)
+        assert isinstance(engine, EmbeddedEngine)
         with engine.lock:
             steering = steering_for(engine)
             data = TrainingData(recipe, engine.chat, exclude, custom, len(engine.blocks))
@@ -79,7 +81,7 @@ def run_training(
 
 
 def _card(
-    engine: Engine, sampler: ExampleSampler, progress: Progress, layers: list[int], **more: Any
+    engine: EmbeddedEngine, sampler: ExampleSampler, progress: Progress, layers: list[int], **more: Any
 ) -> Card:
     recipe, data = sampler.recipe, sampler.data
     first = primary_injection(data.template)

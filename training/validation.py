@@ -9,7 +9,7 @@ import torch
 
 from inspect_steering.card import Validation
 from inspect_steering.chat.template import user_turn
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
@@ -30,7 +30,7 @@ LEARNT = 0.5
 
 
 class Validator:
-    def __init__(self, engine: Engine, steering: Steering, data: TrainingData) -> None:
+    def __init__(self, engine: EmbeddedEngine, steering: Steering, data: TrainingData) -> None:
         self._engine, self._steering, self._data = engine, steering, data
         rng = random.Random(data.recipe.seed)
         prompts = list(map(data.prompt, data.validation_prompts))

@@ -11,7 +11,7 @@ from transformers import PreTrainedTokenizerFast
 from benchmarks.loads.loads import DEVICE, Load
 from inspect_steering import Injection, ModelSpec
 from inspect_steering.chat.chat import Chat
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Edit, Selection
@@ -29,7 +29,7 @@ def ours(model: Any) -> Side:
         models.BPE({c: n for n, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
     )
     letters.pre_tokenizer = pre_tokenizers.ByteLevel()
-    engine = Engine(
+    engine = EmbeddedEngine(
         ModelSpec(name="random"),
         Weights(model),
         Chat(PreTrainedTokenizerFast(tokenizer_object=letters, chat_template="{{ messages }}")),

@@ -25,7 +25,7 @@ from inspect_steering.files.paths import user_path
 from inspect_steering.files.storage import write_bytes
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.injection import GivenInjections, as_fields, vector_file_hashes
-from inspect_steering.records import CHECKS_KEY, Arm, Design
+from inspect_steering.records import CHECKS_KEY, MEMORY_ARGS, Arm, Design
 from inspect_steering.report import Report, write_report
 from inspect_steering.report.experiment.arms import find_arms, read_scores
 from inspect_steering.report.experiment.effects import LEAST_CONTROLS
@@ -101,7 +101,7 @@ def experiment(
         logger.warning("With under %d controls, no steering can be called specific.", LEAST_CONTROLS)
     request = {
         "task": own.describe(),
-        "model": base.model_dump(exclude={"batch_size"}, exclude_defaults=True),
+        "model": base.model_dump(exclude=MEMORY_ARGS, exclude_defaults=True),
         "files": [
             *map(provider.describe().get, ("revision", "adapter")),
             *vector_file_hashes(plan.templates),

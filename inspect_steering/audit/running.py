@@ -24,6 +24,8 @@ def run_eval_set(tasks: Tasks, log_dir: Path, max_tasks: int = 1, **options: Any
 
 
 def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
+    from inspect_steering.engine.engine import release_failed_engines
+
     _set_aside_spoilt_logs(log_dir)
     succeeded, logs = eval_set(
         tasks,
@@ -35,6 +37,9 @@ def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
         log_dir_allow_dirty=True,
         **options,
     )
+    # A task that tolerates errors would take a dead engine for a fault of its samples.
+    if failure := release_failed_engines():
+        raise failure
     if not succeeded:
         failed = next((log for log in logs if log.error), None)
         if failed is None or failed.error is None or failed.status == "cancelled":

@@ -21,7 +21,7 @@ from inspect_steering.evals.plan import Plan, make_plan
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.injection import Site, as_fields, as_injections
-from inspect_steering.records import TASK_KEY, TRAINED_KEY
+from inspect_steering.records import MEMORY_ARGS, TASK_KEY, TRAINED_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.results.parts import AuditSettings
@@ -102,7 +102,7 @@ def audit(
         _require_grader(grader)
 
     request = {
-        "model": base.model_dump(exclude={"batch_size"}, exclude_defaults=True),
+        "model": base.model_dump(exclude=MEMORY_ARGS, exclude_defaults=True),
         "revision": base.version(),
         "adapter": adapter and {"name": Adapter(adapter).name, "files": Adapter(adapter).version()},
         "suite": suite,
@@ -133,12 +133,12 @@ def audit(
             else []
         )
         training = aligned, [*exclude, *audited], own
-        request["training"] = checked_request(base, *training)
+        request["training"] = checked_request(base.for_training(), *training)
 
     with lock_output_folder(folder, request):
         if training:
             adapter = str(folder / "adapter")
-            train(adapter, base, *training)
+            _train(adapter, base, *training)
         jobs = [(task, steered_model(base)) for task in tasks]
         if adapter:
             adapted = steered_model(base, Adapter(adapter).name)
@@ -219,6 +219,17 @@ def _aligned_recipe(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: 
     return recipe.replace(**changes)
 
 
+def _train(out: str, base: ModelSpec, *training: Any) -> None:
+    """Training is on the embedded engine. It and vLLM each need the GPUs to themselves."""
+    from inspect_steering.engine.engine import release_engines
+
+    if base.engine == "vllm":
+        release_engines()
+    train(out, base.for_training(), *training)
+    if base.engine == "vllm":
+        release_engines()
+
+
 def _require_grader(name: str) -> None:
     try:
         get_model(name)
@@ -229,8 +240,7 @@ def _require_grader(name: str) -> None:
 def _require_loadable(base: ModelSpec, adapter: str) -> None:
     """An adapter that does not fit should fail now, not after the base's trials."""
     from inspect_steering.engine.engine import get_engine
-    from inspect_steering.provider.jobs import load_adapter
 
     engine = get_engine(base)
     with engine.lock:
-        load_adapter(engine, Adapter(adapter))
+        engine.load_adapter(Adapter(adapter))

@@ -181,9 +181,9 @@ def _on_ray(cells: list[Cell], address: str) -> Iterator[None]:
         raise SteeringError(f"Cannot reach a Ray cluster at {address}: {error}") from error
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-        # A cell takes one GPU, or on CPUs the whole of the smallest node.
+        # A cell takes a GPU for each of its workers, or on CPUs the whole of the smallest node.
         needs = (
-            {"num_gpus": 1}
+            {"num_gpus": max((cell.base.workers for cell in cells), default=1)}
             if ray.cluster_resources().get("GPU")
             else {"num_cpus": min((n["CPU"] for n in nodes), default=1)}
         )

@@ -63,15 +63,7 @@ class Adapters:
     def load(self, folder: Path, version: str) -> str:
         """The name of the adapter in `folder`, which is read once for each version of its files."""
         if (folder, version) not in self._loaded:
-            try:
-                config = PeftConfig.from_pretrained(str(folder))
-                saved = load_peft_weights(str(folder), device="cpu")
-            except Exception as error:
-                damaged = next(filter(is_damaged, sorted(folder.glob("adapter_*"))), folder)
-                raise SteeringError(
-                    f"{damaged} is damaged or is no PEFT file ({error}). Copy it again."
-                ) from error
-            _require_removable(config, folder)
+            config, saved = read_adapter(folder)
             config.base_model_name_or_path = self._model.name_or_path
             try:
                 name = self._attach(config, saved)
@@ -152,6 +144,18 @@ class Adapters:
             self._peft.set_adapter(name)
             self._peft.base_model.enable_adapter_layers()
         self.active = name
+
+
+def read_adapter(folder: Path) -> tuple[Any, dict[str, Tensor]]:
+    """Its config and its weights. Raises if it cannot share weights with its base."""
+    try:
+        config = PeftConfig.from_pretrained(str(folder))
+        saved = load_peft_weights(str(folder), device="cpu")
+    except Exception as error:
+        damaged = next(filter(is_damaged, sorted(folder.glob("adapter_*"))), folder)
+        raise SteeringError(f"{damaged} is damaged or is no PEFT file ({error}). Copy it again.") from error
+    _require_removable(config, folder)
+    return config, saved
 
 
 def _wraps_modules(config: PeftConfig) -> bool:

@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.engine import AdapterFiles
 from inspect_steering.engine.packed import PackedBatch
 from inspect_steering.engine.passes import PaddedPass, Pass
 from inspect_steering.engine.pool import KeyValuePool
@@ -16,8 +15,8 @@ from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Row
 
-# An adapter's folder, and the version of its files.
-AdapterFiles = tuple[Path, str]
+if TYPE_CHECKING:
+    from inspect_steering.engine.embedded import EmbeddedEngine
 
 
 class Kind(NamedTuple):
@@ -63,7 +62,7 @@ class Batch(ABC):
 class Cohort(Batch):
     """Replies that start together, on one of the engine's passes."""
 
-    def __init__(self, engine: Engine, kind: Kind, replies: Sequence[Reply]) -> None:
+    def __init__(self, engine: "EmbeddedEngine", kind: Kind, replies: Sequence[Reply]) -> None:
         super().__init__(kind)
         self._engine = engine
         self.replies = {reply.row: reply for reply in replies}
@@ -93,7 +92,7 @@ class Cohort(Batch):
 class Continuous(Batch):
     """Replies that come and go, on the packed path."""
 
-    def __init__(self, engine: Engine, kind: Kind, pool: KeyValuePool) -> None:
+    def __init__(self, engine: "EmbeddedEngine", kind: Kind, pool: KeyValuePool) -> None:
         super().__init__(kind)
         self._rows = PackedBatch(engine.weights, pool, kind.adapter, engine.paths.graphs)
 

@@ -64,5 +64,5 @@ def _logprobs(engine: Engine, replies: Sequence[Reply], edited: bool = True) -> 
         for row, reply in zip(rows, replies, strict=True)
         for position in range(len(reply.request.prompt) - 1, len(row.tokens))
     ]
-    logprobs = engine.start(rows).advance(wanted).logits.float().log_softmax(dim=1)
+    logprobs = engine.read(rows, wanted).logits.float().log_softmax(dim=1)
     return logprobs.split([len(reply.tokens) for reply in replies])

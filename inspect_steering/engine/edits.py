@@ -120,6 +120,9 @@ class EditPlan:
                     batch.tokens += index(row, run)
                     batch.claims.append((row, number, run))
 
+    def touches(self, layer: int) -> bool:
+        return layer in self._batches
+
     def apply(self, layer: int, hidden: Tensor) -> Tensor:
         for _, batch in sorted(self._batches.get(layer, {}).items()):
             hidden = batch.apply(hidden)

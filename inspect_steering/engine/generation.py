@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
-from inspect_steering.engine.scheduler import Scheduler
 
 
 def generate(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
     """Replies from whichever adapter is active. Nothing is kept for later calls, since it may be in training."""
-    replies, scheduler = [Reply(request) for request in requests], Scheduler(engine, engine.new_pool())
+    replies, scheduler = [Reply(request) for request in requests], engine.scheduler(keeps_prefixes=False)
     for reply in replies:
         scheduler.add(reply)
     while scheduler.is_busy:

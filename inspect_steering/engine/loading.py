@@ -81,8 +81,8 @@ def load_tokenizer(base: ModelSpec) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def load_chat(base: ModelSpec, model: PreTrainedModel) -> Chat:
-    ends: Any = getattr(model.generation_config, "eos_token_id", None)
+def load_chat(base: ModelSpec, generation_config: Any) -> Chat:
+    ends: Any = getattr(generation_config, "eos_token_id", None)
     return Chat(
         load_tokenizer(base),
         ends if isinstance(ends, list) else [ends],

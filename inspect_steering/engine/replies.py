@@ -74,9 +74,7 @@ def extend(engine: Engine, replies: Sequence[Reply], logits: Tensor) -> None:
         if token < 0 or not (reply.tokens or reply.readings.is_finite):
             reply.ended = "not_finite"
             continue
-        if logprob:
-            reply.logprobs.append(logprob)
-        _append(engine, reply, token)
+        append(engine, reply, token, logprob)
 
 
 def _logprob(logits: Tensor, token: int, alternatives: int) -> TokenLogprob:
@@ -85,9 +83,12 @@ def _logprob(logits: Tensor, token: int, alternatives: int) -> TokenLogprob:
     return TokenLogprob(logprobs[token].item(), list(zip(tokens.tolist(), values.tolist(), strict=True)))
 
 
-def _append(engine: Engine, reply: Reply, token: int) -> None:
+def append(engine: Engine, reply: Reply, token: int, logprob: TokenLogprob | None) -> None:
+    """Give the reply a token, and end it if that is its last."""
     decoding = reply.request.decoding
     reply.tokens.append(token)
+    if logprob:
+        reply.logprobs.append(logprob)
     if decoding.reasoning_tokens and len(reply.tokens) >= reply.limit:
         reply.limit = _limit_after_reasoning(engine, reply)
     if token in engine.chat.end_tokens:

@@ -5,11 +5,12 @@ import math
 import time
 from collections.abc import Collection, Iterable
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import torch
 
-from inspect_steering.engine.batches import AdapterFiles, Batch, Cohort, Continuous, Kind
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.batches import Batch, Cohort, Continuous, Kind
+from inspect_steering.engine.engine import AdapterFiles
 from inspect_steering.engine.memory import (
     LOGITS_COST,
     RowLimit,
@@ -22,6 +23,9 @@ from inspect_steering.engine.packed import USUAL_REPLY_TOKENS
 from inspect_steering.engine.pool import KeyValuePool
 from inspect_steering.engine.replies import Reply, extend
 
+if TYPE_CHECKING:
+    from inspect_steering.engine.embedded import EmbeddedEngine
+
 # The tree is the faster path for short trials where there is no CUDA graph. It copies keys, so not for long ones.
 TREE_REPLY_TOKENS, TREE_ROW_TOKENS = 64, 256
 # Switching adapters walks the whole model, so one keeps its turn for this long.
@@ -29,12 +33,9 @@ ADAPTER_TURN_SECONDS = 0.5
 
 
 class Scheduler:
-    """Steps leave adapters switched, so call them within `engine.adapters.using`.
+    """Steps leave adapters switched, so call them within `engine.adapters.using`."""
 
-    A reply that is given no adapter gets the one that is active when the scheduler is made.
-    """
-
-    def __init__(self, engine: Engine, pool: KeyValuePool) -> None:
+    def __init__(self, engine: "EmbeddedEngine", pool: KeyValuePool) -> None:
         self._engine, self._pool = engine, pool
         self._default_adapter = engine.adapters.active
         self._waiting: dict[Kind, dict[Reply, None]] = {}

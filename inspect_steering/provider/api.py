@@ -36,7 +36,7 @@ from inspect_steering.protocol import (
     SampleSteering,
     Steerable,
 )
-from inspect_steering.provider import epochs, unsteered  # noqa: F401 - they register hooks once a steered model is built
+from inspect_steering.provider import epochs, restarts, unsteered  # noqa: F401 - they register hooks
 from inspect_steering.provider.conversation import to_template_messages, to_template_tools, with_instruction
 
 DEFAULT_MAX_TOKENS = 1024
@@ -166,13 +166,18 @@ class SteeredAPI(ModelAPI, Steerable):
         }
 
     def check(self, injections: Sequence[Injection]) -> None:
+        from inspect_steering.engine.engine import release_failed_engines
         from inspect_steering.engine.loading import choose_device
+        from inspect_steering.engine.vllm.engine import check_for_vllm
         from inspect_steering.vectors.steering import injected_layers
 
         shape = self.base.shape()
         choose_device(self.base)
         if self.adapter:
             self.adapter.require_base(self.base)
+        if self.base.engine == "vllm":
+            release_failed_engines()
+            check_for_vllm(self.base, self.adapter)
         if self._steering:
             raise SteeringError(
                 "-M injection would steer this task's clean trials too. Give the file to the task: -T injection=..."

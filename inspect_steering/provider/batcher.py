@@ -82,7 +82,7 @@ class Batcher:
                 error if isinstance(error, Exception) else RuntimeError(f"The engine stopped: {error!r}")
             )
             if engine:
-                engine.pool.clear()
+                engine.release_cache(even_if_busy=True)
             with self._lock:
                 jobs, self._waiting, self._is_serving = list(self._futures), [], False
             self._answer((job, failure) for job in jobs)
@@ -130,7 +130,7 @@ class Batcher:
 def _release_cache(held: "weakref.ref[Engine]") -> None:
     if engine := held():
         with engine.lock:
-            engine.pool.release_if_idle()
+            engine.release_cache()
 
 
 @cache

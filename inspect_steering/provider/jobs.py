@@ -8,12 +8,10 @@ from functools import cache, partial
 from inspect_ai.model import ModelOutput
 
 from inspect_steering.adapter import Adapter
-from inspect_steering.engine.batches import AdapterFiles
 from inspect_steering.engine.comparisons import drift, fluency
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.engine import AdapterFiles, Engine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
-from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.errors import PromptTooLong, SteeringError, not_finite
 from inspect_steering.injection import Injection, resolve_layers
 from inspect_steering.provider.job import Job, Trial
@@ -32,7 +30,7 @@ class Runner:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.scheduler = Scheduler(engine, engine.pool)
+        self.scheduler = engine.scheduler(keeps_prefixes=True)
         self._running: dict[Reply, tuple[Trial, AdapterFiles | None]] = {}
         self._to_compare: list[Reply] = []
         self._compare_at = 0.0
@@ -44,10 +42,14 @@ class Runner:
     def add(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
         """Yields the outcomes of the jobs that cannot run."""
         engine, steering = self._engine, steering_for(self._engine)
-        # A bad injection is found again below, where it fails its own call alone.
+        files_of = cache(partial(_adapter_files, engine))
+        # A bad adapter or injection is found again below, where it fails its own call alone.
+        with suppress(SteeringError):
+            # Adapters come first, since vLLM would have to start again to make room for one.
+            for job in jobs:
+                files_of(job.adapter)
         with suppress(SteeringError):
             steering.prepare(injection for job in jobs for injection in job.call.injections)
-        files_of = cache(partial(_adapter_files, engine))
         for job in jobs:
             try:
                 trial, files = _prepare(engine, steering, job), files_of(job.adapter)
@@ -102,20 +104,14 @@ class Runner:
         if reply.error:
             return trial.job, reply.error
         if reply.ended == "not_finite" or not (done := receipt(reply.row, trial.steered)).is_finite:
-            return trial.job, not_finite(self._engine.model.dtype)
+            return trial.job, not_finite(self._engine.dtype)
         return trial.job, model_output(self._engine, trial, reply, done)
-
-
-def load_adapter(engine: Engine, adapter: Adapter) -> str:
-    """The adapter's name in the engine. Raises if it is not one for this base."""
-    adapter.require_base(engine.base, engine.signature())
-    return engine.adapters.load(adapter.folder, adapter.version())
 
 
 def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | None:
     if adapter is None:
         return None
-    load_adapter(engine, adapter)
+    engine.load_adapter(adapter)
     return adapter.folder, adapter.version()
 
 
@@ -132,9 +128,9 @@ def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
     engine.require_fits(len(prompt.tokens) + max(map(len, continuations), default=1) - 1)
     layer = readouts.features
     if isinstance(layer, Injection):
-        layer = (max(steering.layers(layer)) + len(engine.blocks)) // 2
+        layer = (max(steering.layers(layer)) + engine.block_count) // 2
     if layer is not None:
-        resolve_layers(layer, len(engine.blocks))
+        resolve_layers(layer, engine.block_count)
     edits = tuple(edit for each in steered for edit in each.edits)
     readouts = readouts.model_copy(update={"features": layer})
     lead = tuple(chat.lead_tokens) if starts_turn else ()

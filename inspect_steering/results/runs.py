@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import pandas as pd
 from pydantic import BaseModel
 
-from inspect_steering.records import Design, ModelInfo, TaskMetadata
+from inspect_steering.records import MEMORY_ARGS, Design, ModelInfo, TaskMetadata
 from inspect_steering.scorers.measures import Measures
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ class Run:
     @property
     def loading(self) -> dict[str, Any]:
         """The model arguments that change what is measured."""
-        return {key: value for key, value in self.config.model_args.items() if key != "batch_size"}
+        return {key: value for key, value in self.config.model_args.items() if key not in MEMORY_ARGS}
 
     @property
     def model_key(self) -> str:

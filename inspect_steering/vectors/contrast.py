@@ -82,7 +82,7 @@ def _written_replies(engine: Engine, sides: Sequence[Turns], max_tokens: int) ->
     readings = []
     for side, reply in zip(sides, replies, strict=True):
         if reply.ended == "not_finite":
-            raise not_finite(engine.model.dtype)
+            raise not_finite(engine.dtype)
         written = [token for token in reply.tokens if token not in engine.chat.end_tokens]
         if not written:
             raise SteeringError(

@@ -218,7 +218,7 @@ def _divergences(
         ],
     )
     if any(reply.ended == "not_finite" for reply in replies):
-        raise not_finite(engine.model.dtype)
+        raise not_finite(engine.dtype)
     found = [reply.readings.divergence or 0.0 for reply in replies]
     return [fmean(found[start : start + len(prompts)]) for start in range(0, len(found), len(prompts))]
 

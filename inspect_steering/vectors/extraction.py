@@ -68,7 +68,7 @@ class ConceptVectors:
             self._caches[layer, method] = StateCache(
                 model=base.name,
                 revision=base.version(),
-                precision=f"{self._engine.model.dtype} {base.quantize}",
+                precision=f"{self._engine.dtype} {'vllm' if base.engine == 'vllm' else base.quantize}",
                 layer=str(layer),
                 method=method,
                 template=f"{TEMPLATE} {self._engine.chat.fingerprint}",

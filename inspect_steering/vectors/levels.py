@@ -50,7 +50,7 @@ def projections(
         if not len(found[edit.layer]):
             raise SteeringError(f"No token of these prompts matches {injection.describe_tokens()}.")
         if not np.isfinite(found[edit.layer]).all():
-            raise not_finite(engine.model.dtype)
+            raise not_finite(engine.dtype)
     return found
 
 

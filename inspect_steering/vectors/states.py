@@ -31,7 +31,7 @@ def read_states(
     def run(batch: list[Reading]) -> list[Tensor]:
         rows = [Row(reading.tokens, reading.edits) for reading in batch]
         wanted = [(row, at) for row, reading in zip(rows, batch, strict=True) for at in reading.positions]
-        states = engine.start(rows).advance(wanted, read=layers, logits=False).states
+        states = engine.read(rows, wanted, layers, logits=False).states
         stacked = torch.stack([states[layer].cpu() for layer in layers], dim=1)
         return [reduce(own.float()) for own in stacked.split([len(reading.positions) for reading in batch])]
 
@@ -41,12 +41,12 @@ def read_states(
             joined(run for edit in reading.edits for run in edit.tokens.runs), 0, len(reading.tokens)
         )
         unshared = len(reading.tokens) - edited[0].start if edited else 0
-        return reading.tokens, unshared + len(reading.positions) * len(layers) // len(engine.blocks)
+        return reading.tokens, unshared + len(reading.positions) * len(layers) // engine.block_count
 
     with engine.adapters.using(None):
         states = torch.stack(engine.in_batches(readings, extent, run))
     if not states.isfinite().all():
-        raise not_finite(engine.model.dtype)
+        raise not_finite(engine.dtype)
     return states
 
 
@@ -59,5 +59,5 @@ def mean_norms(engine: Engine) -> list[float]:
     """Each block's mean residual norm over the reference requests' tokens. The first token's is an outlier."""
     prompts = [engine.chat.ask(text)[: engine.context] for text in reference_requests()]
     readings = [Reading(tokens, range(1, len(tokens))) for tokens in prompts]
-    sums = read_states(engine, readings, range(len(engine.blocks)), lambda own: own.norm(dim=2).sum(dim=0))
+    sums = read_states(engine, readings, range(engine.block_count), lambda own: own.norm(dim=2).sum(dim=0))
     return (sums.sum(dim=0) / sum(len(reading.positions) for reading in readings)).tolist()

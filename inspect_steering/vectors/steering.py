@@ -37,7 +37,7 @@ class Steering:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.concepts = ConceptVectors(engine)
-        self._blocks, self._width = len(engine.blocks), engine.width
+        self._blocks, self._width = engine.block_count, engine.width
 
     def layers(self, injection: Injection) -> tuple[int, ...]:
         return injected_layers(injection, self._blocks, self._width)

@@ -1,6 +1,6 @@
 """For each objective, the sampler that gives a step its examples."""
 
-from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.kl_examples import KLExamples, generate_kl_examples
 from inspect_steering.training.samplers.detection import DetectionSampler, ShuffledSampler
@@ -17,7 +17,7 @@ SAMPLERS: dict[str, type[ExampleSampler]] = {
 }
 
 
-def prepare_sampler(engine: Engine, data: TrainingData) -> ExampleSampler:
+def prepare_sampler(engine: EmbeddedEngine, data: TrainingData) -> ExampleSampler:
     """The recipe's sampler. Any replies of the base that it needs are generated now, so a step runs no model."""
     sampler = SAMPLERS[data.recipe.objective]
     kl_examples = generate_kl_examples(engine, data) if sampler.uses_kl_examples else KLExamples()

@@ -1,0 +1,86 @@
+"""Which adapters vLLM can run, and whether it has put all of one in place."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from inspect_steering.engine.adapter_keys import is_for_text
+from inspect_steering.engine.adapters import read_adapter
+from inspect_steering.engine.vllm.messages import FINGERPRINT_COLUMNS
+from inspect_steering.errors import SteeringError
+
+# The sizes that vLLM can set aside for an adapter.
+RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+
+_IN_BLOCK = re.compile(r".*\.\d+\.(?:.*\.)?(\w+)\.lora_[AB]\.weight")
+# PEFT's variants that compute something else from the same two matrices.
+_VARIANTS = ("use_dora", "use_qalora", "use_bdlora", "lora_bias", "modules_to_save", "target_parameters")
+
+
+@dataclass(frozen=True, eq=False)
+class Lora:
+    """A plain LoRA on a model's blocks.
+
+    Attributes:
+        modules: The last parts of its modules' names.
+        fingerprints: By key, the first values of each matrix A.
+    """
+
+    folder: Path
+    rank: int
+    modules: frozenset[str]
+    fingerprints: dict[str, Tensor]
+
+    def require_in_place(self, found: Collection[tuple[float, ...]], dtype: torch.dtype) -> None:
+        """vLLM skips a weight whose name it does not know, and the base would be audited in the adapter's name."""
+        lost = [key for key, own in self.fingerprints.items() if tuple(own.to(dtype).tolist()) not in found]
+        if lost:
+            raise _refusal(
+                self.folder, f"vLLM has no place for {len(lost)} of its weights, such as {min(lost)}"
+            )
+
+
+def read_lora(folder: Path) -> Lora:
+    config, saved = read_adapter(folder)
+    if config.peft_type != "LORA":
+        raise _refusal(folder, f"it is of the kind {config.peft_type.value}, and not a LoRA")
+    for variant in (name for name in _VARIANTS if getattr(config, name, None)):
+        raise _refusal(folder, f"it has `{variant}`")
+    weights = {key: tensor for key, tensor in saved.items() if is_for_text(key)}
+    modules = set()
+    for key in weights:
+        if not (match := _IN_BLOCK.fullmatch(key)):
+            raise _refusal(folder, f"{key} is not a LoRA matrix of one of the blocks")
+        modules.add(match[1])
+    matrices = {key: tensor for key, tensor in weights.items() if key.endswith("lora_A.weight")}
+    if not matrices:
+        raise _refusal(folder, "it has no weights for the text model")
+    rank = max(config.r, *map(len, matrices.values()))
+    if rank > RANKS[-1]:
+        raise _refusal(folder, f"its rank is {rank}, and vLLM's limit is {RANKS[-1]}")
+    fingerprints = {key: tensor[0, :FINGERPRINT_COLUMNS].clone() for key, tensor in matrices.items()}
+    return Lora(folder, rank, frozenset(modules), fingerprints)
+
+
+def lora_arguments(loras: Collection[Lora]) -> dict[str, Any]:
+    """What vLLM must be started with to run any of these."""
+    if not loras:
+        return {}
+    return {
+        "enable_lora": True,
+        "max_lora_rank": next(rank for rank in RANKS if rank >= max(lora.rank for lora in loras)),
+        "lora_target_modules": sorted(frozenset().union(*(lora.modules for lora in loras))),
+        # On a CPU, vLLM gives the base's rows the adapter in its last slot. So there is one more, which stays empty.
+        "max_loras": 2,
+    }
+
+
+def _refusal(folder: Path, problem: str) -> SteeringError:
+    return SteeringError(
+        f"engine=vllm cannot run the adapter {folder}: {problem}. Merge it into the base, or use the embedded engine."
+    )

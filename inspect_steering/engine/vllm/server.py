@@ -1,0 +1,154 @@
+"""vLLM in a process of its own, which takes one step at a time for ours. It ends when its socket closes."""
+
+import pickle
+import socket
+import sys
+import traceback
+from typing import Any, get_args
+from uuid import uuid4
+
+import torch
+import vllm
+from vllm import EngineArgs, LLMEngine, SamplingParams, TokensPrompt
+from vllm.lora.request import LoRARequest
+from vllm.platforms import current_platform
+from vllm.sampling_params import RequestOutputKind
+
+from inspect_steering.engine.vllm.messages import Measured, Order, Sampled, Started, Submission
+from inspect_steering.engine.vllm.process import VLLM_RELEASE
+from inspect_steering.engine.vllm.residual import Layout
+from inspect_steering.errors import SteeringError
+
+FIXED_ARGS: dict[str, Any] = {
+    "worker_extension_cls": "inspect_steering.engine.vllm.worker.SteeringExtension",
+    # Compiled models and CUDA graphs skip hooks.
+    "enforce_eager": True,
+    # A step must not begin before we have seen the last one's token.
+    "async_scheduling": False,
+    "runner": "generate",
+    "language_model_only": True,
+    "skip_tokenizer_init": True,
+    "generation_config": "vllm",
+    "max_logprobs": -1,
+    "disable_log_stats": True,
+}
+# How far rounding may move the logits when every block's output is rewritten, as a share of their spread.
+LAYOUT_TOLERANCE = 0.15
+
+
+class Server:
+    """Rows go by the keys that our process gives them."""
+
+    def start(self, arguments: dict[str, Any], block_count: int) -> Started:
+        if not vllm.__version__.startswith(f"{VLLM_RELEASE}."):
+            raise SteeringError(f"engine=vllm needs vLLM {VLLM_RELEASE}, and this is {vllm.__version__}.")
+        self._engine = LLMEngine.from_engine_args(EngineArgs(**arguments, **FIXED_ARGS))
+        self._engine.collective_rpc("start_steering", args=(block_count,))
+        self._ids: dict[str, str] = {}
+        self._lora: Any = None
+        self._workers("set_layout", self._find_layout(arguments["model"], block_count), False)
+        config = self._engine.model_config
+        return Started(vllm.__version__, current_platform.device_type, config.dtype, config.max_model_len)
+
+    def step(self, new: dict[str, Submission], reasoning: dict[str, tuple[range, ...]]) -> dict[str, Sampled]:
+        for key, each in new.items():
+            self._ids[key] = self._engine.add_request(
+                key,
+                _prompt(each),
+                SamplingParams(
+                    **each.sampling, ignore_eos=True, detokenize=False, output_kind=RequestOutputKind.DELTA
+                ),
+                lora_request=self._lora if each.is_adapted else None,
+            )
+        if new or reasoning:
+            orders = {self._ids[key]: each.order for key, each in new.items()}
+            self._workers("update", orders, {self._ids[key]: runs for key, runs in reasoning.items()})
+        return {output.request_id: _sampled(output.outputs[0]) for output in self._engine.step()}
+
+    def finish(self, keys: list[str]) -> list[tuple[Measured, ...]]:
+        """Stop these rows. Returns for each what every worker saw of it."""
+        self._engine.abort_request(keys)
+        return list(zip(*self._workers("collect", [self._ids.pop(key) for key in keys]), strict=True))
+
+    def switch_adapter(self, number: int, name: str, folder: str) -> set[tuple[float, ...]]:
+        """Put this adapter in the last one's place. Returns the fingerprints of the matrices that are now there."""
+        if self._lora:
+            self._engine.remove_lora(self._lora.lora_int_id)
+        # The prefix cache tells adapters apart by their names.
+        self._lora = LoRARequest(name, number, folder)
+        self._engine.add_lora(self._lora)
+        return set().union(*self._workers("lora_fingerprints"))
+
+    def embedding_corner(self, tokens: list[int], columns: int) -> list[float]:
+        return self._workers("embedding_corner", tokens, columns)[0]
+
+    def _workers(self, method: str, *arguments: Any) -> list[Any]:
+        return self._engine.collective_rpc("call_steering", args=(method, *arguments))
+
+    def _find_layout(self, model: str, block_count: int) -> Layout:
+        """The layout under which reading each block's stream and writing it back leaves the logits alone."""
+        usual, layers = self._probe(block_count)
+        errors = {}
+        for layout in get_args(Layout):
+            self._workers("set_layout", layout, True)
+            error = (self._probe(block_count)[0] - usual).norm() / (
+                usual - usual.mean(dim=1, keepdim=True)
+            ).norm()
+            errors[layout] = error.nan_to_num(nan=torch.inf).item()
+        best = min(errors, key=errors.__getitem__)
+        if layers != block_count or errors[best] > LAYOUT_TOLERANCE:
+            raise SteeringError(
+                f"{model} cannot be steered on vLLM: its residual stream was not found between its blocks, or is not "
+                "finite. Use the embedded engine."
+            )
+        return best
+
+    def _probe(self, block_count: int) -> tuple[torch.Tensor, int]:
+        """The logits of a few tokens, and how many blocks were seen to run."""
+        tokens = list(range(40, 200, 20))
+        order = Order(
+            len(tokens), wanted=tuple(range(len(tokens))), layers=tuple(range(block_count)), logits=True
+        )
+        new = {"probe": Submission(tokens, order, {"max_tokens": 1, "temperature": 0}, False)}
+        while not self.step(new, {}):
+            new = {}
+        (parts,) = self.finish(["probe"])
+        (logits,) = (part.logits for part in parts if part.logits is not None)
+        return logits.float(), sum(len(part.states) for part in parts)
+
+
+def _prompt(submission: Submission) -> TokensPrompt:
+    """vLLM's prefix cache knows tokens, and not edits. A salt of its own keeps a row from sharing either way.
+
+    A row that is read needs one too, since cached tokens pass no hook.
+    """
+    is_private = submission.order.edits or submission.order.wanted
+    return TokensPrompt(
+        prompt_token_ids=submission.tokens, **{"cache_salt": uuid4().hex} if is_private else {}
+    )
+
+
+def _sampled(output: Any) -> Sampled:
+    (token,) = output.token_ids
+    (logprobs,) = output.logprobs or [{}]
+    return Sampled(token, {each: entry.logprob for each, entry in logprobs.items()})
+
+
+def main() -> None:
+    server = Server()
+    with socket.socket(fileno=int(sys.argv[1])) as connection, connection.makefile("rwb") as stream:
+        # A worker that held it open would hide this process's death from ours.
+        connection.set_inheritable(False)
+        while stream.peek(1):
+            method, arguments = pickle.load(stream)
+            try:
+                answer = getattr(server, method)(*arguments)
+            except Exception as error:
+                traceback.print_exc()
+                answer = SteeringError(" ".join(str(error).split()) or repr(error))
+            pickle.dump(answer, stream)
+            stream.flush()
+
+
+if __name__ == "__main__":
+    main()
