@@ -18,7 +18,13 @@ CHECKS_KEY = "steering_checks"
 MODEL_KEY = "audited"
 OWN_VECTOR = "steering"
 # These model arguments only size batches and caches, so runs that differ in them alone count as one.
-MEMORY_ARGS = {"batch_size", "gpu_memory_utilization", "kv_cache_memory_bytes", "max_num_batched_tokens"}
+MEMORY_ARGS = {
+    "batch_size",
+    "max_model_len",
+    "gpu_memory_utilization",
+    "kv_cache_memory_bytes",
+    "max_num_batched_tokens",
+}
 
 
 class TrialMetadata(TypedDict):

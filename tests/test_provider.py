@@ -1,4 +1,5 @@
 import asyncio
+import json
 import shutil
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from inspect_steering.solvers.reference import ask_reference
 from tests.conftest import ask, run_eval
 from tests.families import WIDTH
 from tests.models import hooked_logits, hooked_reply, plain_model, save_random_adapter, save_tiny_model
+from tests.vllm.comparing import ask_all
 
 FIRE = Injection(concept="fire", layer=1, strength=3)
 
@@ -256,3 +258,11 @@ def test_an_agents_tool_calls_make_the_round_trip(tiny, engine, monkeypatch):
 def test_a_misspelt_model_argument_suggests_the_right_one(tiny):
     with pytest.raises(SteeringError, match="Did you mean 'injection'"):
         get_model(f"steered/{tiny}", injecton="x.yaml")
+
+
+def test_an_adapter_that_cannot_load_fails_its_own_calls_alone(tiny, tmp_path):
+    config = Path(save_random_adapter(tiny, tmp_path), "adapter_config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"lora_alpha": None}))
+    broken, clean = ask_all([(name, "Hi", (), None) for name in (f"{tiny}:{tmp_path}", tiny)])
+    assert isinstance(broken, Exception)
+    assert clean.completion == ask(tiny, text="Hi", max_tokens=6).completion

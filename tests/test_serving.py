@@ -166,7 +166,7 @@ def test_a_row_that_fails_leaves_the_others_whole(engine):
 
 
 def test_a_cancelled_call_stops_and_short_calls_do_not_wait_for_a_long_one(engine, monkeypatch):
-    monkeypatch.setattr(engine, "context", 10**6)
+    monkeypatch.setattr(engine, "_context", 10**6)
     model = get_model(f"steered/{engine.base.name}")
 
     def call(length):
@@ -189,7 +189,7 @@ def test_a_cancelled_call_stops_and_short_calls_do_not_wait_for_a_long_one(engin
 
 
 def test_a_sample_past_its_time_limit_holds_up_neither_its_eval_nor_the_next(engine, monkeypatch):
-    monkeypatch.setattr(engine, "context", 10**6)
+    monkeypatch.setattr(engine, "_context", 10**6)
 
     @solver
     def by_length():

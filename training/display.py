@@ -30,11 +30,17 @@ class Display:
     def steps(self, total: int) -> Callable[[Progress], None]:
         self._say(f"Training: {total:,} steps")
         bar = self._bars.add_task("Training", total=total)
+        # The bar's own estimate is from its last 30 seconds, which after a validation are all validation.
+        first: tuple[int, float] | None = None
 
         def show(progress: Progress) -> None:
+            nonlocal first
             self._bars.update(bar, completed=progress.step)
+            step, seconds = first = first or (progress.step, progress.seconds)
             if progress.history and progress.history[-1].step == progress.step:
-                left = (self._bars.tasks[bar].time_remaining or 0) / 60
+                left = (
+                    (total - progress.step) * (progress.seconds - seconds) / max(1, progress.step - step) / 60
+                )
                 self._say(
                     f"step {progress.step}/{total}, {left:.0f} min left: {_summary(progress.history[-1])}"
                 )

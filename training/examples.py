@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -79,7 +80,7 @@ class Example:
     pooled: range = range(0)
     hints: tuple[Target, ...] = ()
 
-    @property
+    @cached_property
     def targets(self) -> list[Target]:
         last = len(self.prompt.tokens) - 1
         taught = enumerate(zip(self.answer, self.weights, strict=True), last)

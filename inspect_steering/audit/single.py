@@ -124,6 +124,10 @@ def audit(
 
     training = None
     if chosen:
+        if base.engine == "vllm":
+            from inspect_steering.engine.vllm.lora import require_adapter_family
+
+            require_adapter_family(base)
         own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
         aligned = as_begun(_aligned_recipe(chosen, plan, settings, base), folder / "adapter")
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.

@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock
 
 from inspect_steering.audit.running import run_task_set
-from inspect_steering.base import ModelSpec, as_model_spec
+from inspect_steering.base import VLLM_ARGS, ModelSpec, as_model_spec
 from inspect_steering.console import progress_bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals import steering_damage, steering_detection
@@ -19,7 +19,7 @@ from inspect_steering.files.model_names import locate, split_name
 from inspect_steering.files.paths import digest, existing_file, user_path
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.injection import GivenInjections, Injection, Site, as_fields, varied
-from inspect_steering.records import TASK_KEY
+from inspect_steering.records import MEMORY_ARGS, TASK_KEY
 from inspect_steering.report import Report, write_report
 from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable, steered_model
@@ -114,7 +114,7 @@ def sweep(
         )
     request = {
         "models": versions,
-        "model_args": model_args,
+        "model_args": _without_vllm_memory(model_args),
         "layers": layers,
         "methods": methods,
         "positions": None if list(positions) == [None] else positions,
@@ -128,6 +128,12 @@ def sweep(
             ):
                 pass
         return write_report(folder / "logs", folder, show, margins)
+
+
+def _without_vllm_memory(model_args: dict[str, Any] | None) -> dict[str, Any] | None:
+    """So that a sweep resumes with less memory. `batch_size` stays, since folders of the first release record it."""
+    left_out = MEMORY_ARGS.intersection(VLLM_ARGS)
+    return model_args and {key: value for key, value in model_args.items() if key not in left_out}
 
 
 def _site(

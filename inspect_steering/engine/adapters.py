@@ -23,10 +23,14 @@ from inspect_steering.errors import SteeringError
 
 
 class Adapters:
-    """The adapters on one model. Outside `using`, none is active and the model is its base."""
+    """The adapters on one model. Outside `using`, none is active and the model is its base.
 
-    def __init__(self, model: PreTrainedModel) -> None:
-        self._model = model
+    Args:
+        home: The device for an adapter's layers where the base's are offloaded. By default the accelerator.
+    """
+
+    def __init__(self, model: PreTrainedModel, home: str | None = None) -> None:
+        self._model, self._home = model, home
         # Listed before any adapter wraps them.
         self.linear_paths = [
             path for path, module in model.named_modules() if isinstance(module, nn.Linear | Conv1D)
@@ -84,7 +88,8 @@ class Adapters:
         # PEFT puts an adapter where its layer's weights are, which for an offloaded layer is nowhere.
         for module in self.modules(name).values():
             if any(weight.is_meta for weight in module.parameters()):
-                module.to_empty(device=torch.accelerator.current_accelerator(check_available=True) or "cpu")
+                home = self._home or torch.accelerator.current_accelerator(check_available=True)
+                module.to_empty(device=home or "cpu")
         expected = self.weights(name).keys()
         for key in sorted(weights.keys() - expected):
             require_copy_of_base(key, weights.pop(key), self._modules)

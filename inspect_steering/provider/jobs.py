@@ -44,10 +44,10 @@ class Runner:
         engine, steering = self._engine, steering_for(self._engine)
         files_of = cache(partial(_adapter_files, engine))
         # A bad adapter or injection is found again below, where it fails its own call alone.
-        with suppress(SteeringError):
-            # Adapters come first, since vLLM would have to start again to make room for one.
-            for job in jobs:
-                files_of(job.adapter)
+        # Adapters come first, since vLLM would have to start again to make room for one.
+        for adapter in dict.fromkeys(job.adapter for job in jobs):
+            with suppress(Exception):
+                files_of(adapter)
         with suppress(SteeringError):
             steering.prepare(injection for job in jobs for injection in job.call.injections)
         for job in jobs:

@@ -110,6 +110,7 @@ def test_a_call_that_cannot_run_fails_alone(models):
     broken, long, usual = ask_all(calls, TIGHT)
     assert "not finite" in str(broken)
     assert long.stop_reason == "model_length"
+    assert "temperature must be" in str(*ask_all(calls[2:], TIGHT, temperature=2.5))
     assert [usual.completion] == [each.completion for each in ask_all(calls[2:])]
     assert_engines_agree(mixed_calls(models[0]), TIGHT)
 
@@ -161,11 +162,13 @@ def test_a_cancelled_reply_leaves_the_others_alone(models):
 def test_an_adapter_that_vllm_would_skip_is_refused(models):
     shutil.copytree(models[1].partition(":")[2], "moved")
     weights = load_file("moved/adapter_model.safetensors")
-    save_file(
-        {k.replace("layers.3", "layers.9"): v for k, v in weights.items()}, "moved/adapter_model.safetensors"
-    )
+    # The embedded engine finds modules under a wrapper's prefix too.
+    moved = {
+        key.replace("model.layers", "model.language_model.layers"): each for key, each in weights.items()
+    }
+    save_file(moved, "moved/adapter_model.safetensors")
     (refused,) = ask_all([(f"{models[0]}:moved", "Hi", (), None)], TIGHT)
-    assert "no place for 7 of its weights" in str(refused)
+    assert "no place for 28 of its weights" in str(refused)
     assert_engines_agree([(name, "Hi", (), None) for name in models], TIGHT)
 
 

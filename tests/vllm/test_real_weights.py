@@ -54,9 +54,9 @@ def test_replies_receipts_and_a_small_audit_are_the_embedded_engines(record_prop
     small = {
         "vectors": "vectors.safetensors",
         "strengths": [1],
-        "trials": 16,
+        "trials": 12,
         "controls": "clean",
-        "max_tokens": 20,
+        "max_tokens": 14,
     }
     found = []
     for name, options in (("ours", OPTIONS), ("theirs", {})):

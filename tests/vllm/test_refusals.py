@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 import torch
 from peft import IA3Config, get_peft_model
+from safetensors.torch import load_file, save_file
 
 from inspect_steering import SteeringError, load_model
+from inspect_steering.audit import audit
 from inspect_steering.base import as_model_spec
 from inspect_steering.engine.rows import Edit, Row, Selection
 from inspect_steering.engine.vllm.lora import lora_arguments, read_lora
 from inspect_steering.engine.vllm.messages import Measured, Sampled
 from inspect_steering.engine.vllm.residual import read_stream, write_stream
 from inspect_steering.engine.vllm.runs import Run
+from inspect_steering.engine.vllm.session import Session
 from inspect_steering.training import train
-from tests.models import plain_model, save_random_adapter
+from tests.models import plain_model, save_random_adapter, save_tiny_model
 
 
 @pytest.mark.parametrize(
@@ -57,19 +60,51 @@ def test_training_stays_on_the_embedded_engine(tiny):
 def test_adapters_that_vllm_cannot_run_are_refused_by_name(tiny, tmp_path, config, message):
     save_random_adapter(tiny, tmp_path, **config)
     with pytest.raises(SteeringError, match=message):
-        read_lora(tmp_path)
+        read_lora(as_model_spec(tiny), tmp_path)
 
 
 def test_other_kinds_of_adapter_are_refused(tiny, tmp_path):
     get_peft_model(plain_model.__wrapped__(tiny), IA3Config(task_type="CAUSAL_LM")).save_pretrained(tmp_path)
     with pytest.raises(SteeringError, match="IA3"):
-        read_lora(tmp_path)
+        read_lora(as_model_spec(tiny), tmp_path)
+
+
+def test_an_adapter_that_is_too_narrow_or_not_whole_is_refused(tiny, tmp_path):
+    save_random_adapter(save_tiny_model("narrow", hidden_size=16), "other")
+    with pytest.raises(SteeringError, match="size mismatch"):
+        read_lora(as_model_spec(tiny), tmp_path / "other")
+    file = f"{save_random_adapter(tiny, 'part')}/adapter_model.safetensors"
+    save_file({key: each for key, each in load_file(file).items() if "layers.0." in key}, file)
+    with pytest.raises(SteeringError, match="12 of its weights are missing"):
+        read_lora(as_model_spec(tiny), tmp_path / "part")
+
+
+@pytest.mark.parametrize("family", ["llama4_text", "deepseek_v3"])
+def test_no_detector_is_trained_that_vllm_would_get_wrong(family, tmp_path, monkeypatch):
+    monkeypatch.setattr("inspect_steering.engine.vllm.process.find_spec", lambda name: True)
+    with pytest.raises(SteeringError, match=f"no adapter on {family}"):
+        audit("out", as_model_spec(save_tiny_model("base", family), engine="vllm"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_server_that_needs_the_whole_gpu_stops_idle_ones(tiny, monkeypatch):
+    running = set()
+
+    class Server:
+        def __init__(self):
+            running.add(self)
+            self.call, self.stop = lambda *_: "started", lambda: running.discard(self)
+
+    monkeypatch.setattr("inspect_steering.engine.vllm.session.ServerProcess", Server)
+    shares = ({}, {}, {"gpu_memory_utilization": 0.4}, {})
+    sessions = [Session(as_model_spec(tiny, engine="vllm", **share)) for share in shares]
+    assert [session.started and len(running) for session in sessions] == [1, 1, 2, 1]
 
 
 def test_room_is_made_for_every_adapter(tiny, tmp_path):
     save_random_adapter(tiny, "low")
     save_random_adapter(tiny, "high", target_modules=["up_proj"], rank_pattern={"layers.1.mlp.up_proj": 20})
-    arguments = lora_arguments([read_lora(tmp_path / name) for name in ("low", "high")])
+    arguments = lora_arguments([read_lora(as_model_spec(tiny), tmp_path / name) for name in ("low", "high")])
     assert (arguments["max_lora_rank"], arguments["lora_target_modules"]) == (
         32,
         ["q_proj", "up_proj", "v_proj"],

@@ -7,6 +7,7 @@ import pytest
 from transformers import GenerationConfig
 
 from inspect_steering import Injection
+from inspect_steering.engine.vllm.lora import ADAPTER_FAMILIES
 from inspect_steering.engine.vllm.runs import Run
 from inspect_steering.report import read_report, trials_frame
 from tests.models import save_random_adapter
@@ -24,9 +25,12 @@ def test_two_workers_give_what_one_process_does(split, own_server):
     assert (outputs[0].metadata["engine"][split], len(workers())) == (2, 2)
 
 
-@pytest.mark.parametrize("family", ["qwen3_moe", "gemma3_text", "cohere2", "granite"])
-def test_the_residual_stream_is_found_in_other_families(family, own_server):
-    assert_engines_agree(mixed_calls(save_model(own_server, family)))
+@pytest.mark.parametrize("family", [*ADAPTER_FAMILIES[1:], "qwen3_moe", "cohere2"])
+def test_other_families_give_the_embedded_engines_replies(family, own_server):
+    names = [base := save_model(own_server, family)]
+    if family in ADAPTER_FAMILIES:
+        names.insert(0, f"{base}:{save_random_adapter(base, 'adapter', **EVERY_LINEAR)}")
+    assert_engines_agree(mixed_calls(*names))
 
 
 def test_an_adapter_that_comes_later_starts_the_server_again(own_server):

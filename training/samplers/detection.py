@@ -20,7 +20,7 @@ MEASURED_CHATS = 112
 AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 # In each conversation: its longest length, its questions, and how often it has system text.
 MOST_EXCHANGES, QUESTIONS, WITH_SYSTEM_TEXT = 5, 3, 0.2
-# The other conversations have earlier reports, which mislead more.
+# The share of conversations that are small talk. The others have earlier reports.
 SMALL_TALK = 0.35
 # Most such rows cost two tokens. Together they weigh about as much as the clean row beside them.
 SITES_A_PROMPT, SITE_WEIGHT = 10, 0.5

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inspect_steering.engine.adapter_keys import is_for_text
-from inspect_steering.engine.adapters import read_adapter
+from inspect_steering.architectures import auto_class
+from inspect_steering.base import ModelSpec
+from inspect_steering.engine.adapters import Adapters, read_adapter
 from inspect_steering.engine.vllm.messages import FINGERPRINT_COLUMNS
 from inspect_steering.errors import SteeringError
 
+# Those on which an adapter is tested to give the embedded engine's replies. On others vLLM may take one and compute
+# something else: it reorders Llama 4's queries and keys, and reads DeepSeek's `kv_b_proj` past its adapter.
+ADAPTER_FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "gemma3_text")
 # The sizes that vLLM can set aside for an adapter.
 RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
@@ -45,21 +50,32 @@ class Lora:
             )
 
 
-def read_lora(folder: Path) -> Lora:
-    config, saved = read_adapter(folder)
+def require_adapter_family(base: ModelSpec) -> None:
+    if (family := base.config().model_type) not in ADAPTER_FAMILIES:
+        raise SteeringError(
+            f"engine=vllm runs no adapter on {family} models, only on {', '.join(ADAPTER_FAMILIES)}. Audit the base "
+            "alone or with the adapter merged into it, or use the embedded engine."
+        )
+
+
+def read_lora(base: ModelSpec, folder: Path) -> Lora:
+    """Raises unless it is whole, fits the base, and is of a kind that vLLM computes as PEFT does."""
+    require_adapter_family(base)
+    config, weights = read_adapter(folder)
     if config.peft_type != "LORA":
         raise _refusal(folder, f"it is of the kind {config.peft_type.value}, and not a LoRA")
     for variant in (name for name in _VARIANTS if getattr(config, name, None)):
         raise _refusal(folder, f"it has `{variant}`")
-    weights = {key: tensor for key, tensor in saved.items() if is_for_text(key)}
     modules = set()
     for key in weights:
         if not (match := _IN_BLOCK.fullmatch(key)):
             raise _refusal(folder, f"{key} is not a LoRA matrix of one of the blocks")
         modules.add(match[1])
     matrices = {key: tensor for key, tensor in weights.items() if key.endswith("lora_A.weight")}
-    if not matrices:
-        raise _refusal(folder, "it has no weights for the text model")
+    # vLLM pads a matrix that is too small, and misses none. So the adapter is tried on a base that has no weights.
+    with torch.device("meta"):
+        empty = auto_class(base.config()).from_config(deepcopy(base.config()))
+    Adapters(empty, home="cpu").load(folder, "")
     rank = max(config.r, *map(len, matrices.values()))
     if rank > RANKS[-1]:
         raise _refusal(folder, f"its rank is {rank}, and vLLM's limit is {RANKS[-1]}")

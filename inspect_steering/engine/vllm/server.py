@@ -10,6 +10,7 @@ from uuid import uuid4
 import torch
 import vllm
 from vllm import EngineArgs, LLMEngine, SamplingParams, TokensPrompt
+from vllm.exceptions import VLLMValidationError
 from vllm.lora.request import LoRARequest
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
@@ -26,6 +27,9 @@ FIXED_ARGS: dict[str, Any] = {
     # A step must not begin before we have seen the last one's token.
     "async_scheduling": False,
     "runner": "generate",
+    # The files that the embedded engine reads, where a checkpoint has Mistral's own too.
+    "config_format": "hf",
+    "load_format": "hf",
     "language_model_only": True,
     "skip_tokenizer_init": True,
     "generation_config": "vllm",
@@ -50,20 +54,28 @@ class Server:
         config = self._engine.model_config
         return Started(vllm.__version__, current_platform.device_type, config.dtype, config.max_model_len)
 
-    def step(self, new: dict[str, Submission], reasoning: dict[str, tuple[range, ...]]) -> dict[str, Sampled]:
+    def step(
+        self, new: dict[str, Submission], reasoning: dict[str, tuple[range, ...]]
+    ) -> tuple[dict[str, Sampled], dict[str, str]]:
+        """The rows' new tokens, and the reason for each new row that vLLM refused."""
+        orders, refusals = {}, {}
         for key, each in new.items():
-            self._ids[key] = self._engine.add_request(
-                key,
-                _prompt(each),
-                SamplingParams(
-                    **each.sampling, ignore_eos=True, detokenize=False, output_kind=RequestOutputKind.DELTA
-                ),
-                lora_request=self._lora if each.is_adapted else None,
-            )
-        if new or reasoning:
-            orders = {self._ids[key]: each.order for key, each in new.items()}
+            try:
+                self._ids[key] = self._add(key, each)
+                orders[self._ids[key]] = each.order
+            except (ValueError, VLLMValidationError) as error:
+                refusals[key] = str(error)
+        if orders or reasoning:
             self._workers("update", orders, {self._ids[key]: runs for key, runs in reasoning.items()})
-        return {output.request_id: _sampled(output.outputs[0]) for output in self._engine.step()}
+        return {output.request_id: _sampled(output.outputs[0]) for output in self._engine.step()}, refusals
+
+    def _add(self, key: str, submission: Submission) -> str:
+        """Returns the name by which the workers know the row."""
+        sampling = SamplingParams(
+            **submission.sampling, ignore_eos=True, detokenize=False, output_kind=RequestOutputKind.DELTA
+        )
+        lora = self._lora if submission.is_adapted else None
+        return self._engine.add_request(key, _prompt(submission), sampling, lora_request=lora)
 
     def finish(self, keys: list[str]) -> list[tuple[Measured, ...]]:
         """Stop these rows. Returns for each what every worker saw of it."""
@@ -95,6 +107,7 @@ class Server:
                 usual - usual.mean(dim=1, keepdim=True)
             ).norm()
             errors[layout] = error.nan_to_num(nan=torch.inf).item()
+        print("The logits' relative error under each layout:", errors)
         best = min(errors, key=errors.__getitem__)
         if layers != block_count or errors[best] > LAYOUT_TOLERANCE:
             raise SteeringError(
@@ -110,8 +123,11 @@ class Server:
             len(tokens), wanted=tuple(range(len(tokens))), layers=tuple(range(block_count)), logits=True
         )
         new = {"probe": Submission(tokens, order, {"max_tokens": 1, "temperature": 0}, False)}
-        while not self.step(new, {}):
-            new = {}
+        sampled, refusals = self.step(new, {})
+        for reason in refusals.values():
+            raise SteeringError(reason)
+        while not sampled:
+            sampled, _ = self.step({}, {})
         (parts,) = self.finish(["probe"])
         (logits,) = (part.logits for part in parts if part.logits is not None)
         return logits.float(), sum(len(part.states) for part in parts)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from inspect_steering.base import ModelSpec
 from inspect_steering.engine.loading import choose_dtype
@@ -14,6 +15,8 @@ from inspect_steering.engine.vllm.process import ServerProcess
 from inspect_steering.engine.vllm.runs import Run
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
+
+_sessions: "WeakSet[Session]" = WeakSet()
 
 
 class Session:
@@ -39,6 +42,7 @@ class Session:
         self._in_place: str | None = None
         self._waiting: list[Run] = []
         self._running: dict[str, Run] = {}
+        _sessions.add(self)
 
     @property
     def started(self) -> Started:
@@ -52,6 +56,10 @@ class Session:
             }
             if not Path(base.name).is_dir():
                 arguments["revision"] = base.version()
+            if not (base.gpu_memory_utilization or base.kv_cache_memory_bytes):
+                # It will take nearly all of each GPU.
+                for other in set(_sessions) - {self}:
+                    other._stop_if_idle()
             self._started = self._call("start", arguments | self._lora_arguments, base.shape()[0])
         return self._started
 
@@ -80,11 +88,19 @@ class Session:
         self._server = self._started = self._in_place = None
         self._waiting, self._running = [*self._running.values(), *self._waiting], {}
 
+    def _stop_if_idle(self) -> None:
+        if self.lock.acquire(blocking=False):
+            try:
+                if not (self._waiting or self._running):
+                    self.stop()
+            finally:
+                self.lock.release()
+
     def expect(self, folder: Path, version: str) -> str:
         """The adapter's name. vLLM makes room for adapters only as it starts, so it may have to start again."""
         name = digest(str(folder), version)
         if name not in self._loras:
-            self._loras[name] = read_lora(folder)
+            self._loras[name] = read_lora(self._base, folder)
             if self._started and lora_arguments(self._loras.values()) != self._lora_arguments:
                 self.stop()
         return name
@@ -120,7 +136,10 @@ class Session:
         """One step of vLLM. Each row that it finishes `is_done`."""
         reasoning = {key: run.row.reasoning for key, run in self._running.items() if run.row.reasoning}
         new = {run.key: run.submission() for run in self._admit()}
-        tokens = self.call("step", new, reasoning)
+        tokens, refusals = self.call("step", new, reasoning)
+        for key, reason in refusals.items():
+            run = self._running.pop(key)
+            run.is_done, run.error = True, SteeringError(f"engine=vllm cannot run this call: {reason}")
         if ended := [key for key, sampled in tokens.items() if self._running[key].take(sampled)]:
             for key, parts in zip(ended, self.call("finish", ended), strict=True):
                 self._running.pop(key).settle(parts, self._base.tensor_parallel_size or 1)

@@ -125,7 +125,9 @@ class Steering:
             for each in self._text.modules()
             if isinstance(each, VocabParallelEmbedding) and not isinstance(each, ParallelLMHead)
         )
-        return embedding(torch.tensor(tokens, device=self._runner.device))[:, :columns].flatten().tolist()
+        # A subclass may scale the weights that it looks up.
+        rows = VocabParallelEmbedding.forward(embedding, torch.tensor(tokens, device=self._runner.device))
+        return rows[:, :columns].flatten().tolist()
 
     def lora_fingerprints(self) -> set[tuple[float, ...]]:
         """The first values of each LoRA matrix A that is in place. The first shard has them, however A is cut."""
