@@ -27,7 +27,9 @@ def test_two_workers_give_what_one_process_does(split, own_server):
 
 @pytest.mark.parametrize("family", [*ADAPTER_FAMILIES[1:], "qwen3_moe", "cohere2"])
 def test_other_families_give_the_embedded_engines_replies(family, own_server):
-    names = [base := save_model(own_server, family)]
+    # vLLM's sliding window for Cohere is one token wider than transformers'.
+    changes = {"sliding_window": 512} if family == "cohere2" else {}
+    names = [base := save_model(own_server, family, **changes)]
     if family in ADAPTER_FAMILIES:
         names.insert(0, f"{base}:{save_random_adapter(base, 'adapter', **EVERY_LINEAR)}")
     assert_engines_agree(mixed_calls(*names))

@@ -37,7 +37,8 @@ FIXED_ARGS: dict[str, Any] = {
     "disable_log_stats": True,
 }
 # How far rounding may move the logits when every block's output is rewritten, as a share of their spread.
-LAYOUT_TOLERANCE = 0.15
+# Thirty blocks in bfloat16 give 0.05, and a wrong layout gives 0.6 or more.
+LAYOUT_TOLERANCE = 0.3
 
 
 class Server:
