@@ -14,7 +14,7 @@ Layout = Literal["sum", "first"]
 def read_stream(output: Any, layout: Layout) -> Tensor:
     """As [token, hidden]."""
     first, *rest = (output,) if isinstance(output, Tensor) else output
-    is_split = layout == "sum" and rest and rest[0] is not None
+    is_split = layout == "sum" and bool(rest) and rest[0] is not None
     return (first + rest[0] if is_split else first).flatten(0, -2)
 
 
