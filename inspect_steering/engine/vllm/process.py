@@ -46,7 +46,6 @@ class ServerProcess:
     """Its log is deleted when it stops, unless it failed."""
 
     def __init__(self) -> None:
-        require_vllm()
         ours, theirs = socket.socketpair()
         with ours, theirs, tempfile.NamedTemporaryFile(prefix="vllm-", suffix=".log", delete=False) as log:
             process = subprocess.Popen(

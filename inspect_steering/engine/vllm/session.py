@@ -37,7 +37,6 @@ class Session:
         self._server: ServerProcess | None = None
         self._started: Started | None = None
         self._loras: dict[str, Lora] = {}
-        self._lora_arguments: dict[str, Any] = {}
         self._checked: set[str] = set()
         self._in_place: str | None = None
         self._waiting: list[Run] = []
@@ -46,13 +45,17 @@ class Session:
 
     @property
     def started(self) -> Started:
+        return self._start_if_stopped()
+
+    def _start_if_stopped(self) -> Started:
         if self._started is None:
-            base, self._lora_arguments = self._base, lora_arguments(self._loras.values())
+            base = self._base
             arguments = {
                 "model": base.name,
                 "dtype": choose_dtype(base),
                 **base.hub_options,
                 **base.vllm_options,
+                **lora_arguments(self._loras.values()),
             }
             if not Path(base.name).is_dir():
                 arguments["revision"] = base.version()
@@ -60,11 +63,11 @@ class Session:
                 # It will take nearly all of each GPU.
                 for other in set(_sessions) - {self}:
                     other._stop_if_idle()
-            self._started = self._call("start", arguments | self._lora_arguments, base.shape()[0])
+            self._started = self._call("start", arguments, base.shape()[0])
         return self._started
 
     def call(self, method: str, *arguments: Any) -> Any:
-        assert self.started
+        self._start_if_stopped()
         return self._call(method, *arguments)
 
     def _call(self, method: str, *arguments: Any) -> Any:
@@ -100,8 +103,9 @@ class Session:
         """The adapter's name. vLLM makes room for adapters only as it starts, so it may have to start again."""
         name = digest(str(folder), version)
         if name not in self._loras:
+            room = lora_arguments(self._loras.values())
             self._loras[name] = read_lora(self._base, folder)
-            if self._started and lora_arguments(self._loras.values()) != self._lora_arguments:
+            if self._started and lora_arguments(self._loras.values()) != room:
                 self.stop()
         return name
 
