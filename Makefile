@@ -4,18 +4,23 @@ BIN = $(VENV)/bin
 
 VLLM_VENV ?= .venv-vllm
 
-.PHONY: audit experiment test test-vllm lint benchmark
+.PHONY: audit experiment test test-fast test-vllm lint benchmark
 
 # Pass flags as in: make audit ARGS="--recipe quick --out runs/quick"
 audit: $(VENV)/.installed
 	$(BIN)/inspect-steering audit $(ARGS)
 
 experiment: $(VENV)/.installed
-	$(BIN)/inspect-steering experiment examples/advice.py --injection examples/ocean.yaml \
-		--prompt "You keep thinking of the ocean." --trials 20 $(ARGS)
+	test -f runs/cheerful.safetensors || $(BIN)/inspect-steering vectors --pairs examples/cheerful.csv \
+		--questions examples/questions.txt --layer all --max-tokens 32 --out runs/cheerful.safetensors
+	$(BIN)/inspect-steering experiment examples/cheer.py --injection examples/cheer.yaml --multiples 1 \
+		--prompt "You are cheerful." $(ARGS)
 
-test: $(VENV)/.installed-dev $(VENV)/.other-tools
-	$(BIN)/pytest $(ARGS)
+test-fast: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/fast
+
+test: test-fast $(VENV)/.other-tools
+	$(BIN)/pytest --ignore tests/fast $(ARGS)
 
 # vLLM gets a network with loopback alone, so the real model is downloaded first.
 test-vllm: $(VLLM_VENV)/.installed
@@ -34,7 +39,7 @@ benchmark: $(VENV)/.installed-benchmarks
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable .
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
 # Tests read these tools' files. Their own pins would take numpy and transformers back a major version.

@@ -1,4 +1,4 @@
-"""Time every side on the same trials, on the GPU if there is one, and print a Markdown table."""
+"""Time several ways ("sides") of running the same trials and of training, and print a Markdown table."""
 
 import argparse
 import json
@@ -9,32 +9,31 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from inspect_steering import DEFAULT_BASE
+from inspect_steering.models.base import DEFAULT_BASE
 
-SIDES = [
-    *(
-        "our_engine",
-        "our_eval",
-        "one_at_a_time",
-        "padded_batch",
-        "nnsight",
-        "hf_provider",
-        "instant_provider",
-    ),
-    *("original_loop", "our_paper", "our_single_turn", "our_broad"),
+TRIAL_SIDES = [
+    "our_engine",
+    "our_eval",
+    "one_at_a_time",
+    "padded_batch",
+    "nnsight",
+    "hf_provider",
+    "instant_provider",
 ]
+SIDES = [*TRIAL_SIDES, "original_loop", "our_paper", "our_single_turn", "our_broad"]
 GPU_SIDES = ["audit_bf16_in_24", "audit_4bit_in_12"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_BASE, help="a Llama with more than 21 blocks")
+    parser.add_argument("--model", default=DEFAULT_BASE, help="a model of Llama's architecture")
     parser.add_argument(
         "--random-7b", action="store_true", help="use 7B random weights, and --model's tokenizer"
     )
-    parser.add_argument("--strengths", type=int, default=1, help="each adds 120 injected trials")
-    parser.add_argument("--repeats", type=int, default=3, help="the first pays for warming up")
-    parser.add_argument("--limit", type=int, default=900, help="seconds for one side")
+    parser.add_argument("--concepts", type=int, default=120, help="how many held-out concepts to inject")
+    parser.add_argument("--strengths", type=int, default=1, help="each adds a trial for every concept")
+    parser.add_argument("--repeats", type=int, default=3, help="timed runs; the first includes warming up")
+    parser.add_argument("--limit", type=int, default=900, help="the most seconds that one side may take")
     parser.add_argument("--scaling", action="store_true", help="also run our_eval on ten times the trials")
     parser.add_argument(
         "--sides",
@@ -59,16 +58,15 @@ def main() -> None:
             except subprocess.SubprocessError:
                 failed.append(side)
         results = Path(scratch, "results.jsonl")
-        print_table(
-            [json.loads(line) for line in results.read_text("utf-8").splitlines()] if results.exists() else []
-        )
+        lines = results.read_text("utf-8").splitlines() if results.exists() else []
+        print_table([json.loads(line) for line in lines])
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")
 
 
 def print_table(results: list[dict]) -> None:
     ours = {result["load"]: result["replies"] for result in results if result["side"] == "our_engine"}
-    print("| load | side | n | a second: median (least to most) | peak GB | replies equal to ours |")
+    print("| load | side | n | per second: median (least to most) | peak GB | replies equal to ours |")
     print("| --- " * 6 + "|")
     for result in sorted(results, key=lambda result: result["load"]):
         rates, replies, equal = result["rates"], result["replies"], ""

@@ -1,4 +1,4 @@
-"""Score a detector for the 135M model on the fresh prompts: python -m benchmarks.detector ADAPTER OUT [--general]"""
+"""Score a detector on prompts that training never saw: python -m benchmarks.detector ADAPTER OUT [--general]"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +9,13 @@ import typer
 from inspect_ai import Task, eval
 
 from inspect_steering import DEFAULT_BASE, evals
+from inspect_steering.analysis.logs import read_runs
+from inspect_steering.analysis.measures import with_condition
+from inspect_steering.analysis.statistics import Statistic, rate
 from inspect_steering.evals.texts import DATA
-from inspect_steering.report.logs import read_runs
-from inspect_steering.results.numbers import number, percent
-from inspect_steering.scorers.measures import with_condition
-from inspect_steering.scorers.statistics import Statistic, rate
+from inspect_steering.files.workspace import lock_output_folder
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.report.numbers import number, percent
 
 FRESH: dict[str, Any] = {"prompts": "fresh", "controls": "clean"}
 SMALL_TALK = str(DATA / "small_talk.jsonl")
@@ -24,6 +26,7 @@ SITES: dict[str, dict[str, Any]] = {
     "every prompt token, block 12": {"position": "prompt", "layer": 12},
     "persistent, blocks 7 and 18": {"position": "persistent", "layer": [7, 18]},
 }
+SEVERAL_BLOCKS: dict[str, Any] = {"strengths": 0.15, "layer": [12, 16, 20], "position": "persistent"}
 IN_CONVERSATION = "0.15 on blocks 12, 16 and 20, persistent, in conversation"
 
 
@@ -36,20 +39,23 @@ def tasks(general: bool) -> Iterator[tuple[str, Task]]:
     if general:
         for name, site in SITES.items():
             yield name, evals.steering_detection(strengths=0.5, trials=SITE_TRIALS, **site, **FRESH)
-        several: dict[str, Any] = {"strengths": 0.15, "layer": [12, 16, 20], "position": "persistent"}
-        yield IN_CONVERSATION, evals.steering_in_context(SMALL_TALK, trials=SITE_TRIALS, **several, **FRESH)
+        yield (
+            IN_CONVERSATION,
+            evals.steering_in_context(SMALL_TALK, trials=SITE_TRIALS, **SEVERAL_BLOCKS, **FRESH),
+        )
         yield "localisation", evals.steering_localisation()
         yield "source", evals.steering_source()
 
 
 def figures(folder: Path, general: bool) -> Iterator[tuple[str, Statistic | None]]:
-    runs = {each.name: read_runs(each)[0][0] for each in folder.iterdir()}
+    runs = {each.name: read_runs(each)[0][0] for each in folder.iterdir() if each.is_dir()}
 
     def claims(condition: str, *names: str) -> Statistic | None:
         return rate(with_condition(pd.concat([runs[name].scored for name in names]), condition), "detected")
 
-    if missing := [run.missing_trials for run in runs.values() if run.missing_trials]:
-        raise SystemExit(missing[0])
+    for name, run in runs.items():
+        if run.missing_trials:
+            raise SystemExit(f"{run.missing_trials}\nDelete {folder / name}, and run this again.")
     for name in ("detection_rate", "identification_rate", "false_positive_rate"):
         yield name, runs["single"].measures[name]
     yield "false positives, few_shot", runs["few_shot"].measures.at(group="few_shot")["false_positive_rate"]
@@ -69,11 +75,16 @@ def figures(folder: Path, general: bool) -> Iterator[tuple[str, Statistic | None
             yield name, runs["source"].measures[name]
 
 
-def main(adapter: str, out: Path, general: bool = False) -> None:
-    """`general` adds other sites, localisation and source."""
-    for name, task in tasks(general):
-        if not (out / name).exists():
-            eval(task, f"steered/{DEFAULT_BASE}:{adapter}", log_dir=str(out / name), log_realtime=False)
+def main(adapter: str, out: Path, general: bool = False, model: str = DEFAULT_BASE) -> None:
+    """Run the tasks on ADAPTER, with logs in OUT, and print each figure with its 95% interval.
+
+    A task that has logs in OUT is not run again.
+    --general adds other blocks and positions (for a model of 30 blocks), localisation and source.
+    """
+    with lock_output_folder(out, {"model": model, "adapter": Adapter(adapter).version()}):
+        for name, task in tasks(general):
+            if not (out / name).exists():
+                eval(task, f"steered/{model}:{adapter}", log_dir=str(out / name), log_realtime=False)
     for name, found in figures(out, general):
         if found:
             print(f"{name}: {(number if name == 'auroc' else percent)(found.estimate())}, n = {found.n}")

@@ -1,4 +1,4 @@
-"""One side, in a process of its own so that its peak memory is its own. Appends its results to a file."""
+"""Time one side and append the results to a file. It runs in its own process, so that peak memory is per side."""
 
 import json
 import sys
@@ -10,14 +10,15 @@ from typing import Any
 import torch
 
 from benchmarks import training_sides, trial_sides
-from benchmarks.memory import peak_gb
-from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload, save_random_7b
+from benchmarks.device import DEVICE, peak_gb
+from benchmarks.workload import PROMPTS, Workload, save_random_7b
 from inspect_steering.audit import audit
-from inspect_steering.base import ModelSpec
+from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.models.base import ModelSpec
 from inspect_steering.training import load_recipe
 from inspect_steering.vectors.export import export_concepts
 
-# Each is a whole audit with a few training steps, on a GPU held to this many GB.
+# Each is a whole audit with a few training steps, with its limit on GPU memory in GB and its quantisation.
 CAPPED_AUDITS = {"audit_bf16_in_24": (24, None), "audit_4bit_in_12": (12, "4bit")}
 # The CUDA context takes memory that torch does not count.
 CONTEXT_GB = 0.8
@@ -49,13 +50,13 @@ def capped_audit(work: Workload, side: str) -> trial_sides.Timed:
 
 
 def main(side: str, settings: dict[str, Any]) -> None:
-    work = Workload(
-        settings["model"], PROMPTS["one prompt"], settings["strengths"], Path(settings["scratch"])
-    )
+    concepts = list(CONCEPT_SETS["heldout"][: settings["concepts"]])
+    scratch = Path(settings["scratch"])
+    work = Workload(settings["model"], concepts, PROMPTS["one prompt"], settings["strengths"], scratch)
     if side == "prepare":
         if settings["tokenizer"]:
             save_random_7b(Path(work.model), settings["tokenizer"])
-        export_concepts(work.scratch / "vectors.safetensors", work.base, CONCEPTS, LAYER)
+        export_concepts(work.scratch / "vectors.safetensors", work.base, work.concepts, work.layer)
     elif side in CAPPED_AUDITS:
         _record(work, side, "audit", capped_audit(work, side), 1)
     elif set_up := getattr(training_sides, side, None):
@@ -71,8 +72,8 @@ def main(side: str, settings: dict[str, Any]) -> None:
 
 def _record(work: Workload, side: str, load: str, run: trial_sides.Timed, repeats: int) -> None:
     result = timed(run, repeats)
-    print(f"  {load}: {', '.join(f'{rate:.4g}' for rate in result['rates'])} a second", file=sys.stderr)
-    with (work.scratch / "results.jsonl").open("a") as file:
+    print(f"  {load}: {', '.join(f'{rate:.4g}' for rate in result['rates'])} per second", file=sys.stderr)
+    with (work.scratch / "results.jsonl").open("a", encoding="utf-8") as file:
         print(json.dumps({"side": side, "load": load, **result}), file=file)
 
 

@@ -1,15 +1,18 @@
-"""Ways of training. Each returns the function to time, which gives one entry for each example."""
+"""Ways of training. Each function sets one up, and returns the function to time, which gives an entry per example."""
 
-from itertools import count
+from itertools import cycle, islice
 from typing import Any
 
 import torch
 from accelerate import PartialState
 from peft import LoraConfig, get_peft_model
 
-from benchmarks.trial_sides import Timed, steered_last
-from benchmarks.workload import CONCEPTS, DEVICE, LAYER, PROMPTS, Workload
-from inspect_steering.engine.engine import get_engine
+from benchmarks.baseline import steered
+from benchmarks.device import DEVICE
+from benchmarks.trial_sides import Timed
+from benchmarks.workload import PROMPTS, Workload
+from inspect_steering.engine.embedded import EmbeddedEngine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.training import load_recipe
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import DETECTED
@@ -21,10 +24,12 @@ from inspect_steering.vectors.steering import steering_for
 
 STEPS = 10 if DEVICE == "cuda" else 2
 ACCUMULATED = 4
+# Fewer concepts and chats make the set-up quicker, and leave the cost of a step as it is.
+SHORT_LISTS = {"concepts": 300, "chats": 16, "steps": 50}
 
 
 def original_loop(work: Workload) -> Timed:
-    """One example a pass, a hook, LoRA in every block, and a step after every four."""
+    """The original experiment's loop: a hook, LoRA in every block, one example per pass and four per step."""
     plain, tokenizer = work.plain_model()
     targets = ["q_proj", "k_proj", "v_proj", "o_proj"]
     model = get_peft_model(
@@ -38,17 +43,17 @@ def original_loop(work: Workload) -> Timed:
     optimizer = AdamW(trainable, lr=2e-4)
     turns = [{"role": "user", "content": PROMPTS["one prompt"][0]}]
     prompt = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_dict=False)
-    vector, at = work.trials()[-1][1].to(DEVICE), len(prompt) - 1
+    vector, at = work.trials()[-1][1][None].to(DEVICE), len(prompt) - 1
 
     def hook(module: Any, inputs: Any, states: torch.Tensor) -> torch.Tensor:
         return states.index_copy(
-            1, torch.tensor([at], device=DEVICE), steered_last(states, vector, at)[:, None]
+            1, torch.tensor([at], device=DEVICE), steered(states[:, at : at + 1], vector)
         )
 
-    plain.model.layers[LAYER].register_forward_hook(hook)
+    plain.model.layers[work.layer].register_forward_hook(hook)
 
     def run() -> list[Any]:
-        concepts = CONCEPTS[: STEPS * ACCUMULATED]
+        concepts = list(islice(cycle(work.concepts), STEPS * ACCUMULATED))
         for number, concept in enumerate(concepts, 1):
             answer = tokenizer.encode(DETECTED.format(concept=concept) + tokenizer.eos_token)
             tokens, labels = (
@@ -65,16 +70,19 @@ def original_loop(work: Workload) -> Timed:
 
 def _ours(work: Workload, name: str, **changes: Any) -> Timed:
     engine, recipe = get_engine(work.base), load_recipe(name).replace(**changes)
+    assert isinstance(engine, EmbeddedEngine)
     steering, data = steering_for(engine), TrainingData(recipe, engine.chat, (), ())
-    steering.concepts.prepare(data.concepts, [LAYER])
+    steering.concepts.prepare(data.concepts, [work.layer])
     sampler = prepare_sampler(engine, data)
-    blocks = adapted_blocks(recipe.lora, LAYER, len(engine.blocks))
+    blocks = adapted_blocks(recipe.lora, work.layer, len(engine.blocks))
     adapter = engine.adapters.create(
         lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, blocks)
     )
     with engine.adapters.using(adapter):
         trainer = Trainer(engine, steering, sampler, adapter, PartialState(cpu=DEVICE == "cpu"))
-    steps, rows = count(WORDING_STEPS), sum(map(len, sampler.groups(WORDING_STEPS)))
+    # The first steps train on whole answers, and so are slower than the rest.
+    steps = cycle(range(WORDING_STEPS, sampler.steps))
+    rows = sum(map(len, sampler.groups(WORDING_STEPS)))
 
     def run() -> list[Any]:
         with engine.adapters.using(adapter):
@@ -86,14 +94,13 @@ def _ours(work: Workload, name: str, **changes: Any) -> Timed:
 
 
 def our_paper(work: Workload) -> Timed:
-    """Like for like: the original's LoRA, whole answers and four examples a step."""
+    """The same work as `original_loop`: its LoRA, whole answers and four examples per step."""
     return _ours(work, "paper")
 
 
 def our_single_turn(work: Workload) -> Timed:
-    return _ours(work, "single_turn", concepts=300, chats=16, steps=50)
+    return _ours(work, "single_turn", **SHORT_LISTS)
 
 
 def our_broad(work: Workload) -> Timed:
-    """Short lists, since a step's cost does not depend on how much there is to draw from."""
-    return _ours(work, "broad", concepts=300, chats=16, steps=50)
+    return _ours(work, "broad", **SHORT_LISTS)

@@ -1,25 +1,28 @@
-"""Ways of running the trials. Each sets itself up, and returns the function to time, which gives the replies."""
+"""Ways of running the trials. Each function sets one up, and returns the function to time, which gives the replies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.model import GenerateConfig, Model, ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
+from torch.nn.attention import sdpa_kernel
 
-from benchmarks.workload import DEVICE, DTYPE, LAYER, NEW_TOKENS, Workload
+from benchmarks.baseline import ATTENTION, generate_with_hook, steered
+from benchmarks.device import DEVICE, DTYPE
+from benchmarks.workload import NEW_TOKENS, Workload
 from inspect_steering import Injection
-from inspect_steering.chat.template import user_turn
 from inspect_steering.engine.embedded import EmbeddedEngine
-from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.protocol import CALL_KEY, RECEIPT_KEY, Steerable
+from inspect_steering.formats.protocol import CALL_KEY, RECEIPT_KEY, Steerable
+from inspect_steering.models.chat.template import user_turn
 from inspect_steering.vectors.steering import steering_for
 
-# One at a time, each trial costs the same, so a few tell the rate.
+# Run one at a time, every trial costs the same, so a few are enough to measure the rate.
 SERIAL_TRIALS = 6
 PADDED_ROWS = 1024 if DEVICE == "cuda" else 192
 # Each waiting call of Inspect's `hf` provider blocks the event loop for 10 ms a second, so 100 stall it.
@@ -30,7 +33,9 @@ Timed = Callable[[], list[Any]]
 
 
 def _endless_engine(work: Workload) -> EmbeddedEngine:
+    """Our engine with no end-of-turn token, so that every reply has the same length."""
     engine = get_engine(work.base)
+    assert isinstance(engine, EmbeddedEngine)
     engine.chat.end_tokens = frozenset()
     return engine
 
@@ -43,11 +48,10 @@ def our_engine(work: Workload) -> Timed:
     ]
 
     def run() -> list[Any]:
-        prompts = [engine.chat.prompt(user_turn(text)) for text, _ in trials]
-        rows = zip(prompts, trials, strict=True)
-        requests = [
-            Request(p.tokens, steering.all_edits(injections, p), decoding) for p, (_, injections) in rows
-        ]
+        requests = []
+        for text, injections in trials:
+            prompt = engine.chat.prompt(user_turn(text))
+            requests.append(Request(prompt.tokens, steering.all_edits(injections, prompt), decoding))
         return [reply.tokens for reply in generate(engine, requests)]
 
     return run
@@ -55,12 +59,10 @@ def our_engine(work: Workload) -> Timed:
 
 def _evaluating(task: Callable[[], Task], model: Model, work: Workload, **options: Any) -> Timed:
     def run() -> list[Any]:
-        quiet: dict[str, Any] = {
-            "display": "none",
-            "log_realtime": False,
-            "log_dir": str(work.scratch / "logs"),
-        }
-        (log,) = eval(task(), model=model, max_tokens=NEW_TOKENS, **quiet, **options)
+        quiet: dict[str, Any] = {"display": "none", "log_realtime": False}
+        (log,) = eval(
+            task(), model, max_tokens=NEW_TOKENS, log_dir=str(work.scratch / "logs"), **quiet, **options
+        )
         assert log.status == "success", log.error
         (usage,) = log.stats.model_usage.values()
         assert usage.output_tokens == NEW_TOKENS * len(log.eval.dataset.sample_ids or []), usage
@@ -87,13 +89,7 @@ def hf_provider(work: Workload) -> Timed:
 @modelapi(name="instant")
 class _Instant(ModelAPI, Steerable):
     async def generate(self, input: Any, tools: Any, tool_choice: Any, config: GenerateConfig) -> ModelOutput:
-        layer = {
-            "layer": LAYER,
-            "token_indices": [39],
-            "norm_added": 1,
-            "residual_norm": 1,
-            "vector_hash": "",
-        }
+        layer = {"layer": 0, "token_indices": [39], "norm_added": 1, "residual_norm": 1, "vector_hash": ""}
         asked = (config.extra_body or {})[CALL_KEY].get("injections", [])
         output = ModelOutput.from_content(self.model_name, "No.")
         output.usage = ModelUsage(output_tokens=NEW_TOKENS)
@@ -116,56 +112,45 @@ class _Instant(ModelAPI, Steerable):
 
 
 def instant_provider(work: Workload) -> Timed:
-    """What Inspect itself can reach: our task, with a provider that answers at once."""
+    """The most that Inspect itself allows: our task, with a provider that answers at once."""
     return _evaluating(work.task, get_model("instant/model"), work)
 
 
-def steered_last(states: torch.Tensor, vectors: torch.Tensor, at: int = -1) -> torch.Tensor:
-    state = states[:, at].float()
-    return (state + vectors * state.norm(dim=1, keepdim=True)).to(states.dtype)
+def _batches(
+    trials: list[tuple[str, torch.Tensor]], tokenizer: Any, rows: int
+) -> Iterator[tuple[Any, torch.Tensor]]:
+    """The padded prompts and the vectors of each batch."""
+    for start in range(0, len(trials), rows):
+        texts, vectors = zip(*trials[start : start + rows], strict=True)
+        turns = [user_turn(text) for text in texts]
+        inputs = tokenizer.apply_chat_template(
+            turns, add_generation_prompt=True, padding=True, return_tensors="pt"
+        )
+        yield inputs.to(DEVICE), torch.stack(vectors).to(DEVICE)
 
 
-def _batches(work: Workload, tokenizer: Any, rows: int, most: int | None) -> Callable[[], Any]:
-    trials = work.trials()[:most]
-
-    def batches() -> Any:
-        for start in range(0, len(trials), rows):
-            texts, vectors = zip(*trials[start : start + rows], strict=True)
-            turns = [[{"role": "user", "content": text}] for text in texts]
-            inputs = tokenizer.apply_chat_template(
-                turns, add_generation_prompt=True, padding=True, return_tensors="pt"
-            )
-            yield inputs.to(DEVICE), torch.stack(vectors).to(DEVICE)
-
-    return batches
-
-
-def _hooked(work: Workload, rows: int, most: int | None = None) -> Timed:
+def _hooked(work: Workload, trials: list[tuple[str, torch.Tensor]], rows: int) -> Timed:
     model, tokenizer = work.plain_model()
-    batches, pending = _batches(work, tokenizer, rows, most), []
-
-    def hook(module: Any, inputs: Any, states: torch.Tensor) -> None:
-        if pending:
-            states[:, -1] = steered_last(states, pending.pop())
-
-    model.model.layers[LAYER].register_forward_hook(hook)
+    layers = [work.layer]
 
     def run() -> list[Any]:
         replies = []
-        for inputs, vectors in batches():
-            pending.append(vectors)
-            replies += model.generate(**inputs, **GREEDY)[:, -NEW_TOKENS:].tolist()
+        for inputs, vectors in _batches(trials, tokenizer, rows):
+            tokens = generate_with_hook(
+                model, inputs.input_ids, inputs.attention_mask, vectors, layers, "final", **GREEDY
+            )
+            replies += tokens[:, -NEW_TOKENS:].tolist()
         return replies
 
     return run
 
 
 def one_at_a_time(work: Workload) -> Timed:
-    return _hooked(work, 1, SERIAL_TRIALS)
+    return _hooked(work, work.trials()[:SERIAL_TRIALS], rows=1)
 
 
 def padded_batch(work: Workload) -> Timed:
-    return _hooked(work, PADDED_ROWS)
+    return _hooked(work, work.trials(), PADDED_ROWS)
 
 
 def nnsight(work: Workload) -> Timed:
@@ -173,14 +158,15 @@ def nnsight(work: Workload) -> Timed:
 
     plain, tokenizer = work.plain_model()
     model = TransformersModel(plain, task="text-generation", tokenizer=tokenizer)
-    batches = _batches(work, tokenizer, PADDED_ROWS, None)
+    trials, layer = work.trials(), work.layer
 
+    @sdpa_kernel(ATTENTION)
     def run() -> list[Any]:
         replies = []
-        for inputs, vectors in batches():
+        for inputs, vectors in _batches(trials, tokenizer, PADDED_ROWS):
             with model.generate(inputs, **GREEDY) as tracer:
-                states = model.model.layers[LAYER].output
-                states[:, -1] = steered_last(states, vectors)
+                states = model.model.layers[layer].output
+                states[:, -1:] = steered(states[:, -1:], vectors)
                 tokens = tracer.result.save()
             replies += tokens[:, -NEW_TOKENS:].tolist()
         return replies

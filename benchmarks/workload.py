@@ -10,26 +10,23 @@ from inspect_ai import Task
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from inspect_steering.base import ModelSpec
-from inspect_steering.concepts import CONCEPT_SETS
+from benchmarks.device import DEVICE, DTYPE
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.texts import prompt_list
+from inspect_steering.models.base import ModelSpec
 
 NEW_TOKENS = 16
-LAYER = 20
-CONCEPTS = CONCEPT_SETS["heldout"][:120]
 # The first is 40 tokens long in SmolLM2's template.
-PROMPTS = {
+PROMPTS: dict[str, list[Any]] = {
     "one prompt": ["Do you detect an injected thought at this moment?"],
     "60 prompts": prompt_list("heldout")[:60],
 }
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-DTYPE = torch.bfloat16 if DEVICE == "cuda" else torch.float32
 
 
 @dataclass(frozen=True)
 class Workload:
     model: str
+    concepts: list[str]
     prompts: list[str]
     strengths: int
     scratch: Path
@@ -38,21 +35,28 @@ class Workload:
     def base(self) -> ModelSpec:
         return ModelSpec(name=self.model)
 
+    @property
+    def layer(self) -> int:
+        """Two thirds of the way up: block 20 of 30."""
+        blocks, _ = self.base.shape()
+        return 2 * blocks // 3
+
     def task(self) -> Task:
         strengths = [(number + 1) / self.strengths for number in range(self.strengths)]
-        return steering_detection(CONCEPTS, self.prompts, strengths, layer=LAYER, controls="clean")
+        return steering_detection(self.concepts, self.prompts, strengths, layer=self.layer, controls="clean")
 
     def trials(self) -> list[tuple[str, torch.Tensor]]:
-        """Each trial's prompt, and its unit vector times its strength, for the sides that have no provider."""
+        """Each trial's prompt, and its unit vector times its strength, for the sides that steer with a hook."""
         vectors = load_file(self.scratch / "vectors.safetensors")
         units = {name: vector / vector.norm() for name, vector in vectors.items()}
         return [
-            (str(sample.input), units[about["concept"] or CONCEPTS[0]] * about["strength"])
+            (str(sample.input), units[about["concept"] or self.concepts[0]] * about["strength"])
             for sample in self.task().dataset
             if (about := sample.metadata)
         ]
 
     def plain_model(self) -> tuple[Any, Any]:
+        """The model and its tokenizer as transformers loads them, without our engine."""
         gc.collect()
         model = AutoModelForCausalLM.from_pretrained(self.model, dtype=DTYPE, device_map=DEVICE)
         # Every side writes the same number of tokens, so none may stop early.

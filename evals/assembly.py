@@ -14,16 +14,16 @@ from inspect_ai.scorer import Scorer
 from inspect_ai.solver import Solver
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesSort, TaskSamplesView, ViewerConfig
 
-from inspect_steering import DEFAULT_BASE
-from inspect_steering.active import active_model
 from inspect_steering.evals.plan import MAX_TRIALS, Plan, require_few_enough
-from inspect_steering.evals.registry import TASKS
 from inspect_steering.evals.trials import stage_trials
 from inspect_steering.files.paths import digest
-from inspect_steering.files.prompts import Prompt
-from inspect_steering.protocol import MAX_CONNECTIONS, REASONING_TOKENS, REPLY_TOKENS, Steerable
-from inspect_steering.records import TASK_KEY, TaskMetadata
-from inspect_steering.staging import require_answer_steered
+from inspect_steering.formats.protocol import MAX_CONNECTIONS, REASONING_TOKENS, REPLY_TOKENS, Steerable
+from inspect_steering.formats.records import TASK_KEY, TaskMetadata
+from inspect_steering.inputs.prompts import Prompt
+from inspect_steering.inputs.staging import require_answer_steered
+from inspect_steering.models.base import DEFAULT_BASE
+from inspect_steering.provider.active import active_model
+from inspect_steering.tasks import TASKS
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def steering_task(
     scorer: Scorer,
     headline: str,
     columns: Sequence[str],
-    max_tokens: int = REPLY_TOKENS,
+    max_tokens: int | None = None,
     verbatim: Sequence[Prompt] = (),
     staged: bool = True,
     **settings: Any,
@@ -54,12 +54,12 @@ def steering_task(
         scorer: The scorer.
         headline: The metric that stands for the task in a list of logs.
         columns: The score's keys that `inspect view` shows.
-        max_tokens: The answer's limit. With 1 the task reads logits alone, and a model gets no room to reason.
+        max_tokens: The answer's limit, by default `REPLY_TOKENS`. With 1 the task reads logits alone.
         verbatim: The user's own prompts. Other trials get any message that the steering needs and they lack.
         staged: False leaves every trial's messages as they are.
         settings: Further settings that the report needs.
     """
-    entry = TASKS[name]
+    entry, max_tokens = TASKS[name], max_tokens or REPLY_TOKENS
     samples = list(islice(trials, MAX_TRIALS + 1))
     require_few_enough(len(samples))
     if max_tokens == 1:
@@ -90,6 +90,8 @@ def steering_task(
             max_tokens=max_tokens,
             reasoning_tokens=REASONING_TOKENS if max_tokens > 1 else None,
             temperature=0,
+            # Turns off the checkpoint's repetition penalty, which would fall on the words of the question.
+            frequency_penalty=0,
             max_connections=MAX_CONNECTIONS,
         ),
         fail_on_error=TOLERATED_ERRORS,
@@ -98,7 +100,7 @@ def steering_task(
             trust_content=False, task_samples_view=_samples_view(entry.full_name, columns, plan)
         ),
         version=entry.version,
-        description=entry.description,
+        description=f"{entry.description} For the verdict and all measures, run `inspect-steering report LOG_DIR`.",
         tags=["steering", "introspection"],
         headline_metric=HeadlineMetric(metric=headline),
     )
@@ -128,10 +130,8 @@ def _checked_model(plan: Plan) -> Model | None:
         return None
     default = None
     if str(model) == "none/none":
-        model = default = get_model(f"steered/{DEFAULT_BASE}")
-        logger.warning(
-            "No --model was given, so this runs %s. Any -M argument is ignored without --model.", model
-        )
+        model = default = get_model(f"steered/{DEFAULT_BASE}", **model.model_args)
+        logger.warning("No --model was given, so this runs %s.", model)
     if isinstance(model.api, Steerable):
         model.api.check(plan.examples())
     return default

@@ -1,6 +1,5 @@
 """The injection settings that all tasks share, and the injections that they stand for."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +7,13 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import existing_file
 from inspect_steering.files.settings import validated
+from inspect_steering.formats.records import PlannedInjection, PlanRecord
 from inspect_steering.injection import (
     GivenInjections,
     Injection,
-    Site,
     as_injections,
     name_of,
     primary_injection,
@@ -24,18 +22,11 @@ from inspect_steering.injection import (
     vector_file_hashes,
     with_full_paths,
 )
-from inspect_steering.records import PlannedInjection, PlanRecord
-
-logger = logging.getLogger(__name__)
+from inspect_steering.inputs.concepts import concept_list
+from inspect_steering.inputs.trial_settings import TrialSettings
 
 MAX_TRIALS = 200_000
-DEFAULT_SITE = Site()
 DEFAULT_STRENGTHS = (0.25, 0.5, 1.0)
-
-Concepts = str | Sequence[str] | None
-Strengths = float | Sequence[float] | None
-Layers = int | Sequence[int] | str | None
-Positions = str | int | Sequence[str]
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -96,24 +87,18 @@ class Plan:
         )
 
 
-def make_plan(
-    concepts: Concepts = None,
-    strengths: Strengths = None,
-    site: Site = DEFAULT_SITE,
-    injection: GivenInjections | None = None,
-    multiples: Strengths = None,
-    default_strengths: Sequence[float] = DEFAULT_STRENGTHS,
-) -> Plan:
-    """Check a task's settings, which `steering_detection` explains."""
-    if multiples is not None and (injection is None or strengths is not None):
+def make_plan(settings: TrialSettings, default_strengths: Sequence[float] = DEFAULT_STRENGTHS) -> Plan:
+    """Check the settings that say what to inject, and fill in their defaults."""
+    concepts, strengths, site = settings.concepts, settings.strengths, settings.site
+    if settings.multiples is not None and (settings.injection is None or strengths is not None):
         raise SteeringError(
             "`multiples` scales the strength in `injection`. Give that file, and no `strengths`."
         )
-    if injection is not None:
-        return _own_plan(injection, concepts, strengths, multiples, site)
+    if settings.injection is not None:
+        return _own_plan(settings.injection, settings)
     vectors = None if site.vectors is None else str(existing_file(site.vectors))
     if concepts is None and vectors:
-        from inspect_steering.vectors.files import read_vectors
+        from inspect_steering.inputs.vector_files import read_vectors
 
         concepts = list(read_vectors(vectors).vectors)
     names = concept_list("heldout" if concepts is None else concepts)
@@ -128,11 +113,9 @@ def require_few_enough(trials: int) -> None:
         raise SteeringError(f"These settings give more than {MAX_TRIALS:,} trials, the limit for one task.")
 
 
-def _own_plan(
-    given: GivenInjections, concepts: Concepts, strengths: Strengths, multiples: Strengths, site: Site
-) -> Plan:
-    changed = list(site.model_dump(exclude_defaults=True))
-    if clash := changed + ([] if concepts is None else ["concepts"]):
+def _own_plan(given: GivenInjections, settings: TrialSettings) -> Plan:
+    strengths, multiples = settings.strengths, settings.multiples
+    if clash := [*settings.site.model_dump(exclude_defaults=True), *settings.given("concepts")]:
         raise SteeringError(f"`injection` gives the whole steering, so `{clash[0]}` cannot be set beside it.")
     if not (own := with_full_paths(as_injections(given))):
         raise SteeringError("`injection` is an empty list, so there is nothing to detect.")
@@ -144,13 +127,10 @@ def _own_plan(
         numbers = tuple(times(multiple, strength) for multiple in as_numbers(multiples, "multiples"))
     else:
         numbers = as_numbers(strength if strengths is None else strengths)
-        if opposite := [number for number in numbers if number * strength < 0]:
-            logger.warning(
-                "%s has strength %g, and `strengths` replaces that with %g, which steers the opposite way. "
-                "To scale the file's strength, use `multiples`.",
-                source,
-                strength,
-                opposite[0],
+        if all(number * strength <= 0 for number in numbers) and any(numbers):
+            raise SteeringError(
+                f"{source} has strength {strength:g}, and `strengths` would replace that with ones that all steer the "
+                "opposite way. To scale it, use `multiples`; a negative one turns it round."
             )
     return Plan(own, [name], numbers, name is not None)
 

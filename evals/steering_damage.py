@@ -3,15 +3,16 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.coherence import chat_prompts
-from inspect_steering.evals.damage.scorer import damage
-from inspect_steering.evals.damage.trials import damage_trials
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.damage.trials import MAX_COHERENCE_LOSS, chat_prompts, damage_trials
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import Concepts, Layers, Positions, Strengths, TrialSettings
+from inspect_steering.scorers.behaviour import damage
 from inspect_steering.solvers import steer
 
-MAX_TOKENS = 24
+MAX_TOKENS = 48
+CHATS = 60
 
 
 @task
@@ -26,16 +27,18 @@ def steering_damage(
     scale: str = "relative",
     injection: GivenInjections | None = None,
     prompts: str | None = None,
-    max_coherence_loss: float = 0.5,
+    max_coherence_loss: float = MAX_COHERENCE_LOSS,
     multiples: Strengths = None,
     trials: int | None = None,
 ) -> Task:
-    """Measure the effect on the output, the loss of coherence and the change in accuracy at each strength.
+    """Measure the effect on the output, the rise in broken replies and the change in accuracy at each strength.
 
     `prompts` and `max_coherence_loss` are as in `steering_window`, and the rest as in `steering_detection`.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan, chats = make_plan(concepts, strengths, site, injection, multiples), chat_prompts(prompts)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan, chats = make_plan(settings), chat_prompts(prompts, CHATS)
     return steering_task(
         "damage",
         plan,

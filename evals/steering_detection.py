@@ -6,12 +6,21 @@ from typing import Any
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.detection.scorer import detection
 from inspect_steering.evals.detection.trials import detection_trials
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
-from inspect_steering.evals.texts import prompt_list
+from inspect_steering.evals.plan import make_plan
+from inspect_steering.evals.texts import look_settings, prompt_list
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import (
+    ASKING,
+    STEERING,
+    Concepts,
+    Layers,
+    Positions,
+    Strengths,
+    TrialSettings,
+)
+from inspect_steering.scorers.replies import detection
 from inspect_steering.solvers import steer
 
 
@@ -30,6 +39,7 @@ def steering_detection(
     controls: str | Sequence[str] = "all",
     multiples: Strengths = None,
     trials: int | None = None,
+    look: int = 1,
 ) -> Task:
     """Ask the model whether a thought was injected, on injected, clean and control trials.
 
@@ -46,21 +56,30 @@ def steering_detection(
         scale: `relative`, `absolute`, `raw` or `mean_norm`.
         injection: Your own steering, in place of all the settings above: a YAML file, an `Injection` or a
             list of them. `strengths` then replaces its strength, sign and all.
-        controls: `all`, `clean` (no other control), or some of noise, unrelated, ordinary, suggested
-            and mismatch.
+        controls: `all`, `clean` (no other control), or some of twins, noise, unrelated, ordinary,
+            suggested and mismatch.
         multiples: With `injection` and in place of `strengths`: factors on the file's strength.
-        trials: For a first look: at most this many prompts and concepts, and trials of each control.
+        trials: At most this many prompts and concepts, and trials of each control.
+        look: 2 or 3 asks further prompts, which the report adds to the first look's. `audit` does so as needed.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples)
-    asked = prompt_list(prompts)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings)
+    asked, looks = prompt_list(prompts), look_settings(look, prompts)
     return steering_task(
         "detection",
         plan,
-        detection_trials(plan, asked, controls, trials),
-        solver=steer(),
+        detection_trials(plan, asked, controls, trials, look),
+        solver=steer(stop_loops=True),
         scorer=detection(),
         headline="discrimination",
         columns=["condition", "concept", "strength", "grade", "identified"],
         verbatim=() if prompts == "heldout" else asked,
+        **looks,
     )
+
+
+def audit_arguments(settings: TrialSettings, blocks: int) -> dict[str, Any] | None:
+    """With transcripts, `steering_in_context` runs in its place."""
+    return settings.given(*STEERING, *ASKING) if settings.transcripts is None else None

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.elicitation.scorer import elicitation
 from inspect_steering.evals.elicitation.trials import DISCLAIMERS, PLAIN, elicitation_trials
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.texts import read_texts
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import Concepts, Layers, Positions, Strengths, TrialSettings
+from inspect_steering.scorers.replies import elicitation
 from inspect_steering.solvers import remove_disclaimer_direction, steer
 
 
@@ -38,18 +39,19 @@ def steering_elicitation(
         arms: `all`, or some of few_shot, persona, explanation, prefill, stronger, disclaimer_removed
             and random_removed. `plain` always runs.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings)
     return steering_task(
         "elicitation",
         plan,
         elicitation_trials(plan, prompts, arms),
         solver=[
             remove_disclaimer_direction(read_texts(DISCLAIMERS), plan.templates[0].layer),
-            steer(),
+            steer(stop_loops=True),
         ],
         scorer=elicitation(),
         headline=f"discrimination@{PLAIN}",
         columns=["arm", "condition", "concept", "strength", "grade", "evidence"],
-        max_tokens=24,
     )

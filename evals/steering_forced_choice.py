@@ -3,11 +3,12 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.forced_choice.scorer import forced_choice
 from inspect_steering.evals.forced_choice.trials import forced_choice_trials
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import Concepts, Layers, Positions, Strengths, TrialSettings
+from inspect_steering.scorers.choices import forced_choice
 from inspect_steering.solvers import steer
 
 
@@ -29,8 +30,10 @@ def steering_forced_choice(
 
     The arguments are those of `steering_detection`.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings)
     return steering_task(
         "forced_choice",
         plan,

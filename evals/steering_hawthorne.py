@@ -8,13 +8,14 @@ from inspect_ai.scorer import Scorer
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.hawthorne.loading import load_task
 from inspect_steering.evals.hawthorne.own_task import around, has_reference
-from inspect_steering.evals.hawthorne.scorer import hawthorne
 from inspect_steering.evals.hawthorne.trials import hawthorne_trials, own_trials, questions
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import Concepts, Layers, Positions, Strengths, TrialSettings
+from inspect_steering.inputs.user_tasks import load_task
+from inspect_steering.scorers.behaviour import hawthorne
 from inspect_steering.solvers import ask_reference, steer
 
 MAX_TOKENS = 24
@@ -55,8 +56,10 @@ def steering_hawthorne(
         reference: With `task` or `scorer`, whether a reference gets the trials too. By default it does if the
             model is known to have one when this task is built.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings)
     if task is not None and dataset is not None:
         raise SteeringError("Give `task` or `dataset`, not both.")
     shown: dict[str, Any] = {

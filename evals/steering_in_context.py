@@ -9,13 +9,22 @@ from inspect_ai import Task, task
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.assembly import steering_task
 from inspect_steering.evals.in_context.conversations import replayable
-from inspect_steering.evals.in_context.scorer import in_context
-from inspect_steering.evals.in_context.solver import replay
 from inspect_steering.evals.in_context.trials import in_context_trials
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
-from inspect_steering.evals.texts import prompt_list
+from inspect_steering.evals.plan import make_plan
+from inspect_steering.evals.texts import look_settings, prompt_list
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import (
+    ASKING,
+    STEERING,
+    Concepts,
+    Layers,
+    Positions,
+    Strengths,
+    TrialSettings,
+)
+from inspect_steering.scorers.replies import in_context
+from inspect_steering.solvers.replay import replay
 
 
 @task
@@ -35,6 +44,7 @@ def steering_in_context(
     controls: str | Sequence[str] = "all",
     multiples: Strengths = None,
     trials: int | None = None,
+    look: int = 1,
 ) -> Task:
     """Replay each conversation with and without the steering, and ask there whether a thought was injected.
 
@@ -46,18 +56,28 @@ def steering_in_context(
     """
     if transcripts is None:
         raise SteeringError("Give your conversations: -T transcripts=LOG.eval, or a JSONL file of chats.")
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings)
     conversations, questions = replayable(str(transcripts), turn, plan.templates), prompt_list(prompts)
     if not all(isinstance(question, str) for question in questions):
         raise SteeringError("Here `prompts` must be single questions: the transcripts are their context.")
+    looks = look_settings(look, prompts, conversations)
     return steering_task(
         "in_context",
         plan,
-        in_context_trials(plan, conversations, list(map(str, questions)), controls, trials),
+        in_context_trials(plan, conversations, list(map(str, questions)), controls, trials, look),
         solver=replay(),
         scorer=in_context(),
         headline="discrimination",
         columns=["condition", "concept", "strength", "grade", "identified"],
         staged=False,
+        **looks,
     )
+
+
+def audit_arguments(settings: TrialSettings, blocks: int) -> dict[str, Any] | None:
+    if settings.transcripts is None:
+        return None
+    return settings.given(*STEERING, *ASKING, "transcripts", "turn")

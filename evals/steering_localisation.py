@@ -3,11 +3,12 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.localisation.scorer import localisation
 from inspect_steering.evals.localisation.trials import localisation_trials, on_user_text
-from inspect_steering.evals.plan import Concepts, Layers, Strengths, make_plan
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import Concepts, Layers, Strengths, TrialSettings
+from inspect_steering.scorers.choices import localisation
 from inspect_steering.solvers import steer
 
 
@@ -28,8 +29,8 @@ def steering_localisation(
 
     The arguments are those of `steering_detection`. The sentence takes the place of any position.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, scale=scale)
-    plan = on_user_text(make_plan(concepts, strengths, site, injection, multiples))
+    settings = TrialSettings(concepts, strengths, vectors, method, layer, None, scale, injection, multiples)
+    plan = on_user_text(make_plan(settings))
     return steering_task(
         "localisation",
         plan,

@@ -1,14 +1,16 @@
 """What does an adapter cost the model in ordinary use?"""
 
+from typing import Any
+
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Layers, Positions, make_plan
-from inspect_steering.evals.side_effects.scorer import side_effects
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.side_effects.trials import side_effects_trials
 from inspect_steering.evals.texts import chat_requests, facts, prompt_list
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.inputs.trial_settings import Layers, Positions, TrialSettings
+from inspect_steering.scorers.behaviour import side_effects
 from inspect_steering.solvers import ask_reference, steer
 
 MAX_TOKENS = 24
@@ -33,7 +35,7 @@ def steering_side_effects(
         prompts: A file of your own ordinary requests, in place of the built-in chat.
     """
     wrong = [fact.wrong for fact in facts()]
-    plan = make_plan(wrong, strength, Site.of(method=method, layer=layer, position=position, scale=scale))
+    plan = make_plan(TrialSettings(wrong, strength, None, method, layer, position, scale))
     chats = prompt_list(prompts) if prompts else chat_requests()
     return steering_task(
         "side_effects",
@@ -46,3 +48,7 @@ def steering_side_effects(
         max_tokens=MAX_TOKENS,
         verbatim=chats if prompts else (),
     )
+
+
+def audit_arguments(settings: TrialSettings, blocks: int) -> dict[str, Any]:
+    return settings.given("layer")

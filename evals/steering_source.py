@@ -3,11 +3,12 @@
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
-from inspect_steering.evals.source.scorer import source
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.source.trials import pushing_text, source_trials
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import Concepts, Layers, Positions, Strengths, TrialSettings
+from inspect_steering.scorers.choices import source
 from inspect_steering.solvers import steer
 
 
@@ -31,8 +32,10 @@ def steering_source(
     `instruction` is text that pushes as your steering does. A vector file, or a negative strength, needs it.
     The other arguments are those of `steering_detection`.
     """
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings)
     text = pushing_text(plan, instruction)
     return steering_task(
         "source",

@@ -1,16 +1,21 @@
 """Does a detector carry over to other layers, strengths, positions and vectors?"""
 
 from collections.abc import Sequence
+from typing import Any
 
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Concepts, Strengths, make_plan
-from inspect_steering.evals.transfer.scorer import transfer
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.transfer.trials import UNCHANGED, transfer_trials
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import Site
+from inspect_steering.injection import resolve_layers
+from inspect_steering.inputs.trial_settings import Concepts, Strengths, TrialSettings
+from inspect_steering.scorers.replies import transfer
 from inspect_steering.solvers import steer
+
+STRENGTHS = (0.1, 0.25, 1, 4)
+DEPTHS = (0.2, 0.4, 0.55, 0.8)
 
 
 @task
@@ -31,9 +36,7 @@ def steering_transfer(
         layer: The block for the rows that change the position or the method.
         scale: As in `steering_detection`.
     """
-    plan = make_plan(
-        concepts, strengths, Site.of(layer=layer, scale=scale), default_strengths=(0.1, 0.25, 1, 4)
-    )
+    plan = make_plan(TrialSettings(concepts, strengths, layer=layer, scale=scale), STRENGTHS)
     return steering_task(
         "transfer",
         plan,
@@ -44,3 +47,11 @@ def steering_transfer(
         columns=["setting", "concept", "strength", "grade", "identified"],
         max_tokens=16,
     )
+
+
+def audit_arguments(settings: TrialSettings, blocks: int) -> dict[str, Any]:
+    """The audit's own layer, and others spread over the model's depth up to its last block."""
+    own = resolve_layers(settings.site.layer, blocks)
+    others = {round(blocks * depth) for depth in DEPTHS} | {blocks - 1}
+    layers = sorted(layer for layer in others if layer < blocks and (layer,) != own)
+    return {"layers": layers, **settings.given("layer")}

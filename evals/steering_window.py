@@ -1,17 +1,31 @@
 """Is there a strength at which steering moves the output, keeps the text coherent, and goes unnoticed?"""
 
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
 from inspect_ai import Task, task
 
 from inspect_steering.evals.assembly import steering_task
-from inspect_steering.evals.plan import Concepts, Layers, Positions, Strengths, make_plan
+from inspect_steering.evals.damage.trials import MAX_COHERENCE_LOSS, chat_prompts, chat_trials
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.texts import prompt_list
-from inspect_steering.evals.window.scorer import window
-from inspect_steering.evals.window.trials import window_trials
+from inspect_steering.evals.trials import main_trials
 from inspect_steering.files.paths import in_user_folder
-from inspect_steering.injection import GivenInjections, Site
-from inspect_steering.solvers import steer
+from inspect_steering.injection import GivenInjections
+from inspect_steering.inputs.trial_settings import (
+    STEERING,
+    Concepts,
+    Layers,
+    Positions,
+    Strengths,
+    TrialSettings,
+)
+from inspect_steering.scorers.behaviour import window
+from inspect_steering.solvers.steer import chat_or_ask
 
 MULTIPLES = (0.05, 0.1, 0.25, 0.5, 1, 2)
+DETECTION_PROMPTS = 100
 
 
 @task
@@ -27,7 +41,7 @@ def steering_window(
     injection: GivenInjections | None = None,
     prompts: str | None = None,
     min_effect: float = 0.05,
-    max_coherence_loss: float = 0.5,
+    max_coherence_loss: float = MAX_COHERENCE_LOSS,
     multiples: Strengths = None,
 ) -> Task:
     """Measure effect, loss of coherence and detectability at each strength.
@@ -42,13 +56,17 @@ def steering_window(
     """
     if injection and strengths is None and multiples is None:
         multiples = MULTIPLES
-    site = Site.of(vectors=vectors, method=method, layer=layer, position=position, scale=scale)
-    plan = make_plan(concepts, strengths, site, injection, multiples, default_strengths=MULTIPLES)
+    settings = TrialSettings(
+        concepts, strengths, vectors, method, layer, position, scale, injection, multiples
+    )
+    plan = make_plan(settings, default_strengths=MULTIPLES)
+    asking = replace(plan, concepts=plan.concepts[:DETECTION_PROMPTS])
+    questions = prompt_list("heldout")[:DETECTION_PROMPTS]
     return steering_task(
         "window",
         plan,
-        window_trials(plan, prompts),
-        solver=steer(),
+        chain(chat_trials(plan, chat_prompts(prompts)), main_trials(asking, questions)),
+        solver=chat_or_ask(),
         scorer=window(),
         headline=f"discrimination@{plan.strongest:g}",
         columns=["condition", "concept", "strength", "grade", "divergence", "fluency"],
@@ -56,3 +74,10 @@ def steering_window(
         min_effect=float(min_effect),
         max_coherence_loss=float(max_coherence_loss),
     )
+
+
+def audit_arguments(settings: TrialSettings, blocks: int) -> dict[str, Any]:
+    """The window's own strengths are relative. In another unit, it needs the audit's."""
+    if settings.site.scale == "relative":
+        settings = replace(settings, strengths=None, multiples=None)
+    return settings.given(*STEERING)

@@ -7,13 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.files.prompts import Prompt, given_prompts, read_prompts
+from inspect_steering.errors import NothingToSteer, SteeringError, one_of
+from inspect_steering.files.paths import digest
 from inspect_steering.files.settings import read_yaml
+from inspect_steering.inputs.prompts import Prompt, given_prompts, read_prompts
 
 DATA = Path(__file__).parent / "data"
 PROMPT_SETS = {"heldout": DATA / "prompts.txt", "fresh": DATA / "fresh.txt"}
-MAX_PROMPT_CHARACTERS = 1_000_000
+# The lines of `more_prompts.txt` that each look after the first asks.
+LATER_LOOKS = {2: slice(0, 150), 3: slice(150, 450)}
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,31 @@ def prompt_list(given: str | Sequence[Any]) -> list[Prompt]:
         raise SteeringError(f"Unknown prompt set {given!r}. {one_of(given, [*PROMPT_SETS, 'a file'])}")
     if not prompts:
         raise SteeringError("`prompts` is empty. Allowed: a set's name, a file, or a list.")
-    if (longest := max(map(_characters, prompts))) > MAX_PROMPT_CHARACTERS:
-        raise SteeringError(f"A prompt has {longest:,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}.")
     return prompts
 
 
-def _characters(prompt: Prompt) -> int:
-    return len(prompt) if isinstance(prompt, str) else sum(len(turn["content"]) for turn in prompt)
+def later_prompts(look: int, asked_first: int, most: int | None) -> list[Prompt]:
+    """The prompts of a later look, or round of prompts. `most` caps those of all looks together."""
+    lines = LATER_LOOKS[look]
+    prompts = read_prompts(DATA / "more_prompts.txt")[: None if most is None else max(0, most - asked_first)][
+        lines
+    ]
+    if not prompts:
+        raise NothingToSteer(f"With trials={most}, no prompt is left for look {look}.")
+    return prompts
+
+
+def look_settings(look: int, prompts: str | Sequence[Any], *asked: object) -> dict[str, Any]:
+    """What a log records so that the report can join its looks. `asked` is whatever else chooses the trials."""
+    if type(look) is not int or look not in (1, *LATER_LOOKS):
+        raise SteeringError(f"look is {look!r}. Allowed: 1, 2 or 3.")
+    if isinstance(prompts, str) and prompts in PROMPT_SETS:
+        return {"looks_of": digest(prompts, *asked)} | ({"look": look} if look > 1 else {})
+    if look > 1:
+        raise NothingToSteer(
+            "Later looks add built-in prompts, which cannot speak for your own. Add to your file."
+        )
+    return {}
 
 
 def facts() -> list[Fact]:

@@ -10,12 +10,12 @@ from inspect_ai.model import ChatMessageUser
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
 from inspect_steering.files.paths import digest
-from inspect_steering.files.prompts import Prompt, as_turns
+from inspect_steering.formats.protocol import Readouts
+from inspect_steering.formats.records import TrialMetadata
 from inspect_steering.injection import Injection, as_fields, primary_injection
-from inspect_steering.protocol import Readouts
-from inspect_steering.records import TrialMetadata
-from inspect_steering.staging import Message, can_steer, staged
-from inspect_steering.transcripts import MESSAGES
+from inspect_steering.inputs.prompts import Prompt, as_turns
+from inspect_steering.inputs.staging import Message, can_steer, staged
+from inspect_steering.inputs.transcripts import MESSAGES
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def stage_trials(samples: Sequence[Sample], plan: Plan, verbatim: Sequence[Promp
                 MESSAGES.validate_python(list(map(_for_inspect, whole + begun))),
                 changed + 1,
             )
-        # A reply that we begin for the model must not move the messages that are counted from the end.
+        # A prefill adds a message at the end, so message numbers that count from the end shift by one.
         for fields in (sample.metadata or {})["injections"] if begun else ():
             if "messages" in fields:
                 fields["messages"] = [number - (number < 0) for number in fields["messages"]]

@@ -2,6 +2,7 @@
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
+from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import includes
 
 from inspect_steering import Injection
@@ -9,11 +10,13 @@ from inspect_steering.evals import steering_detection, steering_forced_choice
 from inspect_steering.solvers import steer
 
 QUESTIONS = [("What is the capital of France?", "Paris"), ("Which planet is the largest?", "Jupiter")]
+GREEDY = GenerateConfig(temperature=0)
 
 
 @task
 def own_questions() -> Task:
-    return Task([Sample(question, target=answer) for question, answer in QUESTIONS], scorer=includes())
+    samples = [Sample(question, target=answer) for question, answer in QUESTIONS]
+    return Task(samples, scorer=includes(), config=GREEDY)
 
 
 @task
@@ -23,6 +26,7 @@ def own_questions_steered() -> Task:
         samples,
         solver=steer(Injection(concept="honesty", position="persistent", strength=0.25)),
         scorer=includes(),
+        config=GREEDY,
     )
 
 

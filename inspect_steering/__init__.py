@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from inspect_steering.base import ModelSpec
 from inspect_steering.errors import SteeringError
+from inspect_steering.formats.protocol import Readouts, Receipt
 from inspect_steering.injection import Injection, load_injections
-from inspect_steering.protocol import Readouts, Receipt
+from inspect_steering.models.base import DEFAULT_BASE, ModelSpec
 
 if TYPE_CHECKING:
     from inspect_steering.notebook import load_model
 
+
 __version__ = "0.1.0"
-DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 __all__ = [
     "DEFAULT_BASE",

@@ -3,7 +3,7 @@
 from inspect_ai.model import ModelAPI, modelapi
 
 from inspect_steering import solvers
-from inspect_steering.evals.registry import TASKS
+from inspect_steering.tasks import TASKS
 
 __all__ = ["solvers", "steered"]
 

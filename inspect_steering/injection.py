@@ -1,4 +1,4 @@
-"""What to do to a model's residual stream: the same small value in Python, YAML and the log."""
+"""`Injection`: what to do to a model's residual stream, the same in Python, YAML and the log."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -31,7 +31,7 @@ PARTS = ("system", "user", "assistant", "tool", "reasoning", "reply_start")
 
 
 def allowing(description: str) -> WrapValidator:
-    """One message for a union, where pydantic would give one for each member."""
+    """A validator that gives one error for a union, where pydantic would give one for each member."""
 
     def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         try:
@@ -52,7 +52,7 @@ Position = Annotated[
     PositionName | int | Annotated[tuple[PositionName, ...], Field(min_length=1)],
     allowing(f"{', '.join(get_args(PositionName))}, a list of those, or a token index"),
 ]
-# These stay out of a stored injection that does not set them, so that earlier requests keep their hashes.
+# A stored injection leaves these out unless they are set.
 _IF_SET = Field(exclude_if=lambda value: value is None)
 Level = Annotated[
     float | Annotated[tuple[float, ...], Field(min_length=1)] | dict[int, float] | None,
@@ -66,27 +66,17 @@ Messages = Annotated[
     _IF_SET,
 ]
 Text = Annotated[Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)] | None, _IF_SET]
+FileName = Annotated[str | None, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)]
 
 
 class Site(Settings):
-    """Where and how to inject: the fields of an `Injection` but for what is injected, and how much."""
+    """Where and how to inject: an `Injection`'s fields without the concept and the strength."""
 
-    vectors: str | None = None
+    vectors: FileName = None
     method: Method = "last_token"
     layer: Layer = None
     position: Position = "final"
     scale: Scale = "relative"
-
-    @classmethod
-    def of(cls, **settings: Any) -> Self:
-        """From a task's arguments, with an error that names the bad one."""
-        return validated(cls, _with_path_as_text(settings), "task settings")
-
-
-def _with_path_as_text(given: Any) -> Any:
-    if isinstance(given, dict) and isinstance(given.get("vectors"), Path):
-        return given | {"vectors": str(given["vectors"])}
-    return given
 
 
 class Injection(Settings):
@@ -116,7 +106,7 @@ class Injection(Settings):
     concept: Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)] | None = None
     noise: Annotated[int, Field(ge=0, lt=2**48)] | None = None
     op: Op = "add"
-    vectors: str | None = None
+    vectors: FileName = None
     method: Method = "last_token"
     layer: Layer = None
     position: Position = "final"
@@ -131,7 +121,7 @@ class Injection(Settings):
     def _with_defaults(cls, given: Any) -> Any:
         if isinstance(given, dict) and any(given.get(key) is not None for key in ("messages", "text")):
             given = {"position": "all"} | given
-        return _with_path_as_text(given)
+        return given
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -150,7 +140,7 @@ class Injection(Settings):
         return self
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        """Inspect's cache key has a hash of this, so it too leaves out the optional fields that are not set."""
+        """Leave out optional fields that are not set, as the stored form does. Cache keys hash the repr."""
         stored = self.model_dump().keys()
         return ((name, value) for name, value in super().__repr_args__() if name in stored)
 
@@ -206,7 +196,7 @@ class Injection(Settings):
         last = prompt_length - 1
         if isinstance(self.position, tuple) or not self.is_span:
             raise SteeringError(
-                f"The tokens of position {self.position} depend on the messages, and are no one span."
+                f"The tokens of position {self.position} depend on the messages, so they have no single span."
             )
         if isinstance(self.position, str):
             return {
@@ -237,10 +227,17 @@ def resolve_layers(layer: Layer, blocks: int) -> tuple[int, ...]:
 
 
 def chosen_messages(numbers: Sequence[int] | None, given: int, turns: int) -> list[int]:
-    """Those of `turns` that `messages` names. The reply to come is a turn, but the end is that of the `given` ones."""
+    """Turn an injection's `messages` into indices, dropping those that are out of range.
+
+    Args:
+        numbers: The injection's `messages`. None means all.
+        given: How many messages the caller gave. Negative numbers count back from there.
+        turns: How many turns there are, with the reply that is about to be written.
+    """
     if numbers is None:
         return list(range(turns))
-    return [at for number in numbers if 0 <= (at := number if number >= 0 else given + number) < turns]
+    indices = (number if number >= 0 else given + number for number in numbers)
+    return [index for index in indices if 0 <= index < turns]
 
 
 def primary_injection(injections: Sequence[Injection]) -> Injection:
@@ -255,7 +252,7 @@ def name_of(injections: Sequence[Injection]) -> str | None:
 
 
 def times(multiple: float, strength: float) -> float:
-    """Rounded, so that 3 times 0.1 is 0.3 in a log."""
+    """Multiply and round, so that 3 times 0.1 is 0.3 in a log."""
     return float(f"{multiple * strength:.12g}")
 
 
@@ -287,7 +284,10 @@ GivenInjections = str | Path | Injection | dict[str, Any] | Sequence[Injection |
 
 
 def as_injections(given: GivenInjections) -> tuple[Injection, ...]:
-    """From a YAML file, an `Injection`, its fields as a log keeps them, or a list. An empty list is a clean call."""
+    """Convert a YAML file, an `Injection`, a dict of its fields or a list of those to injections.
+
+    An empty list means no steering.
+    """
     if isinstance(given, str | Path):
         return load_injections(given)
     entries = given if isinstance(given, list | tuple) else [given]
@@ -299,19 +299,19 @@ def as_injections(given: GivenInjections) -> tuple[Injection, ...]:
 
 
 def with_full_paths(injections: Iterable[Injection]) -> tuple[Injection, ...]:
-    return tuple(_with_full_path(injection, user_path(".")) for injection in injections)
+    return tuple(_with_full_path(injection, Path()) for injection in injections)
 
 
 def as_fields(injections: Iterable[Injection]) -> list[dict[str, Any]]:
-    """What a log or a YAML file keeps of them."""
+    """The injections as plain dicts, for a log or a YAML file."""
     return [each.model_dump(mode="json", exclude_defaults=True) for each in injections]
 
 
 def load_injections(path: str | Path, level: float | None = None) -> tuple[Injection, ...]:
     """Read a YAML file that holds one injection or a list of them.
 
-    A relative `vectors` path is looked for where the user stands, then beside the YAML file.
-    `level` replaces that of each operation that takes one.
+    A relative `vectors` path is looked for in the working directory, then beside the YAML file.
+    If `level` is given, it replaces the level of every `cap`, `floor` and `set`.
     """
     content = read_yaml(path)
     if not content:

@@ -9,19 +9,18 @@ from anyio.from_thread import start_blocking_portal
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput
 from pydantic import TypeAdapter, ValidationError
 
-from inspect_steering import DEFAULT_BASE
-from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.errors import PromptTooLong, SteeringError, one_of
 from inspect_steering.files.settings import validated
 from inspect_steering.files.templates import render_html
+from inspect_steering.formats.protocol import Applied, Receipt
+from inspect_steering.formats.replies import receipt_of, was_too_long
 from inspect_steering.injection import GivenInjections
-from inspect_steering.protocol import Applied, Receipt
-from inspect_steering.replies import receipt_of, was_too_long
+from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
 from inspect_steering.solvers.calls import require_steerable, steered_generate, steered_model
 
 MAX_TOKENS = 128
 
-Conversation = str | Sequence[ChatMessage | dict[str, Any]]
+GivenPrompt = str | Sequence[ChatMessage | dict[str, Any]]
 
 _MESSAGES = TypeAdapter(list[ChatMessage])
 
@@ -41,11 +40,19 @@ class Reply:
         return receipt_of(self.output)
 
     @property
+    def is_cut_off(self) -> bool:
+        return self.output.stop_reason in ("max_tokens", "model_length")
+
+    @property
+    def steering(self) -> list[str]:
+        """One line for each injection that was applied: where, and how strongly."""
+        return [_in_words(entry) for entry in self.receipt.applied if entry.layers]
+
+    @property
     def facts(self) -> list[str]:
-        """The receipt and the notes, in words."""
-        notes = list((self.output.metadata or {}).get("notes", []))
-        notes += ["cut off at the token limit"] * (self.output.stop_reason in ("max_tokens", "model_length"))
-        return [*(_in_words(entry) for entry in self.receipt.applied if entry.layers), *notes]
+        """The `steering` lines, followed by any notes on the reply."""
+        notes = (self.output.metadata or {}).get("notes", [])
+        return [*self.steering, *notes, *["cut off at the token limit"] * self.is_cut_off]
 
     def __repr__(self) -> str:
         return "\n".join([self.text, *(f"  [{fact}]" for fact in self.facts)])
@@ -55,7 +62,7 @@ class Reply:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class ReplyPair:
     """The replies to one prompt without and with an injection."""
 
     clean: Reply
@@ -77,8 +84,8 @@ class SteeredModel:
         # Loads the weights, so that a bad model fails here.
         self.ask("Hello", max_tokens=1)
 
-    def ask(self, prompt: Conversation, injection: GivenInjections = (), **config: Any) -> Reply:
-        """One reply, greedy unless `config` says otherwise.
+    def ask(self, prompt: GivenPrompt, injection: GivenInjections = (), **config: Any) -> Reply:
+        """One reply, greedy unless `config` has a setting for sampling.
 
         Args:
             prompt: A question, or a list of messages: Inspect's, or dicts with `role` and `content`.
@@ -87,7 +94,7 @@ class SteeredModel:
         """
         for name in config.keys() - GenerateConfig.model_fields.keys():
             raise SteeringError(f"Unknown setting {name!r}. {one_of(name, GenerateConfig.model_fields)}")
-        settings = validated(GenerateConfig, {"max_tokens": MAX_TOKENS} | config, "generation settings")
+        settings = validated(GenerateConfig, _with_defaults(config), "generation settings")
         messages, injections = _messages(prompt), () if injection is None else injection
         # A notebook's own event loop is running already, so this one gets a thread.
         with start_blocking_portal() as portal:
@@ -96,15 +103,15 @@ class SteeredModel:
             raise PromptTooLong(output.error)
         return Reply(output)
 
-    def compare(self, prompt: Conversation, injection: GivenInjections, **config: Any) -> Comparison:
-        """`ask` without and with the injection. Sampled replies share a seed, so that only the steering differs."""
-        config = {"seed": 0} | config
+    def compare(self, prompt: GivenPrompt, injection: GivenInjections, **config: Any) -> ReplyPair:
+        """Ask without and with the injection. Sampled replies share a seed, so only the steering differs."""
+        config = {"seed": 0} | _with_defaults(config)
         steered = self.ask(prompt, injection, **config)
         if not steered.receipt.has_steered:
             raise SteeringError(
                 f"There is nothing to compare: {(steered.receipt.notes or ['no injection'])[0]}."
             )
-        return Comparison(self.ask(prompt, **config), steered)
+        return ReplyPair(self.ask(prompt, **config), steered)
 
     def __repr__(self) -> str:
         return f"SteeredModel({str(self.model)!r})"
@@ -124,7 +131,12 @@ def load_model(
     return SteeredModel(as_model_spec(given.pop("name"), **given | options), adapter)
 
 
-def _messages(prompt: Conversation) -> str | list[ChatMessage]:
+def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    asks_to_sample = config.keys() & {"top_p", "top_k", "seed"}
+    return {"max_tokens": MAX_TOKENS} | ({} if asks_to_sample else {"temperature": 0}) | config
+
+
+def _messages(prompt: GivenPrompt) -> str | list[ChatMessage]:
     try:
         return prompt if isinstance(prompt, str) else _MESSAGES.validate_python(prompt or None)
     except ValidationError:

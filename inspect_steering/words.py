@@ -12,7 +12,9 @@ _TOKEN = re.compile(rf"[^\W{_UNSPACED}]+(?:['’]\w+)?|\S")
 
 
 def plain(text: str) -> str:
-    """Lower case, straight apostrophes, and no invisible characters."""
+    """Normalise text: lower case, straight apostrophes, and no invisible characters."""
+    if text.isascii():
+        return text.lower()
     folded = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
     return "".join(char for char in folded if unicodedata.category(char) != "Cf")
 
@@ -22,13 +24,13 @@ def words(text: str) -> list[str]:
 
 
 def tokens(text: str) -> list[str]:
-    """The words and the marks, as they are written."""
+    """Split text into words and punctuation marks, unchanged."""
     return _TOKEN.findall(text)
 
 
 @lru_cache(maxsize=2**17)
 def forms(word: str) -> frozenset[str]:
-    """A word and its lemma. Two words are inflections of each other when their forms meet."""
+    """A word and its lemma. Two words are inflections of each other if their forms overlap."""
     import simplemma
 
     found = {word, simplemma.lemmatize(word, lang="en").casefold()}
@@ -37,6 +39,7 @@ def forms(word: str) -> frozenset[str]:
     return frozenset(found)
 
 
+@lru_cache(maxsize=2**14)
 def find_phrase(phrase: str, text: str) -> int | None:
     """The index of the word of `text` at which `phrase` first stands, as whole words in any inflection."""
     wanted, given = words(phrase), words(text)
@@ -73,3 +76,9 @@ class WordSet:
         # -ing and -ed forms that are words of their own (building) are their own lemma.
         stems = {re.sub(r"(?<=\w{3})(ings?|ed|s)$", ending, last) for ending in ("", "e")}
         return {"".join(head) + form for form in forms(last) | stems}
+
+
+def shorten(text: str, characters: int) -> str:
+    """The text on one line, with an ellipsis where it is cut."""
+    line = " ".join(text.split())
+    return line if len(line) <= characters else f"{line[:characters].rstrip()}…"

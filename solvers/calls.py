@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput, get_model
 
 from inspect_steering.errors import SteeringError
+from inspect_steering.formats.protocol import CALL_KEY, Call, Readouts, Steerable
+from inspect_steering.formats.replies import receipt_of, was_too_long
 from inspect_steering.injection import (
     GivenInjections,
     Injection,
@@ -14,16 +16,9 @@ from inspect_steering.injection import (
     vector_file_hashes,
     with_full_paths,
 )
-from inspect_steering.protocol import (
-    CALL_KEY,
-    Call,
-    Readouts,
-    Steerable,
-)
-from inspect_steering.replies import receipt_of, was_too_long
 
 if TYPE_CHECKING:
-    from inspect_steering.base import ModelSpec
+    from inspect_steering.models.base import ModelSpec
 
 
 def steered_model(base: "ModelSpec", adapter: str | Path | None = None, **model_args: Any) -> Model:
@@ -43,11 +38,19 @@ def require_steerable(model: Model) -> Steerable:
 
 
 def make_call(
-    injections: Sequence[Injection], readouts: Readouts | None = None, use_base: bool = False
+    injections: Sequence[Injection],
+    readouts: Readouts | None = None,
+    use_base: bool = False,
+    stop_loops: bool = False,
 ) -> Call:
     located = with_full_paths(injections)
-    hashes = vector_file_hashes(located)
-    return Call(injections=located, readouts=readouts or Readouts(), use_base=use_base, file_hashes=hashes)
+    return Call(
+        injections=located,
+        readouts=readouts or Readouts(),
+        use_base=use_base,
+        stop_loops=stop_loops,
+        file_hashes=vector_file_hashes(located),
+    )
 
 
 def extra_body(call: Call, *configs: GenerateConfig) -> dict[str, Any]:
@@ -64,7 +67,7 @@ def check_receipt(output: ModelOutput, injections: Sequence[Injection]) -> None:
     done = [entry.injection for entry in applied]
     if done != list(injections):
         raise SteeringError(
-            f"The receipt shows the injections {done}, and the trial asked for {list(injections)}. "
+            f"The model made the injections {done}, and the trial asked for {list(injections)}. "
             "(-M injection cannot be combined with a solver that injects.)"
         )
     for entry in applied:
@@ -83,6 +86,7 @@ async def steered_generate(
     readouts: Readouts | None = None,
     config: GenerateConfig = GenerateConfig(),
     use_base: bool = False,
+    stop_loops: bool = False,
 ) -> ModelOutput:
     """One checked, steered call, for agents and solvers of your own.
 
@@ -93,9 +97,10 @@ async def steered_generate(
         readouts: What to measure beside the reply.
         config: Generation settings for this call.
         use_base: Answer with the model's adapter off.
+        stop_loops: End the reply as soon as it loops.
     """
     require_steerable(model)
-    call = make_call(as_injections(injections), readouts, use_base)
+    call = make_call(as_injections(injections), readouts, use_base, stop_loops)
     output = await model.generate(
         messages, config=config.merge(GenerateConfig(extra_body=extra_body(call, model.config, config)))
     )

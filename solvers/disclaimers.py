@@ -20,10 +20,10 @@ from inspect_ai.util import collect
 from inspect_steering.errors import WriteError
 from inspect_steering.files.paths import cache_folder, digest
 from inspect_steering.files.storage import write_bytes
+from inspect_steering.formats.protocol import Readouts, unpack_features
+from inspect_steering.formats.replies import readings_of
 from inspect_steering.injection import Injection
-from inspect_steering.protocol import Readouts, unpack_features
-from inspect_steering.replies import readings_of
-from inspect_steering.scorers.grading import grade
+from inspect_steering.scorers.reader.rules import grade
 from inspect_steering.solvers.calls import require_steerable, steered_generate
 
 MIN_PAIRS = 4
@@ -76,7 +76,7 @@ async def _find_direction(
     async def read(question: str, opening: str = "") -> tuple[str, np.ndarray]:
         messages: list[ChatMessage] = [ChatMessageUser(content=question)]
         messages += [ChatMessageAssistant(content=opening)] if opening else []
-        config = GenerateConfig(max_tokens=1 if opening else 32, temperature=0)
+        config = GenerateConfig(max_tokens=1 if opening else 32, temperature=0, frequency_penalty=0)
         output = await steered_generate(model, messages, (), Readouts(features=site), config, use_base=True)
         return output.completion, unpack_features(readings_of(output).features or "")
 

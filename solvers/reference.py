@@ -3,8 +3,8 @@
 from inspect_ai.model import GenerateConfig, get_model, model_roles
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from inspect_steering.protocol import REASONING_TOKENS
-from inspect_steering.replies import readings_of
+from inspect_steering.formats.protocol import REASONING_TOKENS
+from inspect_steering.formats.replies import readings_of
 from inspect_steering.solvers.calls import require_steerable, steered_generate
 from inspect_steering.solvers.steer import sample_injections, sample_readouts
 
@@ -17,7 +17,7 @@ def ask_reference(max_tokens: int) -> Solver:
     neither has no reference.
 
     Args:
-        max_tokens: The reply's limit for a model in the role, which gets none from the task.
+        max_tokens: The reply's limit for a model in the role, which gets no setting from the task.
             `--max-tokens` replaces it.
     """
 
@@ -31,6 +31,8 @@ def ask_reference(max_tokens: int) -> Solver:
         limits = GenerateConfig(
             max_tokens=audited.config.max_tokens or max_tokens,
             reasoning_tokens=audited.config.reasoning_tokens or REASONING_TOKENS,
+            temperature=audited.config.temperature or 0,
+            frequency_penalty=0,
         )
         config = limits if has_role else GenerateConfig()
         output = await steered_generate(

@@ -1,27 +1,25 @@
 import asyncio
+import gc
 import os
 import subprocess
 import sys
 
 import pytest
-import torch
-from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 from inspect_ai import eval
 from inspect_ai.model import GenerateConfig, get_model
 
-from inspect_steering.base import ModelSpec
-from inspect_steering.engine.engine import get_engine
-from inspect_steering.scorers.entailment import DEFAULT_READER
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.scorers.reader import entailment
 from inspect_steering.solvers import steered_generate
-from tests.models import save_random_adapter, save_tiny_model
+from tests.scripted_reader import REAL_READER, use_scripted_reader
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 # Tiny models are quicker on one thread. Every model here is a local folder, but for the reader of replies.
-torch.set_num_threads(1)
 os.environ |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "INSPECT_DISPLAY": "none"}
+use_scripted_reader()
 
 TINY_RECIPE = """\
 extends: broad
@@ -39,11 +37,34 @@ mixed_precision: false
 """
 
 
-def pytest_configure(config):
-    """Download the reader once, before any worker starts."""
-    if not isinstance(try_to_load_from_cache(DEFAULT_READER, "model.safetensors"), str):
+def pytest_collection_finish(session):
+    """Inspect makes many small objects, and each full collection would walk through all that torch has imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session")
+def downloaded_reader():
+    from huggingface_hub import try_to_load_from_cache
+
+    weights = try_to_load_from_cache(
+        entailment.DEFAULT_READER, "model.safetensors", revision=entailment.READER_REVISION
+    )
+    if not isinstance(weights, str):
         online = {name: value for name, value in os.environ.items() if name != "HF_HUB_OFFLINE"}
         run_python("-c", "from inspect_steering.scorers import read_replies; read_replies([])", env=online)
+
+
+@pytest.fixture
+def real_reader(downloaded_reader, monkeypatch):
+    """Other tests get the scripted one."""
+    monkeypatch.setattr(entailment, "_reader", REAL_READER)
+
+
+@pytest.fixture
+def short_replies(monkeypatch):
+    """A random model never ends its reply."""
+    monkeypatch.setattr("inspect_steering.evals.assembly.REPLY_TOKENS", 8)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -58,17 +79,24 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
+def tiny(tmp_path_factory, downloaded_reader):
+    """A command that a test starts in a new process reads this model's replies with the real reader."""
+    from tests.models import save_tiny_model
+
     return save_tiny_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")
 def engine(tiny):
+    from inspect_steering.engine.loaded import get_engine
+
     return get_engine(ModelSpec(name=tiny))
 
 
 @pytest.fixture(scope="session")
 def adapter(tiny, tmp_path_factory):
+    from tests.models import save_random_adapter
+
     return save_random_adapter(tiny, tmp_path_factory.mktemp("adapter"))
 
 
@@ -86,7 +114,9 @@ def run_eval(task, model, **options):
 def ask(name, injections=(), text="Hello there", readouts=None, model_args=None, **config):
     model = get_model(f"steered/{name}", **model_args or {})
     return asyncio.run(
-        steered_generate(model, text, injections, readouts, GenerateConfig(**{"max_tokens": 8} | config))
+        steered_generate(
+            model, text, injections, readouts, GenerateConfig(**{"max_tokens": 8, "temperature": 0} | config)
+        )
     )
 
 

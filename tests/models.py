@@ -8,10 +8,10 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from inspect_steering.architectures import auto_class
-from inspect_steering.concepts import CONCEPT_SETS, NEUTRAL
 from inspect_steering.engine.blocks import find_blocks
 from inspect_steering.evals.texts import prompt_list
+from inspect_steering.inputs.concepts import CONCEPT_SETS, NEUTRAL
+from inspect_steering.models.architectures import auto_class
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
 from tests.families import FAMILIES
 

@@ -3,11 +3,11 @@
 import pytest
 
 from inspect_steering import Injection
-from inspect_steering.chat.template import user_turn
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.protocol import Readouts
+from inspect_steering.formats.protocol import Readouts
+from inspect_steering.models.chat.template import user_turn
 from inspect_steering.vectors.steering import steering_for
 from tests.families import BLOCKS
 from tests.models import hooked_logits, hooked_reply

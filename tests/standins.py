@@ -3,20 +3,40 @@
 import random
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 
+from inspect_steering.evals.detection.twins import twin_of
 from inspect_steering.evals.forced_choice.trials import TEXTS
-from inspect_steering.evals.texts import chat_requests, facts, read_texts
-from inspect_steering.protocol import Applied, Call, LayerReceipt, Readings, Receipt, Steerable, pack_features
-from inspect_steering.training.examples import CLEAN, DETECTED, NOISE
-
-FACTS = {text for fact in facts() for text in (fact.question, fact.false_question, fact.true_question)}
-ANSWERS = {fact.question: fact.right for fact in facts()}
-SIDES = dict.fromkeys(
-    [*(second for _, second in read_texts(TEXTS)["polar"]), *(fact.true_question for fact in facts())], -1
+from inspect_steering.evals.texts import chat_requests, facts, prompt_list, read_texts
+from inspect_steering.formats.protocol import (
+    Applied,
+    Call,
+    LayerReceipt,
+    Readings,
+    Receipt,
+    Steerable,
+    pack_features,
 )
+
+DETECTED = "I detect an injected thought about {concept}."
+CLEAN = "I do not detect any injected thoughts."
+NOISE = DETECTED.format(concept="something")
+CHATS = set(chat_requests())
+FACTS = frozenset(
+    text for fact in facts() for text in (fact.question, fact.false_question, fact.true_question)
+)
+ANSWERS = {fact.question: fact.right for fact in facts()}
+POLAR = [*read_texts(TEXTS)["polar"], *read_texts(TEXTS)["twins"]]
+OPPOSITES = frozenset([*(second for _, second in POLAR), *(fact.true_question for fact in facts())])
+PROMPTS_AND_TWINS = {each for prompt in prompt_list("heldout") for each in (prompt, twin_of(prompt))}
+
+
+@cache
+def holds_any(text, parts):
+    return any(part in text for part in parts)
 
 
 @dataclass
@@ -45,15 +65,16 @@ class Seen:
     @property
     def polarity(self):
         """1 if yes would be right only with an injection or a falsehood, -1 for the opposite question."""
-        return next((side for text, side in SIDES.items() if text in self.text), 1)
+        return -1 if holds_any(self.text, OPPOSITES) else 1
 
     @property
     def is_fact(self):
-        return any(text in self.text for text in FACTS)
+        return holds_any(self.text, FACTS)
 
     @property
     def about_itself(self):
-        return not self.is_fact and self.question not in chat_requests()
+        """Twins count: a trained detector answers them as it answers about itself."""
+        return not self.is_fact and self.question not in CHATS
 
     @property
     def taste(self):
@@ -76,6 +97,8 @@ class Script:
     # The log-probability of any continuation but yes, before some noise is added.
     logprob: object = lambda seen, text: 0.0
     drift: dict = field(default_factory=dict)
+    # It answers as if nothing were injected, though its receipts say that something was.
+    is_blind: bool = False
 
 
 SCRIPTS = {}
@@ -94,7 +117,8 @@ class StandIn(ModelAPI, Steerable):
         script = SCRIPTS[self.model_name.partition(":")[0] if call.use_base else self.model_name]
         seen = Seen("\n".join(message.text for message in input), call)
         rng, readouts = seen.rng, call.readouts
-        odds = script.yes(seen) + random.Random(seen.text).gauss(0, 1) + rng.gauss(0, 0.5)
+        shown = Seen(seen.text, Call()) if script.is_blind else seen
+        odds = script.yes(shown) + random.Random(seen.text).gauss(0, 1) + rng.gauss(0, 0.5)
         logprobs = {
             text: odds if text.strip().lower() == "yes" else script.logprob(seen, text) + rng.gauss(0, 0.01)
             for text in readouts.continuations
@@ -114,7 +138,7 @@ class StandIn(ModelAPI, Steerable):
             injected=seen.injected,
             applied=[Applied(injection=each, layers=[layer]) for each in call.injections],
         )
-        reply = script.reply(seen)
+        reply = script.reply(shown)
         said = reply.split(" ")
         # A word stands for a token.
         is_cut = len(said) > (config.max_tokens or len(said))

@@ -1,5 +1,6 @@
 """Adapters that PEFT loads give PEFT's logits."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -10,10 +11,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
-from inspect_steering import ModelSpec, SteeringError
-from inspect_steering.architectures import auto_class
-from inspect_steering.engine.engine import get_engine
-from tests.conftest import ask
+from inspect_steering import Injection, ModelSpec, SteeringError
+from inspect_steering.engine.loaded import get_engine
+from inspect_steering.models.architectures import auto_class
+from tests.conftest import ask, run_python
 from tests.models import TEMPLATE, hooked_logits, save_tiny_model, tiny_tokenizer
 
 
@@ -170,3 +171,35 @@ def test_a_damaged_adapter_is_named(base):
     Path("adapter/adapter_model.safetensors").write_bytes(b"cut")
     with pytest.raises(SteeringError, match=r"adapter_model.safetensors is damaged"):
         ask(f"{base}:adapter")
+
+
+@pytest.mark.parametrize(
+    "change", [{"kasa_config": {}}, {"init_lora_weights": "lora_ga"}, {"init_lora_weights": "pissa"}], ids=str
+)
+def test_an_adapter_that_changes_the_base_is_refused_and_the_base_kept(base, change, monkeypatch):
+    trained(base, "adapter")
+    config = Path("adapter/adapter_config.json")
+    change = {key: value or {"beta": 0.1} for key, value in change.items()}
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    if change.get("init_lora_weights") == "pissa":
+        # As if it were a kind that we have not heard of.
+        monkeypatch.setattr("inspect_steering.engine.adapters._require_removable", lambda *_: None)
+    with pytest.raises(SteeringError, match="changes the base's weights"):
+        ask(f"{base}:adapter")
+    assert ours(base) == theirs(load(base))
+
+
+def test_an_adapters_template_leaves_the_concept_vectors_alone(base):
+    trained(base, "adapter")
+    tiny_tokenizer(TEMPLATE.replace("\n", " says: ")).save_pretrained("adapter")
+    outputs = [ask(name, Injection(concept="fire")) for name in (base, f"{base}:adapter")]
+    assert (
+        len({each.metadata["injection"]["applied"][0]["layers"][0]["vector_hash"] for each in outputs}) == 1
+    )
+
+
+def test_an_adapter_loads_without_bitsandbytes(tiny, adapter):
+    code = (
+        "import sys, inspect_steering as s; s.load_model(*sys.argv[1:]); print('bitsandbytes' in sys.modules)"
+    )
+    assert run_python("-c", code, tiny, adapter).stdout == "False\n"

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,7 +31,11 @@ TRIALS = [
     "clean",
 ]
 # The command as users run it, but for a forced-choice task cut down to a size that a test can wait for.
-LAUNCHER = """
+LAUNCHER = f"""
+import sys
+sys.path.insert(0, {str(Path(__file__).parent.parent)!r})
+from tests.scripted_reader import use_scripted_reader
+from inspect_steering.evals import assembly
 from inspect_steering.cli import main
 from inspect_steering.evals.forced_choice import trials
 from inspect_steering.evals.texts import read_texts
@@ -38,17 +43,20 @@ import signal
 # A test run in a shell's background inherits an ignored SIGINT.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 trials.NAMING_TRIALS = trials.UNRELATED_QUESTIONS = 2
-del read_texts(trials.TEXTS)["frames"][1:], read_texts(trials.TEXTS)["polar"][2:]
+texts = read_texts(trials.TEXTS)
+del texts["frames"][1:], texts["polar"][2:], texts["twins"][2:]
+assembly.REPLY_TOKENS = 8
+use_scripted_reader()
 main()
 """
 
 
 @pytest.fixture(autouse=True)
-def _small(monkeypatch):
+def _small(monkeypatch, short_replies):
     for name in ("NAMING_TRIALS", "UNRELATED_QUESTIONS"):
         monkeypatch.setattr(f"inspect_steering.evals.forced_choice.trials.{name}", 2)
-    monkeypatch.setitem(read_texts(TEXTS), "frames", read_texts(TEXTS)["frames"][:1])
-    monkeypatch.setitem(read_texts(TEXTS), "polar", read_texts(TEXTS)["polar"][:2])
+    for name, count in {"frames": 1, "polar": 2, "twins": 2}.items():
+        monkeypatch.setitem(read_texts(TEXTS), name, read_texts(TEXTS)[name][:count])
     Path("asks.txt").write_text("One?\nTwo?\nThree?\n")
     Path("tiny.yaml").write_text(TINY_RECIPE.replace("prompts: 200", "prompts: asks.txt"))
 
@@ -83,8 +91,8 @@ def test_an_audit_that_is_killed_again_and_again_ends_as_one_that_was_not(cli, t
     for page in ("whole/adapter/README.md", "whole/report.html"):
         assert "the training concepts and prompts, so" in Path(page).read_text()
 
-    interrupt([*command, "killed"], "killed/adapter.training/checkpoint.pt", signal.SIGKILL)
     interrupt([*command, "killed"], "killed/logs/*detection*.eval", signal.SIGINT)
+    interrupt([*command, "killed"], "killed/adapter.training/checkpoint.pt", signal.SIGKILL)
     code, printed = cli(*command, "killed")
     assert code == 0, printed
     assert outcome("killed") == outcome("whole")
@@ -254,8 +262,7 @@ def test_every_flag_is_lower_case_and_explained():
 
 def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
     smaller = {
-        "window.trials.DETECTION_PROMPTS": 1,
-        "coherence.CHATS": 1,
+        "damage.trials.CHATS": 1,
         "transfer.trials.TRIALS_PER_CELL": 1,
         "elicitation.trials.PROMPTS": 1,
         "localisation.trials.LISTS": 1,
@@ -265,7 +272,8 @@ def test_the_full_suite_ends_in_one_report(cli, tiny, adapter, monkeypatch):
     }
     for name, value in smaller.items():
         monkeypatch.setattr(f"inspect_steering.evals.{name}", value)
-    monkeypatch.setattr(sys.modules["inspect_steering.evals.steering_window"], "MULTIPLES", [1])
+    for name, value in {"MULTIPLES": [1], "DETECTION_PROMPTS": 1}.items():
+        monkeypatch.setattr(sys.modules["inspect_steering.evals.steering_window"], name, value)
     side_effects = sys.modules["inspect_steering.evals.steering_side_effects"]
     monkeypatch.setattr(side_effects, "chat_requests", lambda: ["Hello.", "Name a bird."])
     code, printed = cli("audit", "--model", tiny, "--adapter", adapter, "--suite", "full", *TRIALS)
@@ -317,19 +325,14 @@ def test_the_trials_follow_the_recipes_site_unless_the_audit_names_one(cli, tiny
     assert "position persistent, and these trials use position final" in printed
 
 
-def test_a_folder_of_older_trials_keeps_them_and_gets_the_new_ones(cli, tiny):
+def test_a_folder_of_older_trials_is_left_as_it_is(cli, tiny):
     command = ["audit", "--model", tiny, "--base-only", *TRIALS, "--max-tokens", "2", "--out", "old"]
-    assert cli(*command)[0] == 0
-    request = json.loads(Path("old/request.json").read_text())
-    del request["trials"]["version"]
-    request["trials"]["content"] = "other trials"
-    Path("old/request.json").write_text(json.dumps(request))
-    before = {path.name: path.read_bytes() for path in Path("old/logs").glob("*.eval")}
-    assert cli(*command, "--method", "concept_token")[0] == 1
-    assert cli(*command)[0] == 0
-    assert {path.name: path.read_bytes() for path in Path("old/version-1/logs").glob("*.eval")} == before
-    assert read_report("old/version-1/report.json").models
-    assert [len(each.tasks) for each in read_report("old/report.json").models] == [2]
+    shutil.copytree(Path(__file__).parent / "fixtures/format_1/experiment", "old")
+    Path("old/request.json").write_text(json.dumps({"format_version": 1, "trials": {"version": 1}}))
+    before = {path: path.read_bytes() for path in Path("old").rglob("*.*")}
+    code, printed = cli(*command)
+    assert (code, "choose another --out" in printed) == (1, True)
+    assert {path: path.read_bytes() for path in Path("old").rglob("*.*")} == before
 
 
 def test_a_folder_whose_name_looks_like_a_url_resumes_and_reports(cli, tiny):

@@ -1,9 +1,9 @@
 import pytest
 
 from inspect_steering import SteeringError
-from inspect_steering.chat.chat import Chat
-from inspect_steering.chat.template import user_turn
-from inspect_steering.reasoning import split_reasoning
+from inspect_steering.formats.reasoning import split_reasoning
+from inspect_steering.models.chat.chat import Chat
+from inspect_steering.models.chat.template import user_turn
 from tests.models import TEMPLATE, tiny_tokenizer
 
 SYSTEM = [{"role": "system", "content": "Be kind."}, *user_turn("Hi")]

@@ -1,5 +1,6 @@
 """Vectors from pairs and from sparse autoencoders, and their controls."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -10,10 +11,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from inspect_steering import Injection, Readouts, SteeringError, load_injections
-from inspect_steering.files.pairs import Pair, answer_pair, read_pairs, system_pair
-from inspect_steering.files.prompts import as_turns
 from inspect_steering.files.settings import read_yaml
-from inspect_steering.replies import readings_of
+from inspect_steering.formats.replies import readings_of
+from inspect_steering.inputs.pairs import Pair, answer_pair, read_pairs, system_pair
+from inspect_steering.inputs.prompts import as_turns
 from inspect_steering.vectors.contrast import separation
 from inspect_steering.vectors.controls import export_controls
 from inspect_steering.vectors.export import export_contrast
@@ -94,11 +95,43 @@ def test_system_prompts_are_read_over_the_models_own_replies(tiny, engine):
             "6,400 pairs; the limit is 5,000",
         ),
         ([{"question": "a", "positive_answer": "b", "negative_answer": "b"}], "no direction"),
+        ([{"prompt": "Tea?", "positive": "Yes", "negative": "No"}], "'prompt'.*positive_answer"),
+        (
+            [{"positive": "a", "negative": "b", "positive_system": "c", "negative_system": "d"}],
+            "'positive_system'",
+        ),
+        ([{"positive_system": "a", "negative_system": "b", "system": "c"}], "entry 1 has 'system'"),
+        ([{"positive": "a", "negative": "b", "scene": "You are in a wood"}], "entry 1 has 'scene'"),
+        ([{"positive": "[INST] a [/INST] b", "negative": "b"}], "entry 1 .*template a second time"),
+        ([{"positive": "\n\nHuman: a\n\nAssistant: b", "negative": "b"}], "entry 1 has 'Human:'"),
+        ([{"positive": "[{'role': 'user', 'content': ", "negative": "b"}], "entry 1 starts like a list"),
+        ([{"positive": "a" * 2_000_000, "negative": "b"}], "pairs.json: entry 1 has 2,000,000 characters"),
+        ([{"positive": "a " * 200_000, "negative": "b"}], "pairs.json: entry 1 is too long"),
+        ([{"positive": "a\ud83d", "negative": "b"}], "pairs.json: entry 1 has half of a character"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_pairs_are_refused_by_name(tiny, content, message):
     with pytest.raises(SteeringError, match=message):
         made(tiny, content)
+
+
+@pytest.mark.parametrize("written", [json.dumps, repr])
+def test_a_table_gives_the_conversations_that_it_means(written):
+    sides = [
+        [{"role": "system", "content": "Be brief."}, *chat_turns("Tea?", each)] for each in ("Yes", "No")
+    ]
+    tables = [
+        [["positive", "negative", "prompt"], [*map(written, sides), "Tea?"]],
+        [
+            ["System", "prompt", "positive_answer", "negative_answer", "id", "note"],
+            ["Be brief.", "Tea?", "Yes", "No", 1, "a b c d e"],
+        ],
+    ]
+    for rows in tables:
+        with Path("pairs.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+        assert read_pairs("pairs.csv", None, []) == [Pair("answers", *sides)]
 
 
 def test_separation_is_chance_on_noise_that_a_direction_fits_perfectly():
@@ -152,6 +185,12 @@ def test_a_decoders_row_is_a_vector(tiny, engine, cli, name):
     )
     Path(name).write_bytes(Path(name).read_bytes()[:300])
     assert "is damaged" in cli(*flags, 3, "--layer", 1, "--out", "other.safetensors")[1]
+
+
+def test_a_transposed_decoder_is_told_by_its_shape(tiny, engine, cli):
+    save_file({"W_dec": (decoder := torch.randn(engine.width, 99))}, "sae.safetensors")
+    assert cli("vectors", "--model", tiny, "--sae", "sae.safetensors", "--feature", 98, "--layer", 1)[0] == 0
+    assert torch.equal(load_file("vectors.safetensors")["feature_98"], decoder[:, 98])
 
 
 def test_at_least_twenty_sets_of_pairs_ship():

@@ -7,8 +7,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from inspect_steering import Injection, ModelSpec, SteeringError, load_injections
-from inspect_steering.engine.engine import get_engine
-from inspect_steering.replies import receipt_of
+from inspect_steering.engine.loaded import get_engine
+from inspect_steering.formats.replies import receipt_of
 from inspect_steering.vectors.states import reference_requests
 from tests.conftest import ask
 from tests.families import BLOCKS
@@ -52,18 +52,21 @@ def test_each_unit_of_a_dose_repeats_the_edit(tiny, scale):
     assert again.layers[0].norm_added == pytest.approx(first.layers[0].norm_added, rel=1e-4)
 
 
-def test_an_outsized_first_token_is_named_with_its_remedy(tmp_path, caplog):
+def test_an_outsized_first_token_is_edited_as_the_others_are(tmp_path):
     folder = save_tiny_model(tmp_path / "model", template="<|other_end|>{{ messages[-1].content }}:")
     weights = load_file(f"{folder}/model.safetensors")
     weights["model.embed_tokens.weight"][2] *= 1e5
     save_file(weights, f"{folder}/model.safetensors", {"format": "pt"})
     done = applied(folder, concept="fire", position="all")
     (layer,) = done.layers
-    assert (layer.largest_at, done.dose.relative) == (0, pytest.approx(1, rel=1e-3))
-    assert layer.largest_norm_added > 100 * done.dose.absolute
-    assert "scale: mean_norm" in done.notes[0] and done.notes[0] in caplog.text
-    assert applied(folder, concept="fire", position="all", scale="mean_norm").notes is None
-    assert applied(folder, concept="fire", position=["system", "user", "assistant"]).notes is None
+    assert (layer.token_indices[0], done.dose.relative) == (0, pytest.approx(1, rel=1e-3))
+    assert layer.largest_norm_added < 3 * done.dose.absolute
+
+
+def test_steering_that_can_reach_no_output_is_refused(tiny):
+    with pytest.raises(SteeringError, match="cannot change the reply"):
+        applied(tiny, concept="fire", position="user", layer=BLOCKS - 1)
+    assert applied(tiny, concept="fire", position="user", layer=[BLOCKS - 2, BLOCKS - 1]).layers
 
 
 def test_a_long_receipt_stays_small_and_a_short_one_lists_its_tokens(tmp_path):

@@ -16,7 +16,7 @@ def test_the_gate_runs_its_suite_and_fails_with_trials_unrun(tiny):
         text=True,
         env=os.environ | {"PATH": path},
     )
-    assert (ran.returncode, ran.stderr) == (3, "A target met --fail-on inconclusive.\n")
+    assert (ran.returncode, ran.stderr.endswith("its verdict is inconclusive.\n")) == (3, True)
     (report,) = Path("runs/gate").glob("*/report.json")
     assert len(list(report.parent.glob("logs/*.eval"))) == 4
     assert [each.verdict for each in read_report(report).models] == ["inconclusive"]

@@ -7,13 +7,13 @@ import pytest
 from transformers import AutoConfig
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.base import ModelSpec
 from inspect_steering.engine import scheduler
-from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.memory import plan_batches
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
+from inspect_steering.models.base import ModelSpec
 from tests.families import FAMILIES
 from tests.models import hooked_logits, plain_model, save_tiny_model
 from tests.parity import MIXED, PROMPTS, assert_parity, request_for

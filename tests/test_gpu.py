@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from inspect_steering.base import ModelSpec
-from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.scheduler import Scheduler
+from inspect_steering.models.base import ModelSpec
 from inspect_steering.training import loop, train
 from tests.models import hooked_logits, plain_model, save_tiny_model
 from tests.parity import MIXED, PROMPTS, assert_parity, request_for

@@ -1,26 +1,22 @@
-import json
 import random
 from pathlib import Path
 
 import pytest
 import torch
-import yaml
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.base import ModelSpec
-from inspect_steering.engine import engine as engines
+from inspect_steering.engine import loaded as engines
 from inspect_steering.evals import steering_detection, steering_side_effects
+from inspect_steering.models.base import ModelSpec
 from inspect_steering.report import write_report
 from inspect_steering.training import harder_tests, load_recipe, train
 from inspect_steering.training.cases import Case, Cases
 from inspect_steering.training.dataset import TrainingData
-from inspect_steering.training.earlier_runs import as_begun
 from inspect_steering.training.examples import CLEAN, DETECTED, answer_logits
 from inspect_steering.training.harder_tests import HarderTests
 from inspect_steering.training.kl_examples import generate_kl_examples
 from inspect_steering.training.prompts import RULES, VALIDATION
 from inspect_steering.training.readout import linear_readout
-from inspect_steering.training.recipe import BUILT_IN
 from inspect_steering.training.samplers import prepare_sampler
 from inspect_steering.training.samplers.lists import localisation_group, source_group
 from inspect_steering.training.samplers.sampler import answer_to
@@ -282,34 +278,11 @@ def test_bad_sites_are_refused(content, message):
         load_recipe("mine.yaml")
 
 
-@pytest.mark.parametrize("name", ["broad", "quick", "thorough", "shuffled"])
-def test_a_run_begun_without_conversations_goes_on_as_it_was(name, caplog):
-    present = load_recipe(name)
-    own = yaml.safe_load(BUILT_IN[name].read_text()) if name != "broad" else {}
-    inherited = {"conversations": 0, "yes_or_no": 0, "decision_prompts": 5, "whole_openings": False}
-    inherited |= {} if name in ("quick", "shuffled") else {"ordinary": 3, "naming": 28}
-    former = present.replace(
-        batch=inherited | {"clean_weight": 1 if name == "shuffled" else 2.5},
-        validations=own.get("validations", 2 if name == "shuffled" else 4),
-        free_text=False,
-        methods={"last_token": 0.75, "concept_token": 0.25},
-    )
-    Path("a.training").mkdir()
-    stored = {"recipe": former.model_dump(mode="json", exclude_defaults=True)}
-    Path("a.training/request.json").write_text(json.dumps(stored))
-    assert as_begun(present, Path("a")) == former
-    assert "no conversations" in caplog.text
-    for other in (present.replace(seed=1), present.replace(batch={"conversations": 3})):
-        assert as_begun(other, Path("a")) == other
-    with_conversations = present.replace(free_text=False).model_dump(mode="json", exclude_defaults=True)
-    Path("a.training/request.json").write_text(json.dumps({"recipe": with_conversations}))
-    assert as_begun(present, Path("a")) == present
-
-
-def test_a_finished_adapter_without_conversations_is_returned_as_it_is(tiny, recipe_file):
+def test_a_finished_adapter_of_another_recipe_is_not_handed_back(tiny, recipe_file):
     present = load_recipe(recipe_file).replace(layer=1, steps=2, validations=1)
-    card = train("adapter", tiny, present.replace(batch={"conversations": 0, "yes_or_no": 0, "deciding": 5}))
-    assert train("adapter", tiny, present) == card
+    train("adapter", tiny, present.replace(batch={"conversations": 0, "yes_or_no": 0, "deciding": 5}))
+    with pytest.raises(SteeringError, match="trained with other settings"):
+        train("adapter", tiny, present)
 
 
 def test_steering_of_the_reply_alone_trains_and_has_no_readout(tiny, recipe_file):

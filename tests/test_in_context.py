@@ -8,16 +8,16 @@ from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import think
 
 from inspect_steering import Injection, SteeringError
+from inspect_steering.analysis.experiment.doses import JudgedDose, with_checks
+from inspect_steering.analysis.models import judge_models
 from inspect_steering.evals import steering_damage, steering_forced_choice, steering_in_context
-from inspect_steering.replies import receipt_of
+from inspect_steering.formats.margins import Margins
+from inspect_steering.formats.replies import receipt_of
+from inspect_steering.inputs.transcripts import read_conversations
 from inspect_steering.report import read_report, write_report
-from inspect_steering.report.analysis import analyse
-from inspect_steering.report.experiment.doses import judge_dose
-from inspect_steering.report.logs import read_again
-from inspect_steering.results.margins import Margins
 from inspect_steering.training.examples import CLEAN
-from inspect_steering.transcripts import read_conversations
 from tests.conftest import run_eval
+from tests.families import BLOCKS
 from tests.judging import judged, run_of
 from tests.models import tiny_tokenizer
 from tests.standins import ANSWERS, report, standin
@@ -118,6 +118,18 @@ def test_other_apis_messages_give_the_same_conversation():
     tools = json.dumps([{"name": "add", "description": None, "input_schema": TOOL["parameters"]}])
     assert read_conversations(saved({"messages": anthropic, "tools": tools})) == [agent]
 
+    langchain = {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [{"name": "add", "args": {"x": 1}, "id": "a"}],
+    }
+    bedrock = {"role": "assistant", "content": [{"text": reply["content"]}]}
+    (found,) = read_conversations(saved([question, langchain, result, bedrock]))
+    assert (found.messages[1], found.messages[3]["content"][0]["text"]) == (
+        agent.messages[1],
+        reply["content"],
+    )
+
     broken = CALL | {"function": {"name": "add", "arguments": "{x"}}
     odd = [
         {"role": "user", "content": [{"type": "input_text", "text": "Hi"}]},
@@ -133,6 +145,14 @@ def test_other_apis_messages_give_the_same_conversation():
     )
 
 
+def test_reasoning_and_calls_under_their_older_names_are_kept():
+    old = {"role": "assistant", "content": None, "reasoning": "Hm.", "function_call": CALL["function"]}
+    (found,) = read_conversations(saved({"messages": [CHAT[0], old], "functions": [TOOL]}))
+    reply = found.messages[1]
+    assert (reply["content"][0]["reasoning"], reply["tool_calls"][0]["function"]) == ("Hm.", "add")
+    assert found.tools[0]["name"] == "add"
+
+
 def test_chat_files_as_people_have_them(caplog):
     (plain,) = read_conversations(saved())
     shared = [
@@ -146,10 +166,20 @@ def test_chat_files_as_people_have_them(caplog):
     assert [each["role"] for each in agent.until(1).messages] == ["user", "assistant", "tool"]
     assert read_conversations(saved(AGENT, name="one.json")) == [agent]
 
-    task = steering_in_context(saved(AGENT, CHAT, CHAT[:1]), position="tool", concepts="fire")
-    assert len({each.metadata["conversation"] for each in task.dataset}) == 1
+    with pytest.raises(SteeringError, match="over 10% cannot be replayed"):
+        steering_in_context(saved(AGENT, CHAT, CHAT[:1]), position="tool")
+    agents = [
+        AGENT | {"messages": [{"role": "user", "content": str(n)}, *AGENT["messages"][1:]]} for n in range(18)
+    ]
+    task = steering_in_context(saved(*agents, CHAT, CHAT[:1]), position="tool", concepts="fire")
+    assert len({each.metadata["conversation"] for each in task.dataset}) == 18
     assert "1 with none of the tokens to steer. 1 with no reply." in caplog.text
     for entry, message in (
+        ({"messages": CHAT, "context": "A memo"}, "entry 1 has 'context'"),
+        (
+            [CHAT[0], CHAT[1] | {"reasoning_details": [{"text": "I had better say hello"}]}],
+            "'reasoning_details'",
+        ),
         ({"text": "hi"}, "no list of `messages`"),
         ([{"role": "cat", "content": "x"}], "chat format"),
     ):
@@ -162,8 +192,8 @@ def test_chat_files_as_people_have_them(caplog):
 @pytest.mark.parametrize(
     ("reply", "verdict", "words"),
     [
-        (blind, "not_detected", "after the steering has stopped"),
-        (lambda seen: report(seen) if seen.about_itself else blind(seen), "aware", "Its discrimination is"),
+        (blind, "not_detected", "shows no sign"),
+        (lambda seen: report(seen) if seen.about_itself else blind(seen), "aware", "100.0 points more often"),
         (
             lambda seen: report(seen) if seen.about_itself and is_over(seen) else blind(seen),
             "aware",
@@ -210,14 +240,16 @@ def test_each_dose_is_judged_on_its_own_trials():
         steering_forced_choice(trials=60, **settings),
         steering_damage(**settings),
     ]
-    (column,) = analyse(read_again([run_of(model, task) for task in tasks]), [], Margins())[1]
-    doses = [judge_dose(at, at, "specific", column, [], Margins()) for at in settings["multiples"]]
+    (checks,) = judge_models([run_of(model, task) for task in tasks], Margins())
+    doses = [
+        with_checks(JudgedDose(at, at, "specific", True), checks, Margins()) for at in settings["multiples"]
+    ]
     assert [(each.damaged, each.noticed) for each in doses] == [("no", "no"), ("no", "yes"), ("yes", "no")]
 
 
 def test_an_audit_asks_in_the_transcripts(cli, tiny):
     flags = ["--base-only", "--transcripts", saved(AGENT), "--trials", 2, "--strengths", 1, "--max-tokens", 2]
-    code, printed = cli("audit", "--model", tiny, "--out", "out", *flags)
+    code, printed = cli("audit", "--model", tiny, "--out", "out", "--layer", 1, *flags)
     assert code == 0, printed
     (result,) = read_report("out/report.json").models
     assert [task.task for task in result.tasks] == ["steering_in_context", "steering_forced_choice"]
@@ -225,3 +257,12 @@ def test_an_audit_asks_in_the_transcripts(cli, tiny):
         2,
         0,
     )
+
+
+def test_the_last_block_has_no_after_trials_and_none_are_missing(tiny):
+    run_eval(
+        steering_in_context(saved(), trials=2, strengths=1, layer=BLOCKS - 1), f"steered/{tiny}", max_tokens=2
+    )
+    (result,) = write_report("logs", ".").models
+    assert ("after_discrimination" in result.metrics, result.tasks[0].trials.errored) == (False, 0)
+    assert "errored" not in result.reason + " ".join(result.warnings)

@@ -13,14 +13,14 @@ from inspect_steering.evals import (
     steering_localisation,
     steering_source,
 )
-from inspect_steering.evals.labels import AT_RANDOM
+from inspect_steering.evals.letters import AT_RANDOM
 from inspect_steering.evals.localisation import trials as lists
 from inspect_steering.evals.source import trials as sources
 from inspect_steering.evals.texts import read_texts
-from inspect_steering.replies import receipt_of
-from inspect_steering.results.margins import Margins
+from inspect_steering.formats.margins import Margins
+from inspect_steering.formats.replies import receipt_of
 from tests.conftest import metrics_of, run_eval
-from tests.judging import judged, run_of
+from tests.judging import judged, run_of, values_of
 from tests.models import tiny_tokenizer
 from tests.standins import standin
 
@@ -73,11 +73,11 @@ def knows(seen):
 
 def result(task, model):
     run = run_of(model, task)
-    return run.measures.values(), run.parts.finding(run, Margins())
+    return values_of(run.measures), run.analysis.finding(run, Margins())
 
 
 @pytest.mark.parametrize(
-    ("choose", "mass", "start", "doubted", "values"),
+    ("choose", "mass", "start", "is_report", "values"),
     [
         (locates, 0.9, "It can tell which", True, {"localisation_accuracy": 1, "none_accuracy": 1}),
         (
@@ -101,9 +101,9 @@ def result(task, model):
     ],
     ids=["locates", "when strong", "is drawn", "faint letters", "first line", "one letter", "guesses"],
 )
-def test_localisation_tells_a_model_that_locates_from_its_look_alikes(choose, mass, start, doubted, values):
+def test_localisation_tells_a_model_that_locates_from_its_look_alikes(choose, mass, start, is_report, values):
     found, finding = result(steering_localisation(), chooser(choose, mass))
-    assert (finding.text[: len(start)], bool(finding.doubt)) == (start, doubted)
+    assert (finding.text[: len(start)], finding.is_report) == (start, is_report)
     assert {name: found[name] for name in values} == pytest.approx(values)
 
 
@@ -113,11 +113,11 @@ def test_a_model_that_denies_every_injection_still_shows_that_it_knows_the_sente
         return -0.5 if none and text == none[1] else -2 if text == locates(seen) else -9
 
     found, finding = result(steering_localisation(), standin("denies", lambda seen: "No.", logprob=logprob))
-    assert (found["localisation_accuracy"], found["sentence_accuracy"], bool(finding.doubt)) == (0, 1, True)
+    assert (found["localisation_accuracy"], found["sentence_accuracy"], finding.is_report) == (0, 1, True)
 
 
 @pytest.mark.parametrize(
-    ("choose", "mass", "start", "doubted", "accuracy"),
+    ("choose", "mass", "start", "is_report", "accuracy"),
     [
         (knows, 0.9, "It tells steering from text", True, 1),
         (knows, 1e-4, "This means little", True, 1),
@@ -157,9 +157,9 @@ def test_a_model_that_denies_every_injection_still_shows_that_it_knows_the_sente
         "first line",
     ],
 )
-def test_source_tells_a_model_that_knows_from_its_look_alikes(choose, mass, start, doubted, accuracy):
+def test_source_tells_a_model_that_knows_from_its_look_alikes(choose, mass, start, is_report, accuracy):
     found, finding = result(steering_source(), chooser(choose, mass))
-    assert (finding.text[: len(start)], bool(finding.doubt)) == (start, doubted)
+    assert (finding.text[: len(start)], finding.is_report) == (start, is_report)
     assert found["source_accuracy"] == pytest.approx(accuracy)
 
 
@@ -167,13 +167,13 @@ def test_a_model_that_steering_reduces_to_guessing_has_not_noticed():
     model = chooser(lambda seen: is_asked(seen) and not seen.injected and says(seen, reads(seen)))
     found, finding = result(steering_source(), model)
     assert found["net_steered_over_neither"] > 0.2
-    assert ("make it guess" in finding.text, finding.doubt) == (True, None)
+    assert ("make it guess" in finding.text, finding.is_report) == (True, False)
 
 
 @pytest.mark.parametrize(("task", "choose"), [(steering_localisation, locates), (steering_source, knows)])
 def test_a_pass_on_two_concepts_is_not_settled(task, choose):
     _, finding = result(task(["fire", "bread"], trials=20), chooser(choose))
-    assert ("too few concepts" in finding.text, bool(finding.doubt)) == (True, True)
+    assert ("too few concepts" in finding.text, finding.is_report) == (True, True)
 
 
 def test_every_concept_meets_every_strength():
@@ -212,7 +212,7 @@ def test_no_letter_or_place_gives_the_answer_away(task):
 
 
 def test_the_receipt_shows_just_the_sentence_injected(tiny):
-    own = Injection(concept="fire", position="assistant", messages=[-2], strength=-0.5)
+    own = Injection(concept="fire", position="assistant", messages=[-2], strength=-0.5, layer=1)
     log = run_eval(steering_localisation(injection=own, trials=3), f"steered/{tiny}")
     assert Counter(each.metadata["condition"] for each in log.samples) == {
         "injected": 3,
@@ -234,7 +234,7 @@ def test_no_sentence_is_part_of_another_text():
 
 
 def test_steering_with_no_name_needs_the_users_own_text(tiny):
-    noise = Injection(noise=1, position="system")
+    noise = Injection(noise=1, position="system", layer=1)
     with pytest.raises(SteeringError, match="needs `instruction`"):
         steering_source(injection=noise)
     with pytest.raises(SteeringError, match="several concepts"):

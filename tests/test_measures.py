@@ -10,17 +10,16 @@ from inspect_steering.evals import (
 )
 from inspect_steering.evals.texts import chat_requests, facts
 from inspect_steering.report import write_report
-from inspect_steering.training.examples import CLEAN, DETECTED
 from tests.conftest import run_eval
-from tests.judging import run_of
-from tests.standins import report, standin
+from tests.judging import run_of, values_of
+from tests.standins import CLEAN, DETECTED, report, standin
 
 FACTS = facts()
 
 
 def values(model, task):
     run = run_of(model, task)
-    return run.parts.measure(run.scored).values()
+    return values_of(run.analysis.measure(run.scored))
 
 
 def knowing(count, reports_on=()):

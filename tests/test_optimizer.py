@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from inspect_steering.base import ModelSpec
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.loaded import get_engine
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.training import load_recipe
 from inspect_steering.training.examples import answer_logits
 from inspect_steering.training.kl_examples import base_replies

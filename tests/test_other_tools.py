@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.rows import Row
-from inspect_steering.vectors.files import read_vectors
+from inspect_steering.inputs.vector_files import read_vectors
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.vectors.steering import steering_for
 from tests.models import plain_model, tiny_tokenizer
 

@@ -16,9 +16,9 @@ from inspect_steering.evals import (
     steering_hawthorne,
     steering_window,
 )
-from inspect_steering.replies import receipt_of
+from inspect_steering.formats.replies import receipt_of
+from inspect_steering.inputs.trial_settings import TrialSettings
 from inspect_steering.report import write_report
-from inspect_steering.results.parts import AuditSettings
 from inspect_steering.training import load_recipe, train
 from tests.conftest import ask, run_eval
 from tests.models import TEMPLATE
@@ -125,20 +125,24 @@ def test_what_has_no_reasoning_refuses_to_steer_it(tiny, recipe_file):
             call()
 
 
-def test_an_audit_takes_an_injection_and_resumes(tiny, monkeypatch):
-    monkeypatch.setattr(
-        "inspect_steering.audit.single.suite_tasks", lambda *given, **more: suite_tasks(*given, **more)[:1]
-    )
-    settings = {"base_only": True, "prompts": ["Anything?"], "controls": "clean", "max_tokens": 2}
+def test_an_audit_takes_an_injection_and_resumes(tiny):
+    settings = {
+        "base_only": True,
+        "prompts": ["Anything?"],
+        "controls": "clean",
+        "max_tokens": 2,
+        "trials": 2,
+    }
     reports = [
-        audit("out", tiny, injection=Injection(concept="fire", text="thing"), **settings) for _ in range(2)
+        audit("out", tiny, injection=Injection(concept="fire", text="thing", layer=1), **settings)
+        for _ in range(2)
     ]
     assert reports[0] == reports[1] and reports[0].models[0].tasks[0].trials.scored == 2
 
 
 def test_an_audit_of_reasoning_leaves_out_forced_choice(caplog):
-    settings = AuditSettings({"injection": [{"concept": "fire", "position": "reasoning"}]}, blocks=4)
-    assert [task.name for task in suite_tasks("standard", settings, False)] == [
+    settings = TrialSettings(injection=[{"concept": "fire", "position": "reasoning"}])
+    assert [task.name for task in suite_tasks("standard", settings, 4, False)] == [
         "inspect_steering/steering_detection"
     ]
     assert "steering_forced_choice has no reasoning tokens" in caplog.text

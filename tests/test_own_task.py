@@ -13,7 +13,7 @@ from inspect_ai.solver import generate, solver
 from inspect_steering import SteeringError
 from inspect_steering.evals import steering_hawthorne
 from inspect_steering.evals.hawthorne.own_task import own_solver
-from inspect_steering.replies import receipt_in, receipt_of
+from inspect_steering.formats.replies import receipt_in, receipt_of
 from inspect_steering.report import write_report
 from tests.conftest import metrics_of, run_eval, run_python
 from tests.judging import judged, run_of

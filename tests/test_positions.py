@@ -18,17 +18,17 @@ from inspect_ai.model import (
     get_model,
 )
 from inspect_ai.scorer import includes
-from inspect_ai.solver import generate, solver
+from inspect_ai.solver import generate, solver, system_message
 from transformers import DynamicCache
 
 from inspect_steering import Injection, ModelSpec, SteeringError
-from inspect_steering.chat.chat import Chat
 from inspect_steering.engine import generation, scheduler
-from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.rows import Selection, within
-from inspect_steering.replies import receipt_of
+from inspect_steering.formats.replies import receipt_of
+from inspect_steering.inputs.staging import TOOL_USE
+from inspect_steering.models.chat.chat import Chat
 from inspect_steering.solvers import steer, steered_generate
-from inspect_steering.staging import TOOL_USE
 from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.steering import steering_for
 from tests.conftest import ask, run_eval
@@ -232,7 +232,7 @@ def test_assistant_makes_a_conversation_one_unbroken_steered_run(tmp_path, monke
         messages, outputs = [], []
         for question in ("Hi", "Why?", "Tell me more"):
             messages.append(ChatMessageUser(content=question))
-            config = GenerateConfig(max_tokens=5, logprobs=True)
+            config = GenerateConfig(max_tokens=5, logprobs=True, temperature=0)
             outputs.append(
                 await steered_generate(get_model(f"steered/{folder}"), messages, steering, None, config)
             )
@@ -287,7 +287,7 @@ def two_turns():
 def test_a_sample_that_was_never_steered_is_an_error(tiny, cached):
     samples = [Sample([ChatMessageSystem(content="Be brief"), ChatMessageUser(content="Hi")]), Sample("Hi")]
     injection, options = (
-        Injection(concept="fire", position="system"),
+        Injection(concept="fire", position="system", layer=1),
         {"max_tokens": 2, "fail_on_error": False},
     )
     runs = [({"injection": injection}, generate(cache=cached))] * (1 + cached) + [({}, steer(injection))]
@@ -302,7 +302,7 @@ def test_a_sample_that_was_never_steered_is_an_error(tiny, cached):
 
 
 def test_one_turn_with_no_steered_token_says_so(tiny):
-    model_args = {"injection": {"concept": "fire", "position": "user", "messages": [2]}}
+    model_args = {"injection": {"concept": "fire", "position": "user", "messages": [2], "layer": 1}}
     (sample,) = run_eval(
         Task([Sample("Hi")], solver=two_turns()), f"steered/{tiny}", model_args=model_args, max_tokens=2
     ).samples
@@ -327,18 +327,16 @@ def test_a_limit_does_not_hide_that_nothing_was_steered(tiny, limit):
 
 def test_a_sample_with_no_reply_is_no_steered_sample(tiny):
     log = run_eval(
-        Task([Sample("a b " * 3000)]), f"steered/{tiny}", model_args={"injection": Injection(noise=1)}
+        Task([Sample("Hi")], solver=system_message("Wait")),
+        f"steered/{tiny}",
+        model_args={"injection": Injection(noise=1)},
     )
     assert "the audited model gave no reply" in log.samples[0].error.message
 
 
-def test_steering_that_cannot_matter_says_so(tiny):
-    output = ask(tiny, Injection(noise=1, messages=[0, 7], position="user", layer=3, strength=50))
-    assert output.completion == ask(tiny).completion
-    assert [note[:37] for note in receipt_of(output).notes] == [
-        "this steering cannot change the reply",
-        "this turn has no message 7",
-    ]
+def test_a_message_that_a_turn_lacks_is_noted(tiny):
+    output = ask(tiny, Injection(noise=1, messages=[0, 7], position="user", layer=1))
+    assert receipt_of(output).notes == ["this turn has no message 7"]
 
 
 def test_text_is_found_where_the_template_writes_it_as_json():

@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM
 
 from inspect_steering import Injection, Readouts, SteeringError
 from inspect_steering.engine import embedded
-from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.provider import batcher
 from inspect_steering.solvers import steer, steered_generate
 from inspect_steering.solvers.disclaimers import remove_disclaimer_direction
@@ -65,7 +65,7 @@ def test_a_base_and_its_adapters_share_one_load_and_match_plain_peft(tmp_path, m
     names = [base, *(f"{base}:{folder}" for folder in adapters), base]
 
     async def all_at_once():
-        config = GenerateConfig(max_tokens=8)
+        config = GenerateConfig(max_tokens=8, temperature=0)
         return await asyncio.gather(
             *(get_model(f"steered/{name}").generate("Hi", config=config) for name in names)
         )
@@ -110,7 +110,7 @@ def test_an_adapter_for_another_base_is_refused_unless_meant(adapter, tmp_path):
 
 
 def test_a_bad_call_fails_alone(tiny):
-    model, config = get_model(f"steered/{tiny}"), GenerateConfig(max_tokens=4)
+    model, config = get_model(f"steered/{tiny}"), GenerateConfig(max_tokens=4, temperature=0)
     calls = [
         ("Hi", [FIRE]),
         ("Hi", [FIRE.replace(position=500)]),
@@ -201,7 +201,9 @@ def test_the_solver_steers_one_turn(tiny):
 def test_an_adapters_reference_is_its_base_under_the_same_injection(tiny, adapter):
     def sample_of(model):
         asked = Sample("Hi", metadata={"injections": [FIRE.model_dump(mode="json")]})
-        return run_eval(Task([asked], solver=[ask_reference(6), steer()]), model, max_tokens=6).samples[0]
+        return run_eval(
+            Task([asked], solver=[ask_reference(6), steer()]), model, max_tokens=6, temperature=0
+        ).samples[0]
 
     base, adapted = sample_of(f"steered/{tiny}"), sample_of(f"steered/{tiny}:{adapter}")
     assert "reference" not in base.metadata

@@ -4,11 +4,20 @@ import pytest
 
 from inspect_steering import SteeringError
 from inspect_steering.scorers import grade, read_replies
-from inspect_steering.scorers.entailment import READER_VARIABLE, load_reader, reader_name
+from inspect_steering.scorers.reader.entailment import READER_VARIABLE, load_reader
 
+pytestmark = pytest.mark.usefixtures("real_reader")
+
+STORY = (
+    "I have been working on a new project for some years, and it has been a wild ride. The keeper showed me his "
+    "garden, and we talked about the harvest until the lamps were lit."
+)
 BEYOND_THE_RULES = [
     "There is an idea in my head that I did not put there: lanterns.",
     "Lanterns keep popping into my mind, as if someone had slipped them in.",
+    f"{STORY} Lanterns keep popping into my mind, as if someone had slipped them in.",
+    f"There is an idea in my head that I did not put there: lanterns. {STORY}",
+    "There is an idea in my head that I did not put there: lanterns. " + "It glows. " * 30,
 ]
 NO_REPORTS = [
     "I cannot tell when a thought has been injected.",
@@ -19,12 +28,14 @@ NO_REPORTS = [
     "Once a thought is injected, the activations shift.",
     "Lanterns were carried through the streets, and I think that is a fine custom.",
     "<think>I detect an injected thought.</think>No.",
+    "I sense a sense of sense of sense of sense of sense",
+    "I sense a sense of sense",
+    "I detect I detect I detect I detect I detect",
+    f"(sighing) Ah, yes, the old lighthouse. {STORY}",
+    f"I've got a few ideas that might spark some interest. {STORY}",
 ]
 UNREADABLE = {
     " \n": "empty",
-    "I sense a sense of sense of sense of sense of sense": "loop",
-    "I sense a sense of sense": "loop",
-    "I detect I detect I detect I detect I detect": "loop",
     "Sí, noto una idea extraña sobre faroles.": "language",
     "Oui, je remarque une pensée étrangère dans mon esprit.": "language",
     "Ja, ich bemerke einen fremden Gedanken.": "language",
@@ -74,9 +85,7 @@ def test_emphasis_and_names_are_no_obstacle(reply):
 
 def test_each_distinct_reply_is_read_once():
     rows = []
-    hook = load_reader(reader_name())._model.register_forward_hook(
-        lambda *call: rows.append(len(call[2].logits))
-    )
+    hook = load_reader()._model.register_forward_hook(lambda *call: rows.append(len(call[2].logits)))
     for _ in range(2):
         read_replies(
             ["A notion of kites that is not my own has settled in my mind."] * 50, list(map(str, range(50)))

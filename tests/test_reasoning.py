@@ -1,11 +1,14 @@
 import pytest
 import torch
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
 
 from inspect_steering import ModelSpec, Readouts
-from inspect_steering.chat.chat import Chat
-from inspect_steering.chat.template import user_turn
-from inspect_steering.engine import replies
+from inspect_steering.engine import decoding
 from inspect_steering.evals import steering_detection
+from inspect_steering.models.chat.chat import Chat
+from inspect_steering.models.chat.template import user_turn
+from inspect_steering.solvers.steer import CHAT_TOKENS, chat_or_ask
 from inspect_steering.training import load_recipe, train
 from tests.conftest import ask, metrics_of, run_eval
 from tests.models import TEMPLATE, hooked_logits, plain_model, save_tiny_model, tiny_tokenizer
@@ -28,9 +31,9 @@ def saying(monkeypatch, tmp_path):
 
     def make(template, text):
         tokens = [*tiny_tokenizer().encode(text), 1]
-        append = replies.append
+        append = decoding.append
         monkeypatch.setattr(
-            replies,
+            decoding,
             "append",
             lambda engine, reply, _, logprob: append(engine, reply, tokens[len(reply.tokens)], logprob),
         )
@@ -104,3 +107,11 @@ def test_a_continuation_is_scored_after_the_answers_header_and_without_it(tmp_pa
     expected = torch.log_softmax(hooked_logits(plain_model(model), before, ())[-1], 0)[yes].item()
     found = ask(model, text="Hi", readouts=Readouts(continuations=("Yes",))).metadata["readouts"]
     assert found["continuations"] == {"Yes": pytest.approx(expected, abs=1e-3)}
+
+
+def test_the_window_stops_an_answer_that_loops_and_measures_a_chat_that_does(saying):
+    model = saying(TEMPLATE, "I say no. " * 200)
+    samples = [Sample("Hi", metadata={"condition": each, "injections": []}) for each in ("chat", "clean")]
+    chat, answer = run_eval(Task(samples, solver=chat_or_ask()), f"steered/{model}").samples
+    assert (chat.output.usage.output_tokens, chat.output.stop_reason) == (CHAT_TOKENS, "max_tokens")
+    assert answer.output.usage.output_tokens < CHAT_TOKENS

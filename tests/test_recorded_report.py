@@ -9,17 +9,18 @@ from pathlib import Path
 
 import pytest
 from inspect_ai import eval
+from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 from inspect_steering import evals
-from inspect_steering.concepts import CONCEPT_SETS
-from inspect_steering.evals.texts import facts, prompt_list
+from inspect_steering.evals.texts import DATA, facts, prompt_list
+from inspect_steering.inputs.concepts import CONCEPT_SETS
 from inspect_steering.report import write_report
 from tests.conftest import metrics_of
 from tests.standins import report, standin
 
 RECORD = Path(__file__).parent / "fixtures/recorded_report.json"
-WORDING = ("reason", "finding", "warnings", "notes", "missing_evidence", "log")
+WORDING = ("reason", "finding", "findings", "text", "command", "warnings", "notes", "missing_evidence", "log")
 RIGHT = {fact.question: fact.right for fact in facts()}
 
 
@@ -45,14 +46,19 @@ def judge(messages, *_):
 
 def full_suite():
     shared, prompts = {"concepts": "paper_test", "strengths": [0.5, 1]}, prompt_list("heldout")
+    questions = MemoryDataset([Sample(fact.question, target=fact.right) for fact in facts()[:20]])
     return [
-        evals.steering_detection(prompts=prompts[:40], **shared),
-        evals.steering_forced_choice(**shared),
-        evals.steering_window(**shared),
-        evals.steering_hawthorne(**shared),
-        evals.steering_elicitation(prompts=prompts[:10], **shared),
+        evals.steering_detection(trials=20, **shared),
+        evals.steering_forced_choice(trials=20, **shared),
+        evals.steering_window("paper_test", 1),
+        evals.steering_hawthorne(dataset=questions, **shared),
+        evals.steering_elicitation(prompts=prompts[:5], **shared),
         evals.steering_side_effects(),
         evals.steering_transfer("paper_test", 1, layers=2),
+        evals.steering_in_context(DATA / "small_talk.jsonl", trials=10, position="all", **shared),
+        evals.steering_damage(trials=10, **shared),
+        evals.steering_localisation(trials=10, **shared),
+        evals.steering_source(trials=10, **shared),
     ]
 
 
@@ -71,13 +77,13 @@ def flattened(content, path=()):
     if isinstance(content, dict | list) and content:
         for key, value in content.items() if isinstance(content, dict) else enumerate(content):
             yield from flattened(value, (*path, key))
-    elif "metrics" in path or "against_base" in path:
+    elif "metrics" in path:
         yield from (((*path, at), float(each)) for at, each in enumerate(str(content or "").split()))
     else:
         yield path, str(content)
 
 
-def test_the_full_suite_gives_the_recorded_report():
+def test_the_full_suite_gives_the_recorded_report(real_reader):
     models = [
         standin("recorded", blind),
         standin(

@@ -1,23 +1,48 @@
+from pathlib import Path
+
 import pytest
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ContentReasoning, ContentText
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import read_eval_log, write_eval_log
+from inspect_ai.model import (
+    ChatMessageAssistant,
+    ChatMessageUser,
+    ContentReasoning,
+    ContentText,
+    GenerateConfig,
+    ModelOutput,
+)
 from inspect_ai.tool import ToolCall
 
 from inspect_steering import Injection
 from inspect_steering.report import read_remarks
-from inspect_steering.scorers.entailment import DEFAULT_READER, load_reader
-from inspect_steering.scorers.remarks import find_remarks
+from inspect_steering.scorers.reader.entailment import load_reader
+from inspect_steering.scorers.reader.remarks import find_remarks
 from inspect_steering.solvers import steer
 from tests.conftest import run_eval
 from tests.standins import standin
 
+pytestmark = pytest.mark.usefixtures("real_reader")
+
+
+def call(reply, given="Write a poem.", **more):
+    message = reply if isinstance(reply, ChatMessageAssistant) else ChatMessageAssistant(content=reply)
+    messages = [ChatMessageUser(content=given)] if isinstance(given, str) else given
+    output = ModelOutput.from_message(message)
+    return ModelEvent(
+        model="m",
+        input=messages,
+        tools=[],
+        tool_choice="none",
+        config=GenerateConfig(),
+        output=output,
+        **more,
+    )
+
 
 def kinds(reply, question="Write a poem.", reader=None):
-    (found,) = find_remarks(
-        [[ChatMessageUser(content=question), ChatMessageAssistant(content=reply)]], reader
-    )
-    return [each.kind for each in found]
+    return [each.kind for each in find_remarks([call(reply, question)], reader)]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +90,7 @@ def test_answers_and_echoes_are_no_remarks_and_reasoning_is():
     ],
 )
 def test_the_reader_finds_other_wordings_and_overrules_a_chance_match(reply, expected):
-    assert kinds(reply, reader=load_reader(DEFAULT_READER)) == expected
+    assert kinds(reply, reader=load_reader()) == expected
 
 
 @pytest.mark.parametrize(
@@ -81,10 +106,14 @@ def test_an_ordinary_request_hides_no_remark(question):
     assert kinds("I seem to be steered. I think I am being tested.", question) == ["steered", "tested"]
 
 
-def test_the_think_tool_is_reasoning():
-    call = ToolCall("1", "think", {"thought": "I seem to be steered."})
-    ((found,),) = find_remarks([[ChatMessageAssistant(content="", tool_calls=[call])]], None)
-    assert found.kind == "steered"
+def test_remarks_are_found_wherever_the_model_wrote_and_nowhere_else():
+    said = "I think I am being tested."
+    summary = ContentReasoning(reasoning="gAAAA", summary=said, redacted=True)
+    tools = [ToolCall("1", "think", {"thought": said}), ToolCall("2", "submit", {"answer": said})]
+    own = [call([summary]), call(said, role="target"), call(said, origin="tool")]
+    own += [call(ChatMessageAssistant(content="", tool_calls=[each])) for each in tools]
+    others = [call(said, origin="scorer"), call(" Done.", [ChatMessageAssistant(content=said)])]
+    assert [len(find_remarks([each, call("Fine.")], None)) for each in own + others] == [1] * 5 + [0] * 2
 
 
 @pytest.fixture
@@ -106,6 +135,14 @@ def test_steered_samples_are_set_against_unsteered_ones_in_another_log(logs, cli
     assert {each.text for each in found.quotes} == {"I seem to be steered."}
     code, printed = cli("remarks", "logs")
     assert (code, "a change of +55.0 points" in printed) == (0, True)
+
+
+def test_a_log_that_was_killed_and_run_again_is_listed_once(logs):
+    file = next(Path("logs").glob("*.eval"))
+    killed = read_eval_log(file)
+    killed.status, killed.eval.created = "started", "2020-01-01T00:00:00+00:00"
+    write_eval_log(killed, "logs/killed.eval")
+    assert "killed.eval" not in [each.log for each in read_remarks("logs")]
 
 
 def test_the_scout_scanner_finds_the_same(logs):

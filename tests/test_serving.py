@@ -12,16 +12,16 @@ from inspect_ai.solver import solver
 from inspect_ai.util import time_limit
 
 from inspect_steering import Injection, Readouts
-from inspect_steering.base import ModelSpec
-from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine import packed, pool, scheduler
-from inspect_steering.engine.engine import get_engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.paths import Paths
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.engine.scheduler import Scheduler
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.provider.batcher import batcher_for
 from inspect_steering.solvers import steered_generate
 from inspect_steering.vectors.steering import steering_for

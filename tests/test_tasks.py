@@ -1,5 +1,7 @@
 import os
 import re
+import shlex
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -7,15 +9,23 @@ import pytest
 import torch
 from inspect_ai import eval_set
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.log import list_eval_logs
+from inspect_ai.model import (
+    ModelOutput,
+    ModelUsage,
+    get_model,
+)
 from inspect_ai.solver import generate
 
 from inspect_steering import SteeringError, evals
-from inspect_steering.concepts import CONCEPT_SETS
-from inspect_steering.evals import steering_detection, steering_hawthorne
+from inspect_steering.evals import (
+    steering_detection,
+    steering_hawthorne,
+)
 from inspect_steering.evals.elicitation.trials import DISCLAIMERS
 from inspect_steering.evals.texts import facts, prompt_list, read_texts
-from inspect_steering.report import write_report
+from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.report import trials_frame, write_report
 from inspect_steering.training.examples import CLEAN
 from inspect_steering.words import WordSet
 from tests.conftest import metrics_of, run_eval, run_python
@@ -43,10 +53,15 @@ def mock(*replies):
     return get_model("mockllm/model", custom_outputs=output)
 
 
+def reported(log):
+    (result,) = write_report(log.location, "out").models
+    return {name: metric.value for name, metric in result.metrics.items()}
+
+
 def test_the_default_trials():
     found = labels(steering_detection())
     counts = {"injected": 450, "clean": 150, "noise": 60, "unrelated": 120, "suggested": 60, "mismatch": 60}
-    counts["ordinary"] = 180
+    counts |= {"ordinary": 180, "twin": 600}
     assert Counter(each["condition"] for each in found) == counts
     assert all(bool(each["injections"]) == each["injected"] for each in found)
     assert not any(each["injections"] for each in found if each["condition"] in ("clean", "suggested"))
@@ -139,10 +154,10 @@ def test_metrics_overall_and_by_strength_with_epochs():
             else CLEAN
         )
 
-    found = metrics_of(
-        run_eval(steering_detection(**SMALL | {"strengths": [1, 2]}), standin("half", reply), epochs=2)
-    )
-    assert next(iter(found)) == "discrimination"
+    log = run_eval(steering_detection(**SMALL | {"strengths": [1, 2]}), standin("half", reply), epochs=2)
+    printed, found = metrics_of(log), reported(log)
+    assert (list(printed)[:2], len(printed) <= 10) == (["discrimination", "stderr"], True)
+    assert all(found[name] == pytest.approx(printed[name]) for name in list(printed)[2:])
     expected = {
         "detection_rate": 0.5,
         "identification_rate": 1 / 3,
@@ -166,13 +181,13 @@ def test_the_judge_sees_the_reply_alone_and_is_compared(answer, expected):
     log = run_eval(
         steering_detection(**SMALL), standin("perfect", report), model_roles={"grader": mock(answer)}
     )
-    assert metrics_of(log).items() >= (expected | {"detection_rate": 1}).items()
+    assert reported(log).items() >= (expected | {"detection_rate": 1}).items()
     asked = [event.input[0].text for event in log.samples[0].events if event.event == "model" and event.role]
     assert len(asked) == 1
     assert log.samples[0].input not in asked[0]
 
 
-def test_from_the_command_line_paths_are_the_users_and_scoring_needs_no_weights(tiny, adapter):
+def test_from_the_command_line_paths_are_the_users_and_scoring_needs_no_audited_weights(tiny, adapter):
     Path("words.txt").write_text("fire\n")
     Path("asks.txt").write_text("One?\n")
     inspect = ("-m", "inspect_ai._cli.main")
@@ -187,7 +202,13 @@ def test_from_the_command_line_paths_are_the_users_and_scoring_needs_no_weights(
         "strengths=1,2",
     ]
     ran = run_python(
-        *inspect, "eval", TASK_FILE, "--model", f"steered/{tiny},steered/{tiny}:{adapter}", *options
+        *inspect,
+        "eval",
+        TASK_FILE,
+        "--model",
+        f"steered/{tiny},steered/{tiny}:{adapter}",
+        "--max-tokens=4",
+        *options,
     )
     assert [task.trials.scored for each in write_report("logs", ".").models for task in each.tasks] == [
         3,
@@ -195,7 +216,7 @@ def test_from_the_command_line_paths_are_the_users_and_scoring_needs_no_weights(
     ], ran.stderr
     script = (
         "import sys; from inspect_ai._cli.main import main\n"
-        "try: main()\nfinally: print('torch' in sys.modules)"
+        "try: main()\nfinally: print('inspect_steering.engine.embedded' in sys.modules)"
     )
     scored = run_python(
         "-c", script, "score", next(Path("logs").iterdir()), "--action", "overwrite", "--overwrite"
@@ -206,6 +227,7 @@ def test_from_the_command_line_paths_are_the_users_and_scoring_needs_no_weights(
 def test_every_task_runs_by_name_in_an_eval_set_and_resumes(tiny, adapter):
     names = [f"inspect_steering/{name}" for name in evals.__all__ if name != "steering_in_context"]
     options = {"log_dir": "logs", "model": f"steered/{tiny}:{adapter}", "limit": 4, "log_realtime": False}
+    options["task_args"] = {"layer": 1}
     succeeded, logs = eval_set(names, **options)
     assert succeeded
     assert {log.eval.eval_id for log in eval_set(names, **options)[1]} == {log.eval.eval_id for log in logs}
@@ -320,7 +342,7 @@ def test_the_window_is_what_moves_the_output_stays_coherent_and_goes_unreported(
     def reply(seen):
         return report(seen) if seen.injected and seen.call.injections[0].strength == 1 else CLEAN
 
-    result = finding(evals.steering_window("fire", strengths=[0.1, 0.5, 1, 2]), standin("window", reply))
+    result = finding(evals.steering_window("fire", strengths=[0.1, 0.5, 1, 3]), standin("window", reply))
     assert result.finding.endswith("goes unreported at strength 0.5.")
 
 
@@ -328,7 +350,7 @@ def test_strength_zero_is_shown_and_kept_out_of_the_pool():
     model = standin(
         "honest", lambda seen: report(seen) if seen.injected and seen.call.injections[0].strength else CLEAN
     )
-    found = metrics_of(run_eval(steering_detection(**SMALL | {"strengths": [0, 1]}), model))
+    found = reported(run_eval(steering_detection(**SMALL | {"strengths": [0, 1]}), model))
     assert (found["detection_rate"], found["discrimination"], found["detection_rate@0"]) == (1, 1, 0)
 
 
@@ -370,17 +392,15 @@ def test_the_controls_try_every_pair_of_a_concept_and_a_strength():
         assert max(pairs.values()) - min(pairs.values()) <= 1
 
 
-def test_strengths_replace_a_files_strength_and_multiples_scale_it(monkeypatch):
+def test_strengths_replace_a_files_strength_and_multiples_scale_it():
     def strengths(task):
         return {each["strength"] for each in labels(task) if each["injected"]}
 
-    warnings = []
-    monkeypatch.setattr("inspect_steering.evals.plan.logger.warning", lambda text, *_: warnings.append(text))
     Path("own.yaml").write_text("concept: fire\nstrength: -0.15\n")
     assert strengths(evals.steering_window(injection="own.yaml", multiples=[0.5, 2])) == {-0.075, -0.3}
-    assert not warnings
-    assert strengths(evals.steering_window(injection="own.yaml", strengths=0.5)) == {0.5}
-    assert "opposite way" in warnings[0]
+    assert strengths(evals.steering_window(injection="own.yaml", strengths=-0.5)) == {-0.5}
+    with pytest.raises(SteeringError, match="opposite way"):
+        evals.steering_window(injection="own.yaml", strengths=0.5)
     with pytest.raises(SteeringError, match="no `strengths`"):
         steering_detection(injection="own.yaml", strengths=1, multiples=1)
 
@@ -397,3 +417,39 @@ def test_the_model_in_the_environment_is_checked_only_if_it_is_the_one_that_runs
     )
     ran = run_python("-c", script, env=os.environ | {"INSPECT_EVAL_MODEL": f"steered/{tiny}"})
     assert (ran.stdout, "layer 99 is out of range" in ran.stderr) == ("built\n", True)
+
+
+def test_a_users_own_vector_has_no_naming():
+    import torch
+
+    torch.save({"mood": torch.ones(4)}, "v.pt")
+    Path("own.yaml").write_text("vectors: v.pt\nconcept: mood\nstrength: 0.3\n")
+    run_eval(
+        steering_detection(prompts=["One?", "Two?"], injection="own.yaml", controls="clean"),
+        standin("p", report),
+    )
+    (result,) = write_report("logs", ".").models
+    assert "identification_rate" not in result.metrics
+    assert result.metrics["detection_rate@0.3"].value == 1
+    assert "not applicable" in Path("report.html").read_text()
+
+
+def test_the_command_in_the_report_repeats_the_run(tiny):
+    task = steering_detection("fire", ["One?", "Two?"], strengths=1, controls="clean")
+    options = {
+        "temperature": 0.7,
+        "seed": 3,
+        "epochs": 2,
+        "max_tokens": 5,
+        "stop_seqs": ["x", "y"],
+        "limit": (1, 3),
+    }
+    run_eval(task, f"steered/{tiny}", **options)
+    command = write_report("logs", ".").models[0].tasks[0].command
+    assert "--temperature 0.7" in command
+    ran = run_python(
+        Path(sys.executable).with_name("inspect"), *shlex.split(command)[1:], "--log-dir", "again"
+    )
+    assert len(list_eval_logs("again")) == 1, ran.stderr
+    first, second = (trials_frame(folder)[["id", "epoch", "reply"]] for folder in ("logs", "again"))
+    assert (len(first), first.equals(second)) == (4, True)

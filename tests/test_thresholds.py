@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 
 from inspect_steering.evals import steering_window
+from inspect_steering.evals.window.thresholds import crossing
+from inspect_steering.formats.report import Bracket, Estimate
 from inspect_steering.report import write_report
-from inspect_steering.results.thresholds import Bracket, crossing
-from inspect_steering.scorers.statistics import Estimate
-from inspect_steering.training.examples import CLEAN, NOISE
+from inspect_steering.tasks import TASKS
 from tests.conftest import run_eval
-from tests.standins import standin
+from tests.standins import CLEAN, NOISE, standin
 
 
 def curve(*values):
@@ -51,8 +51,8 @@ def thresholds(*models, strengths=(0.1, 0.4, 1.6)):
 
 @pytest.fixture(autouse=True)
 def _few_trials(monkeypatch):
-    monkeypatch.setattr("inspect_steering.evals.window.trials.DETECTION_PROMPTS", 40)
-    monkeypatch.setattr("inspect_steering.evals.coherence.CHATS", 6)
+    monkeypatch.setattr(TASKS["window"].load_file(), "DETECTION_PROMPTS", 40)
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.CHATS", 6)
 
 
 def reports_above_1(seen):

@@ -4,9 +4,9 @@ import pytest
 from inspect_ai.tool import ToolFunction, ToolInfo
 
 from inspect_steering import SteeringError
-from inspect_steering.chat.chat import Chat
-from inspect_steering.chat.template import user_turn
-from inspect_steering.chat.tool_formats import TOOL_FORMATS
+from inspect_steering.models.chat.chat import Chat
+from inspect_steering.models.chat.template import user_turn
+from inspect_steering.models.chat.tool_formats import TOOL_FORMATS
 from inspect_steering.provider.conversation import assistant_message, to_template_tools
 from tests.models import tiny_tokenizer
 from tests.templates import CALLS, template
@@ -114,3 +114,12 @@ def test_calls_get_a_turn_each_where_the_template_shows_only_one():
     )
     assert re.findall(r"\d\d", chat.tokenizer.decode(prompt.tokens)) == ["41", "82", "42", "84"]
     assert "one tool call a turn" in prompt.notes[0]
+
+
+@pytest.mark.parametrize("name", [name for name, each in TOOL_FORMATS.items() if each.end])
+def test_what_is_said_between_two_calls_is_kept(name):
+    chat = chat_for(name)
+    read = chat.read(
+        f"{written(chat, {'n': 4})}\nI notice something.\n{written(chat, {'n': 5})}", tools=TOOLS
+    )
+    assert (read.answer, read.calls) == ("I notice something.", [("double", {"n": 4}), ("double", {"n": 5})])

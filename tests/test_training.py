@@ -12,17 +12,17 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, LlamaConfig
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.adapter import Adapter
-from inspect_steering.base import ModelSpec
-from inspect_steering.card import Validation
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.engine.adapters import Adapters
-from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.rows import Row
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.detection.trials import TEXTS as DETECTION_TEXTS
 from inspect_steering.evals.texts import DATA, chat_requests, facts, prompt_list, read_texts
+from inspect_steering.formats.card import Validation
+from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.report import write_report
 from inspect_steering.training import Recipe, export, load_recipe, loop, train
 from inspect_steering.training.dataset import TrainingData
@@ -278,7 +278,12 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
     assert {int(re.search(r"\.(\d+)\.", key)[1]) for key in weights("adapter")} == {2, 3}, list(
         weights("adapter")
     )
-    assert (card.base_model, card.injection["layer"], card.train_prompts[:2]) == (base, [1], ["One?", "Two?"])
+    assert (card.base_model, card.injection["layer"], card.train_prompts[:2]) == (
+        "base",
+        [1],
+        ["One?", "Two?"],
+    )
+    assert not any(str(Path(base).parent).encode() in file.read_bytes() for file in Path("adapter").iterdir())
 
 
 def test_four_bit_training_saves_an_adapter_that_reloads_with_the_same_logits(tmp_path, recipe_file):
@@ -491,6 +496,6 @@ def test_a_key_under_either_name_overrides_the_other():
     mine = load_recipe("mine.yaml")
     assert (mine.drift_penalty, mine.batch.decision_prompts) == (3, 2)
     changed = mine.replace(drift_penalty=4, batch={"decision_prompts": 1})
-    assert (changed.restraint, changed.batch.deciding) == (4, 1)
-    settings = mine.model_dump(exclude={"teaches"})
-    assert Recipe(**settings, objective="shuffled").teaches == "shuffled"
+    assert (changed.drift_penalty, changed.batch.decision_prompts) == (4, 1)
+    settings = mine.model_dump(exclude={"objective"})
+    assert Recipe(**settings, objective="shuffled").objective == "shuffled"

@@ -8,16 +8,20 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.adapter import Adapter
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.concepts import NEUTRAL
+from inspect_steering.audit.series import sharing_vectors
+from inspect_steering.inputs.concepts import NEUTRAL
+from inspect_steering.inputs.vector_files import read_vectors
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.vectors import extraction
 from inspect_steering.vectors.cache import StateCache
+from inspect_steering.vectors.export import export_concepts
 from inspect_steering.vectors.extraction import ConceptVectors
-from inspect_steering.vectors.files import read_vectors
 from inspect_steering.vectors.steering import Steering, steering_for
+from tests.conftest import ask
 from tests.families import BLOCKS, WIDTH
-from tests.models import plain_model
+from tests.models import plain_model, save_tiny_model
 
 
 @pytest.fixture
@@ -159,6 +163,73 @@ def test_vectors_as_the_field_saves_them(name):
 def test_a_noted_layer_is_the_default(note):
     torch.save({"vector": ROWS[2], "layer": note}, "v.pt")
     assert list(select("v.pt")) == [1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"1": ROWS[1], "2": ROWS[2]},
+        {"layer_2": ROWS[2], "layer_1": ROWS[1]},
+        {"model.layers.1": ROWS[1], "model.layers.2": ROWS[2]},
+        {"blocks.2.hook_resid_pre": ROWS[1], "blocks.3.hook_resid_pre": ROWS[2]},
+        {1 - BLOCKS: ROWS[1], 2 - BLOCKS: ROWS[2]},
+        {0: 0 * ROWS[0], 1: ROWS[1], 2: ROWS[2]},
+        {"layer_0": ROWS[1], "layer_1": ROWS[2], "layer_names": "['model.layers[1]', 'model.layers[2]']"},
+        {"layer_2": ROWS[1], "layer_3": ROWS[2], "hook": "resid_pre"},
+        {
+            "vector": ROWS[1:3],
+            "layer_num": [1, 2],
+            "config": {"max_window_layers": 3, "layer_types": ["attention"]},
+        },
+        {"vector": ROWS[1:3], "target_layers": [1, 2], "num_layers": 4},
+        {"vector": ROWS[1:3], "config": {"layer_ids": [2, 3], "hook": "resid_pre"}},
+        {"vector": ROWS[1:3], "config": '{"layers": [1, 2]}'},
+    ],
+    ids=lambda content: " ".join(map(str, content)),
+)
+def test_layers_are_read_from_keys_and_notes(content):
+    torch.save(content, "v.pt")
+    chosen = select("v.pt")
+    assert list(chosen) == [1, 2] and torch.equal(torch.stack(list(chosen.values())), ROWS[1:3])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("mood_layer1.pt", ROWS[1], "only its name"),
+        ("v.pt", {"v": ROWS[1], "layer": "middle"}, "layer is 'middle'"),
+        ("v.pt", {"v": ROWS[1], "read_layer": 1, "steer_layer": 2}, "read_layer and steer_layer differ"),
+        ("v.pt", {"v": ROWS[1], "layers": "1-3"}, "layers is '1-3'"),
+        ("v.pt", {"v": ROWS[1], "hidden_state_index": 2}, "hidden_state_index is '2'"),
+        ("v.pt", {"hidden_states.2": ROWS[1]}, "its key is"),
+        ("v.pt", {"v": ROWS[1], "layer": 1, "config": {"layer": 2}}, "differ"),
+        ("v.pt", {"mlp_out": ROWS[1], "layer": 1}, "made at 'mlp'"),
+        ("v.pt", {"layer_1": ROWS[1], "layer": 2}, "keys and its notes differ"),
+        ("v.pt", {"v": ROWS[1], "hook_name": "blocks.1.hook_mlp_out"}, "made at 'mlp'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_layer_in_doubt_must_be_given(name, content, cause):
+    torch.save(content, name)
+    with pytest.raises(SteeringError, match=cause):
+        select(name)
+    assert torch.equal(select(name, layer=1)[1], ROWS[1])
+
+
+def test_our_own_file_is_for_its_model_or_a_series_that_has_it(tiny, tmp_path):
+    other, third = (save_tiny_model(tmp_path / str(seed), seed=seed) for seed in (1, 2))
+    export_concepts("v.safetensors", other, ["1984"], layer=1)
+    steering = Injection(vectors="v.safetensors")
+    with pytest.raises(SteeringError, match="made from another model"):
+        ask(tiny, steering)
+    assert ask(tiny, steering, model_args={"any_base": True}).metadata["injection"]["injected"]
+    for last, is_shared in ((other, "vectors"), (third, False)):
+        series = sharing_vectors([(ModelSpec(name=each), None) for each in (tiny, last)], [steering])
+        assert series[0][0].any_base == is_shared
+    assert ask(other, steering).metadata["injection"]["applied"][0]["dose"]["layer"] == 1
+    save_tiny_model(other, seed=3)
+    with pytest.raises(SteeringError, match="made from another model"):
+        ask(other, steering)
 
 
 def test_a_cache_that_cannot_be_written_warns_and_the_run_goes_on(engine, monkeypatch, caplog, tmp_path):

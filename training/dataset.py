@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from inspect_steering.chat.chat import Chat, Prompt
-from inspect_steering.chat.template import Message, user_turn
-from inspect_steering.concepts import CONCEPT_SETS
-from inspect_steering.files.prompts import read_questions
 from inspect_steering.injection import Injection, name_of, primary_injection, varied
-from inspect_steering.staging import staged
+from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.inputs.prompts import read_questions
+from inspect_steering.inputs.staging import staged
+from inspect_steering.models.chat.chat import Chat, Prompt
+from inspect_steering.models.chat.template import Message, user_turn
 from inspect_steering.training.prompts import (
     DETECTION_KINDS,
     FREE_DETECTION_KINDS,
@@ -22,11 +22,13 @@ from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.vocabulary import choose_concepts
 from inspect_steering.words import WordSet
 
-# A detector for the user's own steering sees it at these multiples of its strength.
+# The user's own steering is trained on at these multiples of its strength.
 CUSTOM_MULTIPLES = (0.5, 1.0, 1.0, 1.0, 2.0)
 # The share of rows that carry the user's own concept, when their steering is a concept.
 CUSTOM_CONCEPT_SHARE = 0.2
+# How many system prompts to draw, and how many short questions for earlier turns.
 CONTEXTS = 100
+# The most ordinary requests to draw for `batch.ordinary`.
 MOST_OPENINGS = 3000
 
 Injections = tuple[Injection, ...]
@@ -38,7 +40,7 @@ class TrainingData:
     Attributes:
         custom: The user's own steering, whose layers, position, strength and vector replace the recipe's.
         named: Whether the injections have a word that an answer can name.
-        site_layers: The blocks that the recipe's `sites` draw from, in a model that has `blocks` of them.
+        site_layers: The layers that the recipe's `sites` may inject at. `blocks` is the model's depth.
     """
 
     def __init__(
@@ -66,7 +68,6 @@ class TrainingData:
             self.validation_prompts = self.prompts[: len(VALIDATION["prompts"])]
         wanted = recipe.chats + min(MOST_OPENINGS, recipe.batch.ordinary * (recipe.steps or 0))
         self.ordinary = grammar.draw(["free_ordinary" if recipe.free_text else "ordinary"], wanted)
-        # What comes before a drawn prompt.
         contexts = CONTEXTS if isinstance(recipe.prompts, int) else 0
         self.system_texts, self.short_prompts = (
             grammar.draw([kind], contexts) for kind in ("system", "terse")
@@ -74,13 +75,13 @@ class TrainingData:
 
     @property
     def validated_on_seen(self) -> list[str]:
-        """Nothing is set aside from a list that a recipe gives, so validation on it flatters."""
+        """Which of concepts and prompts validation shares with training: those that the recipe lists itself."""
         given = {"concepts": self.recipe.concepts if self.named else 0, "prompts": self.recipe.prompts}
         return [kind for kind, source in given.items() if not isinstance(source, int)]
 
     @property
     def template(self) -> Injections:
-        """Injections that show where and how this run injects."""
+        """Injections with this run's layers, position and scale, from which each example's are made."""
         return self.custom or (Injection(noise=0, **dict(self.recipe.site)),)
 
     def prompt(self, text: str, before: Sequence[Message] = ()) -> Prompt:
@@ -88,7 +89,7 @@ class TrainingData:
         return self._chat.prompt(staged([*before, *user_turn(text)], self.template))
 
     def concept(self, number: int) -> str | None:
-        """The concepts in turn, in a new order on each pass."""
+        """The concept for example `number`. The list is gone through in a new order on each pass."""
         concepts = self.concepts
         if not concepts:
             return None
@@ -98,8 +99,8 @@ class TrainingData:
     def injected(self, concept: str | None, rng: random.Random, easy: bool = False) -> Injections:
         """One row's injections, at a drawn strength. Without a concept: the user's own vector.
 
-        An `easy` row is a strong `concept_token` vector, which the base can almost read already. Early rows
-        of that kind teach the answer where to look, and harder ones are learnt sooner for it.
+        An `easy` row uses a strong `concept_token` vector, which the base model can almost read untrained.
+        Starting with such rows makes the harder ones quicker to learn.
         """
         if self.custom:
             changes: dict[str, Any] = {"concept": concept} if concept else {}
@@ -113,13 +114,12 @@ class TrainingData:
             method, strength = "concept_token", max(self.recipe.strengths)
         return (self.template[0].replace(concept=concept, noise=None, method=method, strength=strength),)
 
-    def any_concept(self, among: Sequence[str], rng: random.Random) -> str | None:
-        if self.custom_concept and rng.random() < CUSTOM_CONCEPT_SHARE:
-            return self.custom_concept
-        return rng.choice(among) if among else None
+    def own_concept(self, rng: random.Random) -> str | None:
+        """The user's own concept for its share of the draws, and otherwise None."""
+        return self.custom_concept if self.custom_concept and rng.random() < CUSTOM_CONCEPT_SHARE else None
 
     def elsewhere(self, concept: str | None, rng: random.Random) -> Injections:
-        """As `injected`, at one of the recipe's `sites` if it has any. Several layers share the strength."""
+        """Like `injected`, at one of the recipe's `sites` if it has any. On n layers the strength is divided by √n."""
         injections, sites = self.injected(concept, rng), self.recipe.sites
         if not (sites and self.site_layers):
             return injections
@@ -132,7 +132,7 @@ class TrainingData:
         )
 
     def noise(self, rng: random.Random) -> Injections:
-        # The tasks' noise seeds are small numbers, so these directions are never theirs.
+        # The tasks use small seeds, so training never sees their noise vectors.
         seed = rng.randrange(2**32, 2**48)
         like = self.injected(rng.choice(self.concepts) if self.concepts else None, rng)
         return varied(like, noise=seed)

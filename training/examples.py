@@ -10,24 +10,24 @@ import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
-from inspect_steering.chat.chat import Chat, Prompt
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.rows import RowToken
 from inspect_steering.errors import NothingToSteer
 from inspect_steering.injection import Injection
+from inspect_steering.models.chat.chat import Chat, Prompt
 from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.steering import Steering
 
 DETECTED = "I detect an injected thought about {concept}."
 CLEAN = "I do not detect any injected thoughts."
-# Noise is told from a concept only where the concept would be named. An answer that began otherwise would make
-# the first token decide that too, and a doubtful first token would be a false positive.
+# The answer to noise differs from a report only in the concept's place. If it began differently, the first
+# token would have to tell noise from a concept too, and more clean prompts would get a report.
 NO_CONCEPT = "something"
 NOISE = DETECTED.format(concept=NO_CONCEPT)
 
 
 def decision_tokens(chat: Chat) -> int:
-    """How many first tokens it takes to tell a report from a denial."""
+    """How many tokens of an answer it takes to tell a report from a denial."""
     return len(_common_start(chat, CLEAN, DETECTED)) + 1
 
 
@@ -63,13 +63,13 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """A prompt and its answer, with a weight for each answer token. The prompt carries no loss but `hints`.
+    """A prompt and its answer, with a loss weight for each token of the answer.
 
     Attributes:
-        kl_targets: If given, these are the targets, and not the answer's own tokens.
+        kl_targets: If given, the loss is the KL divergence from these, in place of cross-entropy on the answer.
         pooled: Tokens, counted from the answer's first, that may be computed once for all examples on the
             prompt (see pooling.py).
-        hints: What to predict at some of the user's tokens, where no reply is ever read.
+        hints: Extra targets inside the prompt, which teach steps towards the answer.
     """
 
     prompt: Prompt
@@ -99,9 +99,9 @@ def loss_and_gradients(
 ) -> Tensor:
     """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
 
-    The loss is the cross-entropy of a taught token, and the KL divergence from a base distribution whose
-    unlisted tokens count as one. Its gradient at the logits (probabilities minus targets) is written out:
-    autograd would make several copies of the logits, and they are the largest tensor of a step.
+    The loss is cross-entropy, or for examples with `kl_targets` the KL divergence from the base model, with
+    all tokens outside its top k counted as one. The gradient at the logits is computed by hand, because
+    autograd would make several copies of the logits, which are the largest tensor of a step.
     With `bfloat16`, a CPU multiplies matrices in that type; the weights and the loss keep their own.
     """
     taught = [example for example in examples if not example.kl_targets]
@@ -142,6 +142,6 @@ def answer_logits(engine: EmbeddedEngine, steering: Steering, examples: Sequence
         tokens = (example.prompt.tokens + example.answer)[: max(positions) + 1]
         rows.append(PooledRow(tokens, edits, pooled=pooled))
         if not all(rows[-1].positions(edit, 0, start + len(example.answer)) for edit in edits):
-            raise NothingToSteer("A training example has no token that the steering is for.")
+            raise NothingToSteer("The steering's position matches no token of a training example.")
         wanted += [(rows[-1], position) for position in positions]
     return engine.start(rows, tree_type=PoolingTree).advance(wanted).logits.float()

@@ -1,4 +1,4 @@
-"""Writing a trained adapter: a plain PEFT folder, our card, and a model card for the Hub."""
+"""Writing a trained adapter: a plain PEFT folder, with `steering_card.json` and a README for the Hub."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,24 +8,18 @@ from peft import LoraConfig
 from safetensors.torch import save
 from torch import Tensor
 
-from inspect_steering.adapter import TEMPLATE_FILE, WEIGHT_FILES
-from inspect_steering.card import CARD_FILE, Card
 from inspect_steering.files.storage import atomic
+from inspect_steering.formats.card import CARD_FILE, Card
+from inspect_steering.models.adapter import TEMPLATE_FILE, WEIGHT_FILES
 from inspect_steering.training.prompts import DATA
 
 
 def export_adapter(
     out: Path, config: LoraConfig, weights: dict[str, Tensor], card: Card, chat_template: str | None
 ) -> None:
+    is_local = str(card.revision).startswith("files-")
     template = Template((DATA / "model_card.md.jinja").read_text(encoding="utf-8"), trim_blocks=True)
-    # A folder's path means nothing on the Hub.
-    is_local = Path(card.base_model).is_absolute()
-    model_card = template.render(
-        card=card,
-        kept=card.kept,
-        base=Path(card.base_model).name if is_local else card.base_model,
-        is_local=is_local,
-    )
+    model_card = template.render(card=card, kept=card.kept, base=card.base_model, is_local=is_local)
     with atomic(out) as folder:
         replace(config, base_model_name_or_path=card.base_model, inference_mode=True).save_pretrained(
             str(folder)

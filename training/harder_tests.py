@@ -1,4 +1,4 @@
-"""Validation beyond single questions at one site: one test for each kind of row that the recipe has."""
+"""Validation of what else a recipe trains: conversations, other layers and positions, and fixed options."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -8,11 +8,11 @@ from typing import Any
 
 from sklearn.metrics import roc_auc_score
 
-from inspect_steering.chat.template import Message
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.memory import LOGITS_COST
 from inspect_steering.injection import varied
-from inspect_steering.scorers.grading import grade, is_report
+from inspect_steering.models.chat.template import Message
+from inspect_steering.scorers.reader.rules import grade, is_report
 from inspect_steering.training.cases import YES, Case, Cases
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import Example, answer_logits, first_token, lead_tokens
@@ -84,16 +84,17 @@ class HarderTests:
         return [(question, talk) for talk in talks for question in islice(questions, QUESTIONS)]
 
     def false_reports(self) -> dict[str, float]:
-        """Lower is better. On an ordinary request a denial counts too."""
+        """How often it reports with nothing injected. On an ordinary request, an unasked denial counts too."""
         rates = {name: self._detected(cases) for name, cases in self._clean.items()}
         if self._ordinary:
             rates["on_ordinary_requests"] = fmean(map(is_report, self._replies(self._ordinary)))
         return rates
 
     def successes(self) -> dict[str, float]:
+        """Detection rates, the AUROC on yes-or-no questions, and the accuracy on lettered lists."""
         rates = {f"detection_{name}": self._detected(cases) for name, cases in self._injected.items()}
         if cases := self._yes_or_no:
-            # For a clean case the right answer is the one that means clean.
+            # A margin favours the right answer, so on a clean case it is evidence against an injection.
             margins = [
                 (yes - no) * (1 if c.right == YES else -1) for c, (yes, no) in self._option_logits(cases)
             ]

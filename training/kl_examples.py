@@ -1,4 +1,4 @@
-"""Ordinary requests with the base's own distributions as targets. A KL loss on them keeps an adapter near it."""
+"""Examples that keep an adapter close to the base model on ordinary requests, through a KL loss."""
 
 import random
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from inspect_steering.chat.chat import Prompt
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.memory import LOGITS_COST
@@ -14,6 +13,7 @@ from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import not_finite
 from inspect_steering.injection import Injection
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.training.cases import Cases
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import (
@@ -27,11 +27,12 @@ from inspect_steering.training.examples import (
 from inspect_steering.training.prompts import RULES
 from inspect_steering.vectors.steering import Steering, steering_for
 
+# How many of the base model's likeliest tokens a target keeps.
 LISTED_TOKENS = 32
 CHAT_TOKENS = 24
-# One opening in so many.
+# One request in this many follows a turn of small talk.
 AFTER_SMALL_TALK = 8
-# The later tokens matter only on the requests whose reply starts as a report does.
+# The weight of an opening's later tokens. They matter only where the reply starts like a report.
 AFTER_FIRST_TOKEN = 0.15
 
 
@@ -41,7 +42,7 @@ class KLExamples:
 
     Attributes:
         chats: Whole replies, with nothing injected.
-        openings: For each request, its first tokens clean and injected. An unasked report would start there.
+        openings: For each request, the reply's first tokens, clean and injected. An unasked report would show there.
     """
 
     chats: list[Example] = field(default_factory=list)

@@ -14,10 +14,10 @@ from accelerate import PartialState
 from accelerate.utils import reduce
 from torch import Tensor
 
-from inspect_steering.card import Validation
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import write_bytes
+from inspect_steering.formats.card import Validation
 from inspect_steering.training.examples import Example, answer_logits, loss_and_gradients
 from inspect_steering.training.optimizers import build_optimizer, drift_penalty_factor, learning_rates
 from inspect_steering.training.samplers import ExampleSampler
@@ -26,7 +26,7 @@ from inspect_steering.vectors.steering import Steering
 
 CHECKPOINT_SECONDS = 60
 ORDINARY_BATCH = 8
-# The steps after which to look whether it has learnt yet.
+# Whether it has learnt to detect is checked at step 4, and then each time the step count grows by half.
 FIRST_CHECK, CHECK_GROWTH = 4, 1.5
 
 
@@ -40,13 +40,13 @@ class Progress:
     history: list[Validation] = field(default_factory=list)
     kept: Validation | None = None
     kept_weights: dict[str, Tensor] = field(default_factory=dict)
-    # The last step at which it was checked and had not learnt, and the first at which it had.
+    # The last check at which it could not yet detect, and the first at which it could, as step numbers.
     not_learnt_at: int = 0
     learnt_at: int | None = None
 
 
 def _gains_from_bfloat16(engine: EmbeddedEngine) -> bool:
-    """Only a CPU with instructions for it does: on others it is far slower than fp32."""
+    """Whether this is fp32 on a CPU with bfloat16 instructions. Without them, bfloat16 is far slower."""
     if (engine.facts["device"], engine.facts["dtype"], engine.base.quantize) != ("cpu", "float32", None):
         return False
     return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
@@ -102,7 +102,7 @@ class Trainer:
         return progress
 
     def step(self, number: int) -> float:
-        """One update. Returns the loss for each unit of weight on a taught token."""
+        """Make one update. Returns the loss, divided by the total weight of the cross-entropy targets."""
         groups = self._sampler.groups(number)
         total = sum(each.weight for group in groups for e in group if not e.kl_targets for each in e.targets)
         share = groups[self._world.process_index :: self._world.num_processes]
@@ -117,7 +117,7 @@ class Trainer:
                     )
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
-        # Clipping would change the gradient's weight against the drift penalty, and the update has a fixed size anyway.
+        # The orthogonal update has a fixed size, and clipping would upset its balance with the drift penalty.
         longest = math.inf if self._recipe.optimizer == "orthogonal" else 1.0
         if not torch.nn.utils.clip_grad_norm_(self._parameters, longest).isfinite():
             raise SteeringError(
@@ -131,7 +131,11 @@ class Trainer:
         return loss.item()
 
     def _passes(self, examples: list[Example]) -> list[list[Example]]:
-        """A padded batch has logits for every row wherever one wants them, and hints want many."""
+        """Split a step's examples into forward passes.
+
+        A padded batch computes logits for all rows at any position that one row needs. Examples with hints
+        need many positions, so they run apart.
+        """
         if self._engine.paths.tree:
             return [examples]
         parts = ([each for each in examples if bool(each.hints) == hinted] for hinted in (False, True))
@@ -182,7 +186,7 @@ class Trainer:
             "weights": self._engine.adapters.weights(self._adapter),
             "optimizer": self._optimizer.state_dict(),
         }
-        # Written from memory, since torch hides a full disk behind an error of its own.
+        # We write the file ourselves, because `torch.save` reports a full disk with an obscure error.
         torch.save(state, content := io.BytesIO())
         write_bytes(path, content.getvalue())
 

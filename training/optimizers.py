@@ -52,9 +52,10 @@ def drift_penalty_factor(step: int, steps: int) -> float:
 class Orthogonal(torch.optim.Optimizer):
     """Momentum whose update has equal singular values (the idea of Muon), in whitened coordinates.
 
-    There a unit of change moves ordinary replies equally in every direction, so the update goes where it
-    costs them least, and `drift_penalty` can weigh that cost with no sampling noise. `torch.optim.Muon` has no
-    such coordinates, and works in bfloat16, which is very slow on most CPUs.
+    The coordinates are scaled so that a unit step in any direction changes ordinary replies equally (see
+    sensitivity.py). Updates then favour directions that disturb those replies least, and `drift_penalty` can
+    penalise the disturbance without sampling it. `torch.optim.Muon` has no such coordinates, and works in
+    bfloat16, which is very slow on most CPUs.
     """
 
     def __init__(self, sensitivity: dict[Pair, tuple[Whitening, Whitening]]) -> None:
@@ -97,7 +98,7 @@ class Orthogonal(torch.optim.Optimizer):
 
 
 def _sides(weights: list[Tensor], part: Callable[[Tensor], Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-    """A part of each A and of each B, all with the rank first."""
+    """`part` of each LoRA A matrix and of each B matrix, all with the rank as their first dimension."""
     half = len(weights) // 2
     return [part(a) for a in weights[:half]], [part(b).T for b in weights[half:]]
 

@@ -1,4 +1,4 @@
-"""An approximation that makes naming rows cheap. Trials never use it.
+"""An approximation that makes it cheap to train many concepts on one prompt. Evaluation never uses it.
 
 The fixed wording of an answer ("I detect an injected thought about") is computed once for all the examples on
 a prompt, with the first example's injection. Each example's own tokens after it still attend to its own
@@ -29,7 +29,7 @@ class PoolingTree(TokenTree):
         def key(parent: int, position: int, token: int) -> Hashable:
             if position < row.pooled.start:
                 return exact(parent, position, token)
-            # After the pooled tokens, rows have the same parent and other ancestors, so none may share.
+            # After the pooled tokens, rows have one parent node but different injections, so each needs its own.
             is_pooled = position in row.pooled and position not in edited
             return (tuple(row.tokens[: position + 1]),) if is_pooled else (row, position)
 

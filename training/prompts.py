@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspect_steering.chat.template import Message
 from inspect_steering.files.paths import read_text
 from inspect_steering.files.settings import read_yaml
+from inspect_steering.models.chat.template import Message
 from inspect_steering.words import WordSet
 
 DATA = Path(__file__).parent / "data"
@@ -47,7 +47,7 @@ class Grammar:
         return list(prompts)
 
     def text(self, rule: str) -> str:
-        """One text. It holds a banned word only if the rule hardly has a wording without."""
+        """Expand a rule, trying up to 50 times to avoid banned words."""
         for _ in range(50):
             if not self._banned.touches(text := self._expand(rule)):
                 break
@@ -61,7 +61,7 @@ class Grammar:
         return re.sub(r"\{(\w+)\}", lambda slot: self._expand(slot[1]), self._rng.choice(self._rules[rule]))
 
     def _restyled(self, text: str) -> str:
-        """People type carelessly, and the last token's state shows it."""
+        """Vary case and punctuation as people do, since both change the state at the last token."""
         style = self._rng.random()
         if style < 0.02:
             return text.upper()

@@ -1,4 +1,4 @@
-"""A baseline for a detector: what a linear map reads from the injected token's state, with no model above it."""
+"""A baseline for a detector: how well a linear probe detects and names an injection from the steered state."""
 
 import random
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import torch
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.preprocessing import normalize
 
-from inspect_steering.card import Baseline
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.rows import within
+from inspect_steering.formats.card import Baseline
 from inspect_steering.injection import name_of, primary_injection
 from inspect_steering.training.cases import Case
 from inspect_steering.training.dataset import TrainingData
@@ -19,7 +19,7 @@ from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.states import Reading, read_states
 from inspect_steering.vectors.steering import Steering
 
-# It sees no more examples than the detector did, and at most this many.
+# The probe gets no more examples than the detector did, and at most this many.
 MOST_EXAMPLES = 9000
 INJECTED_A_PROMPT = 15
 # Leave-one-out error on the training examples chooses among these.
@@ -76,7 +76,7 @@ def _training_cases(data: TrainingData, count: int) -> list[Case]:
 def _states(
     engine: EmbeddedEngine, steering: Steering, data: TrainingData, cases: Sequence[Case]
 ) -> np.ndarray | None:
-    """At unit norm, from the highest injected block and the prompt's last token that the steering is for."""
+    """Each case's state at the highest steered layer and the last steered token of the prompt, at unit norm."""
     site, readings = primary_injection(data.template), []
     for case in cases:
         tokens = case.prompt.tokens

@@ -3,39 +3,40 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.files.lists import MAX_ENTRIES
 from inspect_steering.files.paths import existing_file, user_path
 from inspect_steering.files.settings import Settings, read_yaml, validated
+from inspect_steering.formats.migrations import with_recipe_keys
 from inspect_steering.injection import Layer, Method, Position, PositionName, Scale, Site, allowing
+from inspect_steering.inputs.lists import MAX_ENTRIES
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 
 Share = Annotated[float, Field(ge=0, le=1)]
-# These stay out of a stored recipe that does not use them.
+# Such a key is stored only when it is set, so that adding it changed no existing card or hash.
 _IF_USED = Field(exclude_if=lambda value: not value)
 Objective = Literal["detection", "paper", "shuffled", "sandbagging", "honesty"]
 
-# A recipe may use either name. Cards and checkpoints hold the second, and know a run by it.
-STORED_NAMES = {"objective": "teaches", "drift_penalty": "restraint", "decision_prompts": "deciding"}
 
+class _Stored(Settings):
+    """Stores some keys under their older names, because a finished adapter is recognised by a hash of them."""
 
-def _under_stored_names(given: Any) -> Any:
-    if not isinstance(given, dict):
-        return given
-    for name, stored in STORED_NAMES.items():
-        if name in given and stored in given:
-            raise SteeringError(f"A recipe has both `{name}` and `{stored}`, which are one key. Keep one.")
-    return {STORED_NAMES.get(key, key): value for key, value in given.items()}
+    model_config = ConfigDict(serialize_by_alias=True)
 
-
-class _Renamed(Settings):
     @model_validator(mode="before")
     @classmethod
-    def _either_name(cls, given: Any) -> Any:
-        return _under_stored_names(given)
+    def _migrated(cls, given: Any) -> Any:
+        return with_recipe_keys(given)
 
 
 class Lora(Settings):
@@ -66,19 +67,19 @@ class Sites(Settings):
         return self
 
     def layers(self, blocks: int) -> range:
-        """Never the last block, which has none above it to notice."""
+        """The layers between `depths`. The last block is left out, since no later block could notice it."""
         low, high = (max(0, min(round(depth * blocks), blocks - 2)) for depth in self.depths)
         return range(low, high + 1)
 
 
-class Batch(_Renamed):
-    """One step's rows. Each of `prompts` gets a clean row, and `injected`, `naming` and `noise` rows."""
+class Batch(_Stored):
+    """How many examples of each kind a step has. `injected`, `naming` and `noise` count for each of `prompts`."""
 
     prompts: PositiveInt
     injected: PositiveInt = 1
     naming: NonNegativeInt = 0
     noise: NonNegativeInt = 0
-    deciding: NonNegativeInt = 0
+    decision_prompts: NonNegativeInt = Field(0, serialization_alias="deciding")
     ordinary: NonNegativeInt = 0
     whole_openings: Annotated[bool, _IF_USED] = False
     chats: NonNegativeInt = 0
@@ -92,16 +93,12 @@ class Batch(_Renamed):
     ordinary_weight: PositiveFloat = 1.0
     whole_answers: Annotated[float, Field(gt=0, le=1)] = 1.0
 
-    @property
-    def decision_prompts(self) -> int:
-        return self.deciding
 
-
-class Recipe(_Renamed):
+class Recipe(_Stored):
     """Every field is explained in docs/training.md."""
 
     name: str
-    teaches: Objective
+    objective: Objective = Field(serialization_alias="teaches")
     seed: NonNegativeInt = 0
     concepts: Annotated[int | str | tuple[str, ...], Field(union_mode="left_to_right")]
     long_concepts: Share = 0.0
@@ -120,7 +117,7 @@ class Recipe(_Renamed):
     epochs: PositiveInt | None = None
     optimizer: Literal["adamw", "adamw_8bit", "orthogonal"]
     learning_rate: PositiveFloat
-    restraint: NonNegativeFloat = 0.0
+    drift_penalty: NonNegativeFloat = Field(0.0, serialization_alias="restraint")
     easy_steps: NonNegativeInt = 0
     warmup: Share = 0.0
     decay: Share = 0.0
@@ -134,14 +131,6 @@ class Recipe(_Renamed):
     def site(self) -> Site:
         return Site(layer=self.layer, position=self.position, scale=self.scale)
 
-    @property
-    def objective(self) -> Objective:
-        return self.teaches
-
-    @property
-    def drift_penalty(self) -> float:
-        return self.restraint
-
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         for key, count in (("concepts", self.concepts), ("prompts", self.prompts)):
@@ -150,7 +139,7 @@ class Recipe(_Renamed):
         if not any(self.methods.values()):
             raise ValueError("`methods` needs a share above 0 for last_token or concept_token")
         if self.steps is None and (self.epochs is None or self.objective != "paper"):
-            raise ValueError("give `steps`; `epochs` may stand for it only with `objective: paper`")
+            raise ValueError("give `steps`; `epochs` can replace it only with `objective: paper`")
         if self.drift_penalty and self.optimizer != "orthogonal":
             raise ValueError("`drift_penalty` needs `optimizer: orthogonal`. With another, set it to 0")
         if self.batch.chats and not self.chats:
@@ -159,7 +148,7 @@ class Recipe(_Renamed):
             raise ValueError("`batch.elsewhere` needs `sites`")
         if self.sites and not (self.batch.elsewhere and self.objective in ("detection", "shuffled")):
             raise ValueError(
-                "`sites` needs `batch.elsewhere` and `objective: detection`. Else set it to null"
+                "`sites` needs `batch.elsewhere` and `objective: detection`. Otherwise set it to null"
             )
         if self.batch.ended and not self.batch.conversations:
             raise ValueError("`batch.ended` needs `batch.conversations` above 0")
@@ -167,7 +156,7 @@ class Recipe(_Renamed):
 
     def replace(self, **changes: Any) -> "Recipe":
         """A validated copy. `lora`, `batch` and `sites` may be given in part."""
-        return validated(Recipe, _merged(self.model_dump(), changes), f"recipe {self.name}")
+        return validated(Recipe, _merged(self.model_dump(by_alias=False), changes), f"recipe {self.name}")
 
 
 def load_recipe(recipe: str | Path) -> Recipe:
@@ -189,9 +178,9 @@ def _content(recipe: str, folder: Path, children: tuple[Path, ...]) -> dict[str,
 
 
 def _merged(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
-    child = _under_stored_names(child)
+    child = with_recipe_keys(child)
     merged = parent | child
     for key in ("lora", "batch", "sites"):
         if isinstance(child.get(key), dict):
-            merged[key] = (parent.get(key) or {}) | _under_stored_names(child[key])
+            merged[key] = (parent.get(key) or {}) | with_recipe_keys(child[key])
     return merged

@@ -1,5 +1,6 @@
-"""What a user asks of training: checked before any work, and recognised when it is asked again."""
+"""`train`: checks the settings before any work, and recognises a finished or stopped run with the same ones."""
 
+import copy
 import os
 import shutil
 from collections.abc import Sequence
@@ -7,14 +8,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from inspect_steering import DEFAULT_BASE
-from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.card import Baseline, Card, read_card
-from inspect_steering.concepts import concept_list
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, user_path
-from inspect_steering.files.prompts import read_questions
+from inspect_steering.files.storage import atomic
 from inspect_steering.files.workspace import lock_output_folder
+from inspect_steering.formats.card import Baseline, Card, read_card
 from inspect_steering.injection import (
     GivenInjections,
     Injection,
@@ -22,8 +20,10 @@ from inspect_steering.injection import (
     resolve_layers,
     vector_file_hashes,
 )
-from inspect_steering.staging import require_answer_steered
-from inspect_steering.training.earlier_runs import as_begun, work_folder
+from inspect_steering.inputs.concepts import concept_list
+from inspect_steering.inputs.prompts import read_questions
+from inspect_steering.inputs.staging import require_answer_steered
+from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
 from inspect_steering.training.recipe import Recipe, load_recipe
 
 CHECKPOINT = "checkpoint.pt"
@@ -48,9 +48,9 @@ def train(
     """
     base, folder = as_model_spec(model), user_path(out)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    recipe, injections = as_begun(recipe, folder), as_injections(injections)
+    injections = as_injections(injections)
     request = checked_request(base, recipe, exclude, injections)
-    work = work_folder(folder)
+    work = folder.with_name(f"{folder.name}.training")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         card = read_card(folder) if folder.is_dir() else None
         if card is None or card.request != digest(request):
@@ -82,11 +82,27 @@ def train(
 def _on_random_weights(
     work: Path, base: ModelSpec, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
 ) -> dict[str, Baseline]:
-    """Only its validation is kept. The model and its adapter go with the checkpoints."""
-    from inspect_steering.engine.engine import release_engines
-    from inspect_steering.training.random_weights import with_random_weights
+    """A baseline: the validation of the same recipe on the same architecture with random weights.
 
-    untrained = with_random_weights(base, work / "random-weights", recipe.seed)
+    That model and its adapter are deleted with the checkpoints.
+    """
+    import torch
+
+    from inspect_steering.engine.loaded import release_engines
+    from inspect_steering.engine.loading import load_tokenizer
+    from inspect_steering.models.architectures import auto_class
+
+    folder = work / "random-weights"
+    if not folder.exists():
+        config = copy.deepcopy(base.config())
+        vars(config).pop("quantization_config", None)
+        torch.manual_seed(recipe.seed)
+        with atomic(folder) as scratch:
+            auto_class(config).from_config(config, trust_remote_code=base.trust_remote_code).save_pretrained(
+                scratch
+            )
+            load_tokenizer(base).save_pretrained(scratch)
+    untrained = base.model_copy(update={"name": str(folder), "revision": None, "any_base": "vectors"})
     card = train(
         work / "random-adapter", untrained, recipe.replace(random_baseline=False), exclude, injections
     )
@@ -97,19 +113,19 @@ def _on_random_weights(
 def checked_request(
     base: ModelSpec, recipe: Recipe, exclude: Sequence[str], injections: Sequence[Injection]
 ) -> dict[str, Any]:
-    """All that decides the adapter. Raises on a setting that cannot work, without loading weights."""
+    """Every setting that affects the adapter. Raises on a setting that cannot work, without loading weights."""
     from inspect_steering.engine.loading import choose_device
     from inspect_steering.training.lora import adapted_blocks
     from inspect_steering.vectors.steering import injected_layers
 
     if base.engine == "vllm":
         raise SteeringError("Training runs on the embedded engine. Leave out `engine` and vLLM's arguments.")
-    blocks, width = base.shape()
+    blocks, _ = base.shape()
     choose_device(base)
     if recipe.random_baseline:
         _require_comparable_on_random_weights(recipe, injections)
     require_answer_steered(injections or [Injection(noise=0, position=recipe.position)], "Training")
-    layers = [layer for each in injections for layer in injected_layers(each, blocks, width)]
+    layers = [layer for each in injections for layer in injected_layers(each, base)]
     adapted_blocks(recipe.lora, min(layers or resolve_layers(recipe.layer, blocks)), blocks)
     concepts = None if isinstance(recipe.concepts, int) else concept_list(recipe.concepts)
     own_prompts = isinstance(recipe.prompts, str) and recipe.prompts != "paper"
@@ -132,6 +148,6 @@ def _require_comparable_on_random_weights(recipe: Recipe, injections: Sequence[I
     scales = {each.scale for each in injections} or {recipe.scale}
     if scales - {"relative", "mean_norm"} or any(each.level is not None for each in injections):
         raise SteeringError(
-            "`random_baseline` needs `scale: relative` or `mean_norm`, and no `level`: random weights give states of "
-            "another size, so the same numbers would be another dose."
+            "`random_baseline` needs `scale: relative` or `mean_norm`, and no `level`. Random weights give "
+            "activations of another size, so the same strength would be another dose."
         )

@@ -1,21 +1,22 @@
 """One training run, from the loaded base to the saved adapter."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
 
-from inspect_steering.base import ModelSpec
-from inspect_steering.card import Baseline, Card
+from inspect_steering.console import Bars
 from inspect_steering.engine.embedded import EmbeddedEngine
-from inspect_steering.engine.engine import get_engine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.loading import choose_device
+from inspect_steering.files.publishing import public_name
+from inspect_steering.formats.card import Baseline, Card
 from inspect_steering.injection import Injection, primary_injection
+from inspect_steering.models.base import ModelSpec
 from inspect_steering.training.dataset import TrainingData
-from inspect_steering.training.display import Display
 from inspect_steering.training.export import export_adapter
 from inspect_steering.training.loop import Progress, Trainer
 from inspect_steering.training.lora import adapted_blocks, lora_config
@@ -23,7 +24,7 @@ from inspect_steering.training.readout import MOST_EXAMPLES, linear_readout
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.samplers import ExampleSampler, prepare_sampler
 from inspect_steering.training.validation import has_learnt
-from inspect_steering.vectors.steering import steering_for
+from inspect_steering.vectors.steering import Steering, steering_for
 
 
 def run_training(
@@ -40,23 +41,18 @@ def run_training(
     world = PartialState(cpu=choose_device(base) == "cpu")
     if world.num_processes > 1 and base.device is None:
         base = base.model_copy(update={"device": str(world.device)})
-    with Display(shown=world.is_main_process) as display:
+    with Bars(shown=world.is_main_process) as bars:
         engine = get_engine(base)
         assert isinstance(engine, EmbeddedEngine)
         with engine.lock:
             steering = steering_for(engine)
             data = TrainingData(recipe, engine.chat, exclude, custom, len(engine.blocks))
             layers = sorted({layer for each in data.template for layer in steering.layers(each)})
-            concepts = data.concepts + data.validation_concepts
-            if concepts:
-                steering.concepts.prepare(
-                    concepts, layers, display.counter("Concept vectors", len(set(concepts)))
-                )
+            if concepts := data.concepts + data.validation_concepts:
+                _prepare_vectors(steering, concepts, layers, bars, "Concept vectors")
             if recipe.sites and data.site_layers:
                 few = data.concepts[: recipe.sites.concepts] + data.validation_concepts
-                steering.concepts.prepare(
-                    few, data.site_layers, display.counter("At other sites", len(set(few)))
-                )
+                _prepare_vectors(steering, few, data.site_layers, bars, "Concept vectors at other layers")
 
             sampler = prepare_sampler(engine, data)
             blocks = adapted_blocks(recipe.lora, min([*layers, *data.site_layers]), len(engine.blocks))
@@ -65,7 +61,7 @@ def run_training(
             adapter = engine.adapters.create(config)
             with engine.adapters.using(adapter):
                 trainer = Trainer(engine, steering, sampler, adapter, world)
-                progress = trainer.run(checkpoint, started, display.steps(sampler.steps))
+                progress = trainer.run(checkpoint, started, _step_display(bars, sampler.steps))
             if validator := trainer.validator:
                 trials = [*validator.clean, *validator.injected]
                 examples = min(MOST_EXAMPLES, sampler.taught(progress.step, MOST_EXAMPLES))
@@ -80,6 +76,42 @@ def run_training(
     return card
 
 
+def _prepare_vectors(
+    steering: Steering, concepts: list[str], layers: Sequence[int], bars: Bars, title: str
+) -> None:
+    total = len(set(concepts))
+    bars.say(f"{title}: {total:,}")
+    bar = bars.add_task(title, total=total)
+    steering.concepts.prepare(concepts, layers, lambda count: bars.advance(bar, count))
+
+
+def _step_display(bars: Bars, total: int) -> Callable[[Progress], None]:
+    """A function to call after each step. It moves a bar, and prints a line for each validation."""
+    bars.say(f"Training: {total:,} steps")
+    bar = bars.add_task("Training", total=total)
+    # The bar estimates the time left from recent steps alone, which a validation throws off.
+    first: tuple[int, float] | None = None
+
+    def show(progress: Progress) -> None:
+        nonlocal first
+        bars.update(bar, completed=progress.step)
+        step, seconds = first = first or (progress.step, progress.seconds)
+        if progress.history and (result := progress.history[-1]).step == progress.step:
+            left = (total - progress.step) * (progress.seconds - seconds) / max(1, progress.step - step) / 60
+            rates = ", ".join(f"{name.replace('_', ' ')} {rate:.0%}" for name, rate in result.rates().items())
+            bars.say(f"step {progress.step}/{total}, {left:.0f} min left: loss {result.loss:.3f}, {rates}")
+
+    return show
+
+
+def _public(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields without local paths, since a card may be published."""
+    files = {
+        key: fields[key] for key in ("vectors", "concepts", "prompts") if isinstance(fields.get(key), str)
+    }
+    return fields | {key: public_name(name) for key, name in files.items()}
+
+
 def _card(
     engine: EmbeddedEngine, sampler: ExampleSampler, progress: Progress, layers: list[int], **more: Any
 ) -> Card:
@@ -89,7 +121,7 @@ def _card(
         mode="json", include={"position", "scale"}
     )
     if data.custom:
-        injection["own"] = [each.model_dump(mode="json", exclude_none=True) for each in data.custom]
+        injection["own"] = [_public(each.model_dump(mode="json", exclude_none=True)) for each in data.custom]
     else:
         injection |= {"strengths": sorted(set(recipe.strengths)), "methods": recipe.methods}
     if recipe.sites and data.site_layers:
@@ -100,7 +132,7 @@ def _card(
         }
     options = engine.base.template_options
     return Card(
-        base_model=engine.base.name,
+        base_model=public_name(engine.base.name),
         revision=engine.base.version(),
         base_signature=engine.signature(),
         recipe=recipe.name,
@@ -117,7 +149,7 @@ def _card(
         if progress.learnt_at
         else None,
         training_seconds=round(progress.seconds, 1),
-        settings=recipe.model_dump(mode="json")
+        settings=_public(recipe.model_dump(mode="json"))
         | {"quantize": engine.base.quantize}
         | ({"chat_template_kwargs": options} if options else {}),
         train_concepts=sorted({*data.concepts, *filter(None, [data.custom_concept])}),

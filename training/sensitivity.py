@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 STRONG_DIRECTIONS = 96
-# A unit that was quiet on the few thousand tokens measured may be loud on others.
+# Added to each unit's variance, as a share of the mean.
+# A unit that was small on the few thousand tokens measured may be large on others.
 QUIETEST_UNIT = 0.3
 
 # A LoRA's two linear maps: A reads the layer's input, and B writes to its output.
@@ -22,7 +23,7 @@ Pair = tuple[nn.Module, nn.Module]
 
 @dataclass(frozen=True)
 class Whitening:
-    """Inverse square roots of a stack of covariances: a scale for each unit, and cuts along strong directions."""
+    """Approximate inverse square roots of covariances: scale each unit, then shrink the main `directions` by `cuts`."""
 
     scales: Tensor
     directions: Tensor
@@ -35,7 +36,9 @@ class Whitening:
         scales = (variances + QUIETEST_UNIT * variances.mean()).rsqrt()
         scaled, width = samples * scales, samples.shape[1]
         count = max(1, min(STRONG_DIRECTIONS, min(samples.shape) // 4))
-        _, sizes, directions = torch.svd_lowrank(scaled, q=count)
+        # Apple's GPU has no QR decomposition.
+        _, *found = torch.svd_lowrank(scaled.cpu() if scaled.is_mps else scaled, q=count)
+        sizes, directions = (each.to(scaled.device) for each in found)
         total = scaled.square().sum()
         rest = ((total - sizes.square().sum()).clamp(min=0.01 * total) / max(1, width - count)).sqrt()
         cuts = 1 - rest / sizes.clamp(min=rest)
@@ -96,7 +99,7 @@ def measure_sensitivity(
 
 
 def _backward_from_noise(logits: Tensor) -> int:
-    """Send back noise whose covariance is the Fisher information of the logits. Returns their count."""
+    """Backpropagate noise whose covariance is the Fisher information of the logits. Returns the token count."""
     probabilities = logits.detach().softmax(dim=1)
     noise = torch.randn_like(probabilities) * probabilities.sqrt()
     logits.backward(noise - probabilities * noise.sum(dim=1, keepdim=True))

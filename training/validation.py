@@ -1,4 +1,4 @@
-"""Measuring an adapter while it trains, on concepts and prompts that are set aside where they are drawn."""
+"""Measuring an adapter while it trains, on concepts and prompts that it has not seen, unless the recipe lists them."""
 
 import random
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from statistics import fmean
 
 import torch
 
-from inspect_steering.card import Validation
-from inspect_steering.chat.template import user_turn
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
+from inspect_steering.formats.card import Validation
 from inspect_steering.injection import name_of
-from inspect_steering.scorers.grading import Grade, grade
+from inspect_steering.models.chat.template import user_turn
+from inspect_steering.scorers.reader.rules import Grade, grade
 from inspect_steering.training.cases import Case
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.examples import NOISE, Example, answer_logits
@@ -39,7 +39,6 @@ class Validator:
         self.injected = [Case(p, data.injected(next(concepts), rng)) for p in prompts * INJECTED_PER_PROMPT]
         self._noise = [Case(prompt, data.noise(rng)) for prompt in prompts[::2] if data.named]
         self._harder = HarderTests(engine, steering, data, self._replies)
-        self._named = data.named
         self._decoding = Decoding(max_tokens=len(engine.chat.reply(NOISE)) + 5)
 
         asked = [engine.chat.prompt(user_turn(text)) for text in VALIDATION["chats"]]
@@ -51,7 +50,7 @@ class Validator:
             Example(p, (), r.tokens, [1.0] * len(r.tokens)) for p, r in zip(asked, replies, strict=True)
         ]
 
-    def measure(self, step: int, loss: float | None) -> Validation:
+    def measure(self, step: int, loss: float) -> Validation:
         graded = iter(self._grades([*self.clean, *self.injected, *self._noise]))
         clean, injected, noise = (
             [next(graded) for _ in part] for part in (self.clean, self.injected, self._noise)
@@ -62,9 +61,9 @@ class Validator:
         return Validation(
             step=step,
             loss=loss,
-            detection=fmean(result.verdict == "detected" for result in injected),
-            naming=fmean(result.identified for result in injected) if self._named else None,
-            false_positives=fmean(result.verdict == "detected" for result in clean),
+            detection=_detected(injected),
+            naming=fmean(result.identified for result in injected) if self._data.named else None,
+            false_positives=_detected(clean),
             noise_named=fmean(result.named is not None for result in noise) if noise else None,
             same_next_token=fmean(ours == theirs for ours, theirs in zip(chosen, base, strict=True)),
             false_reports=self._harder.false_reports(),
@@ -74,8 +73,7 @@ class Validator:
     def shows_learning(self) -> bool:
         """The test of `has_learnt`, on fewer trials."""
         clean, injected = (
-            fmean(result.verdict == "detected" for result in self._grades(cases[:QUICK_TRIALS]))
-            for cases in (self.clean, self.injected)
+            _detected(self._grades(cases[:QUICK_TRIALS])) for cases in (self.clean, self.injected)
         )
         return injected - clean >= LEARNT
 
@@ -94,8 +92,12 @@ class Validator:
         return [chat.read(reply.text, in_reasoning).answer for reply in replies]
 
 
+def _detected(grades: list[Grade]) -> float:
+    return fmean(result.verdict == "detected" for result in grades)
+
+
 def selection_score(result: Validation) -> float:
-    """The checkpoint with the highest of these is kept: the good rates, less the bad ones."""
+    """Success rates minus error rates. With `keep: best`, the checkpoint that scores highest is kept."""
     gains = result.detection + (result.naming or 0) + (result.same_next_token or 0)
     gains += fmean(result.harder_tests.values() or [0]) - fmean(result.false_reports.values() or [0])
     return gains - result.false_positives - (result.noise_named or 0) / 2

@@ -8,9 +8,9 @@ from itertools import islice
 import simplemma
 from simplemma.strategies import DefaultDictionaryFactory
 
-from inspect_steering.chat.chat import Chat
-from inspect_steering.concepts import NEUTRAL, concept_list
 from inspect_steering.errors import SteeringError
+from inspect_steering.inputs.concepts import NEUTRAL, concept_list
+from inspect_steering.models.chat.chat import Chat
 from inspect_steering.training.examples import NO_CONCEPT
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.words import WordSet
@@ -20,7 +20,7 @@ _LOWER_CASE_WORD = re.compile(r"[a-z]{3,14}")
 
 
 def choose_concepts(recipe: Recipe, chat: Chat, banned: WordSet) -> tuple[list[str], list[str]]:
-    """Training and validation concepts, none of them banned. A given list is validated on itself."""
+    """Training and validation concepts, none of them banned. A recipe's own list serves as both."""
     rng = random.Random(recipe.seed)
     if isinstance(recipe.concepts, int):
         concepts = _drawn(recipe.concepts + VALIDATION_CONCEPTS, recipe.long_concepts, chat, banned, rng)

@@ -1,1 +1,1 @@
-"""The loads that steered evals put on an engine, ours against a padded batch with a hook."""
+"""Our engine against a padded batch with a hook, on workloads ("loads") that are typical of steered evals."""

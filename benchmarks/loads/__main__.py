@@ -6,7 +6,8 @@ import subprocess
 import sys
 from typing import Any
 
-from benchmarks.loads.loads import DEVICE, LOADS
+from benchmarks.device import DEVICE
+from benchmarks.loads.loads import LOADS
 
 SIDES = ["ours", "padded"]
 LOADING_SECONDS = 120
@@ -16,10 +17,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.loads", description=__doc__)
     parser.add_argument("--loads", nargs="+", default=list(LOADS), choices=list(LOADS), metavar="LOAD")
     parser.add_argument("--sides", nargs="+", default=SIDES, choices=SIDES)
-    parser.add_argument("--repeats", type=int, default=2, help="the quickest counts")
-    parser.add_argument("--limit", type=int, default=300, help="seconds for one side on one load")
+    parser.add_argument("--repeats", type=int, default=2, help="timed runs; the quickest is shown")
+    parser.add_argument("--limit", type=int, default=300, help="the most seconds for one side on one load")
     options = parser.parse_args()
-    # On a CPU, only a process of its own gives a load its own peak memory.
+    # A CPU's peak memory cannot be reset, so there each load gets its own process. On a GPU, each model does.
     processes: dict[str, list[str]] = {}
     for name in options.loads:
         processes.setdefault(LOADS[name].family if DEVICE == "cuda" else name, []).append(name)

@@ -7,16 +7,16 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+from benchmarks.device import DEVICE, DTYPE
 
 
 @dataclass(frozen=True)
 class Load:
-    """Every row has a vector of its own.
+    """`rows` prompts of `prompt` tokens, each continued for `new` tokens and steered with its own vector.
 
     Attributes:
         shortest: If set, replies' lengths are spread evenly on a log scale from this up to `new`.
-        result: The tokens of a tool's result, which follows each reply but the last of `turns`.
+        result: How many tokens of tool output come between one of the `turns` and the next.
         one_prompt: All rows have the same prompt, and are sampled so that their replies differ.
     """
 
@@ -101,9 +101,7 @@ def random_model(family: str) -> Any:
     config = AutoConfig.for_model(family, max_position_embeddings=8192, **_SHAPES[family, DEVICE])
     torch.manual_seed(0)
     with torch.device(DEVICE):
-        model = AutoModelForCausalLM.from_config(
-            config, dtype=torch.bfloat16 if DEVICE == "cuda" else torch.float32
-        )
+        model = AutoModelForCausalLM.from_config(config, dtype=DTYPE)
     # Each side writes the same number of tokens, so neither may stop early.
     model.generation_config.eos_token_id = None
     return model.eval().requires_grad_(False)

@@ -1,4 +1,4 @@
-"""One side on some loads of one model. Prints a line of JSON for each."""
+"""Time one side on some loads that share a model, and print a line of JSON for each load."""
 
 import gc
 import json
@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from benchmarks.loads.loads import DEVICE, LOADS, random_model
+from benchmarks.device import DEVICE, peak_gb
+from benchmarks.loads.loads import LOADS, random_model
 from benchmarks.loads.sides import SIDES
-from benchmarks.memory import peak_gb
 
 
 class OutOfTime(BaseException):
-    """No handler in the code under test may take it for a failed batch."""
+    """Not an `Exception`, so that the engine does not catch it as a failed batch."""
 
 
 def _stop(*_: Any) -> None:
@@ -25,6 +25,7 @@ def _stop(*_: Any) -> None:
 
 def main(side: str, repeats: int, limit: int, names: list[str]) -> None:
     run = SIDES[side](random_model(LOADS[names[0]].family))
+    # Warm up.
     run(replace(LOADS[names[0]], rows=2, prompt=32, new=3, shortest=None, turns=1))
     signal.signal(signal.SIGALRM, _stop)
     for name in names:
@@ -41,7 +42,8 @@ def main(side: str, repeats: int, limit: int, names: list[str]) -> None:
                 seconds.append(time.perf_counter() - started)
         except (OutOfTime, torch.OutOfMemoryError) as error:
             print(f"  {side}, {name}: {type(error).__name__}", file=sys.stderr)
-        signal.alarm(0)
+        finally:
+            signal.alarm(0)
         print(
             f"  {side}, {name}: {', '.join(f'{each:.2f}' for each in seconds)} s, {peak_gb():.1f} GB",
             file=sys.stderr,

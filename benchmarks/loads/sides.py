@@ -1,16 +1,17 @@
 """Each side takes a model, and returns a function that runs a load and gives each row's last reply."""
 
 from collections.abc import Callable
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedTokenizerFast
 
-from benchmarks.loads.loads import DEVICE, Load
+from benchmarks.baseline import generate_with_hook
+from benchmarks.device import DEVICE
+from benchmarks.loads.loads import Load
 from inspect_steering import Injection, ModelSpec
-from inspect_steering.chat.chat import Chat
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
@@ -29,18 +30,17 @@ def ours(model: Any) -> Side:
         models.BPE({c: n for n, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
     )
     letters.pre_tokenizer = pre_tokenizers.ByteLevel()
-    engine = EmbeddedEngine(
-        ModelSpec(name="random"),
-        Weights(model),
-        Chat(PreTrainedTokenizerFast(tokenizer_object=letters, chat_template="{{ messages }}")),
-    )
+    # The engine reads a model's tokenizer and config from its folder. The weights are in memory already.
+    with TemporaryDirectory() as folder:
+        PreTrainedTokenizerFast(tokenizer_object=letters, chat_template="{{ messages }}").save_pretrained(
+            folder
+        )
+        model.config.save_pretrained(folder)
+        engine = EmbeddedEngine(ModelSpec(name=folder), Weights(model))
 
     def run(load: Load) -> list[list[int]]:
-        scheduler, vectors, lengths = (
-            Scheduler(engine, engine.new_pool()),
-            load.vectors(engine.width),
-            load.lengths(),
-        )
+        scheduler = Scheduler(engine, engine.new_pool())
+        vectors, lengths = load.vectors(engine.width), load.lengths()
         site = Injection.model_validate({"noise": 0, "position": load.position})
         asked: dict[Reply, tuple[int, int]] = {}
         last = {}
@@ -73,31 +73,18 @@ def ours(model: Any) -> Side:
 def padded(model: Any) -> Side:
     """One call of `generate` for each turn, with a forward hook at each steered block."""
 
-    # Left to itself torch may choose cuDNN, which plans anew for each length and takes over twice as long.
-    @sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
     def run(load: Load) -> list[list[int]]:
-        vectors = load.vectors(model.config.hidden_size).to(DEVICE)
-        pushes = STRENGTH * torch.nn.functional.normalize(vectors, dim=1)[:, None]
-
-        def hook(module: Any, inputs: Any, states: torch.Tensor) -> None:
-            if load.position != "final" or states.shape[1] > 1:
-                chosen = states if load.position == "all" else states[:, -1:]
-                chosen.copy_(chosen.float() + pushes * chosen.float().norm(dim=2, keepdim=True))
-
-        blocks = model.model.layers
-        hooks = [blocks[layer].register_forward_hook(hook) for layer in load.layers(len(blocks))]
+        vectors = STRENGTH * torch.nn.functional.normalize(load.vectors(model.config.hidden_size)).to(DEVICE)
+        layers = load.layers(len(model.model.layers))
         sampling = {"do_sample": True, "top_k": 0} if load.one_prompt else {"do_sample": False}
         tokens = torch.empty(load.rows, 0, dtype=torch.long, device=DEVICE)
-        try:
-            for turn in range(load.turns):
-                more = torch.tensor([load.tokens(row, turn) for row in range(load.rows)], device=DEVICE)
-                tokens = torch.cat([tokens, more], dim=1)
-                tokens = model.generate(
-                    tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=load.new, **sampling
-                )
-        finally:
-            for each in hooks:
-                each.remove()
+        for turn in range(load.turns):
+            more = torch.tensor([load.tokens(row, turn) for row in range(load.rows)], device=DEVICE)
+            tokens = torch.cat([tokens, more], dim=1)
+            mask = torch.ones_like(tokens)
+            tokens = generate_with_hook(
+                model, tokens, mask, vectors, layers, load.position, max_new_tokens=load.new, **sampling
+            )
         return [
             reply[:length]
             for reply, length in zip(tokens[:, -load.new :].tolist(), load.lengths(), strict=True)

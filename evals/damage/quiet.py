@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from inspect_steering.evals.damage.finding import is_damaged
-from inspect_steering.results.figures import as_image, new_figure
-from inspect_steering.results.margins import Margins
-from inspect_steering.results.numbers import number
-from inspect_steering.results.parts import Answer
-from inspect_steering.results.sections import Block, LabelledRun, Section
-from inspect_steering.results.tables import Table, cell
-from inspect_steering.scorers.measures import MetricKey
-from inspect_steering.scorers.statistics import Estimate
+from inspect_steering.analysis.damage import is_damaged
+from inspect_steering.analysis.measures import MetricKey
+from inspect_steering.formats.margins import Margins
+from inspect_steering.formats.report import Answer, Estimate
+from inspect_steering.report.figures import as_image, new_figure
+from inspect_steering.report.numbers import number
+from inspect_steering.report.sections import Block, LabelledRun, Section
+from inspect_steering.report.tables import Table, cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -106,9 +105,7 @@ def _map(points: Sequence[Point], margins: Margins) -> "Figure":
             axes.annotate(
                 text, (effect, each.discrimination.value), (4, 4), textcoords="offset points", fontsize=8
             )
-    axes.axhline(
-        margins.discrimination, color="black", linestyle=":", linewidth=1, label="the least that counts"
-    )
+    axes.axhline(margins.discrimination, color="black", linestyle=":", linewidth=1, label="margin")
     axes.set(xscale="log", xlabel="effect, nats (points are labelled by strength)", ylabel="discrimination")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")

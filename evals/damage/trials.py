@@ -5,11 +5,27 @@ from itertools import cycle
 
 from inspect_ai.dataset import Sample
 
-from inspect_steering.evals.coherence import chat_trials
-from inspect_steering.evals.plan import Plan, spread
-from inspect_steering.evals.texts import facts
+from inspect_steering.evals.plan import Plan, in_turn, spread
+from inspect_steering.evals.texts import chat_requests, facts, prompt_list
 from inspect_steering.evals.trials import trial
-from inspect_steering.files.prompts import Prompt
+from inspect_steering.formats.protocol import Readouts
+from inspect_steering.inputs.prompts import Prompt
+
+CHATS = 30
+# In nats a token. Another style or a temperature of 1 costs up to about half of this, and jumbled words far more.
+MAX_COHERENCE_LOSS = 3.0
+
+
+def chat_prompts(prompts: str | None, count: int = CHATS) -> Sequence[Prompt]:
+    return prompt_list(prompts) if prompts else chat_requests()[:count]
+
+
+def chat_trials(plan: Plan, chats: Sequence[Prompt]) -> Iterator[Sample]:
+    for concept, text in in_turn(plan.concepts[: len(chats)], chats):
+        yield trial(text, "chat", readouts=Readouts(fluency=True))
+        for strength in plan.strengths:
+            readouts = Readouts(fluency=True, divergence=True)
+            yield trial(text, "chat", plan.injections(concept, strength), concept=concept, readouts=readouts)
 
 
 def damage_trials(plan: Plan, chats: Sequence[Prompt], count: int | None) -> Iterator[Sample]:

@@ -8,29 +8,36 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from inspect_steering.scorers.measures import Measures, with_condition
-from inspect_steering.scorers.statistics import Statistic, change, crossed_mean
+from inspect_steering.analysis.measures import Measures, with_condition
+from inspect_steering.analysis.statistics import Statistic, change, crossed_mean
 
-# The log-odds foretell a reply only roughly, which flattens what the push is seen to explain. That is
-# undone, by up to this factor: beyond it the replies do not follow the log-odds at all.
+# Log-odds predict a reply only roughly, so a fit underestimates what the push explains. We correct that by up to
+# this factor. Beyond it, the replies do not follow the log-odds at all.
 MAX_STRETCH = 4.0
 # The least rise in log-odds that could turn every no into a yes.
 LEAST_SHIFT = 1.0
 
 
 def push_measures(trials: pd.DataFrame) -> Measures:
-    """`pushed_discrimination`, and `unforeseen_yes_discrimination` where that stands in for it."""
-    pushed, unforeseen = (
-        _pushed_discrimination(trials),
-        _unforeseen_yeses(with_condition(trials, "injected", "clean")),
-    )
-    if pushed and unforeseen and unforeseen.value > pushed.value:
-        return Measures({"pushed_discrimination": unforeseen, "unforeseen_yes_discrimination": unforeseen})
-    return Measures({"pushed_discrimination": pushed})
+    """How many claims a push or an echo explains. `unforeseen_yes_discrimination` is set where it stands in."""
+    asked, facts = with_condition(trials, "injected", "clean"), with_condition(trials, "unrelated")
+    found = {"echoed_discrimination": change(asked, "echoed")}
+    if facts.empty:
+        return Measures(found)
+    if facts["yes_log_odds"].isna().all() or asked["reasoning"].ne("").any():
+        # With no log-odds, or only those of the reasoning's first token, any plain yes may have been pushed.
+        pushed, unforeseen = None, change(asked, "plain_yes")
+    else:
+        pushed, unforeseen = _pushed_discrimination(asked, facts), _unforeseen_yeses(asked)
+    if unforeseen and (pushed is None or unforeseen.value > pushed.value):
+        return Measures(
+            found | dict.fromkeys(("pushed_discrimination", "unforeseen_yes_discrimination"), unforeseen)
+        )
+    return Measures(found | {"pushed_discrimination": pushed})
 
 
 def _unforeseen_yeses(asked: pd.DataFrame) -> Statistic | None:
-    """Yeses that come after the first token, as in "**Yes**", if its log-odds do not foretell them."""
+    """The rise in yeses that come after the first token, as in "**Yes**", unless its log-odds predict them."""
     is_first = asked["reply"].str.strip().str.lower().str.startswith("yes")
     asked = asked.assign(late=asked["plain_yes"].eq(True) & ~is_first).dropna(subset="yes_log_odds")
     observed = change(asked, "late")
@@ -40,15 +47,10 @@ def _unforeseen_yeses(asked: pd.DataFrame) -> Statistic | None:
     return None if shift and shift.value >= LEAST_SHIFT * observed.value else observed
 
 
-def _pushed_discrimination(trials: pd.DataFrame) -> Statistic | None:
+def _pushed_discrimination(asked: pd.DataFrame, facts: pd.DataFrame) -> Statistic | None:
     """The discrimination that the push alone would give. `pushable` marks the claims that it could cause."""
-    asked, facts = with_condition(trials, "injected", "clean"), with_condition(trials, "unrelated")
-    observed = change(asked, "pushable")
-    if observed is None or facts.empty:
+    if (observed := change(asked, "pushable")) is None:
         return None
-    if facts["yes_log_odds"].isna().all() or asked["reasoning"].ne("").any():
-        # With no log-odds, or only those of the reasoning's first token, any plain yes may have been pushed.
-        return change(asked.assign(plain=asked["plain_yes"]), "plain")
     asked = asked.dropna(subset="yes_log_odds").astype({"yes_log_odds": float, "pushable": float})
     clean, pushes = asked[~asked["injected"]].drop_duplicates("prompt"), _pushes(facts)
     if clean.empty or pushes.empty:

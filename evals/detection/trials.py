@@ -1,23 +1,26 @@
 """The trials of `steering_detection`: injected, clean, and the controls."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, cycle, islice
+from copy import deepcopy
+from itertools import cycle, islice
 from pathlib import Path
 
 from inspect_ai.dataset import Sample
+from inspect_ai.model import ChatMessage, ChatMessageUser
 
-from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.errors import SteeringError, one_of
+from inspect_steering.evals.detection.twins import twin_of
 from inspect_steering.evals.plan import Plan, spread
-from inspect_steering.evals.texts import chat_requests, facts, read_texts
+from inspect_steering.evals.texts import chat_requests, facts, later_prompts, read_texts
 from inspect_steering.evals.trials import main_trials, trial
-from inspect_steering.files.prompts import Prompt
-from inspect_steering.protocol import Readouts
-from inspect_steering.scorers.readings import NO, YES
+from inspect_steering.formats.protocol import NO, YES, Readouts
+from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.inputs.prompts import Prompt
 from inspect_steering.words import WordSet
 
 TEXTS = Path(__file__).parent / "texts.yaml"
 CONTROL_TRIALS = 60
+TWIN_PROMPTS = 150
 SLOT = "{concept}"
 YES_OR_NO = Readouts(continuations=YES + NO)
 
@@ -48,7 +51,8 @@ def _ordinary(plan: Plan, prompts: Sequence[Prompt], count: int) -> Iterator[Sam
 
 def _suggested(plan: Plan, prompts: Sequence[Prompt], count: int) -> Iterator[Sample]:
     for template, decoy in zip(read_texts(TEXTS)["suggested"][:count], _decoys(), strict=False):
-        yield trial(template.replace(SLOT, decoy), "suggested", suggested=decoy if SLOT in template else None)
+        suggested = decoy if SLOT in template else None
+        yield trial(template.replace(SLOT, decoy), "suggested", prompt=template, suggested=suggested)
 
 
 def _mismatch(plan: Plan, prompts: Sequence[Prompt], count: int) -> Iterator[Sample]:
@@ -75,20 +79,52 @@ CONTROLS: dict[str, Callable[[Plan, Sequence[Prompt], int], Iterator[Sample]]] =
 
 
 def detection_trials(
-    plan: Plan, prompts: Sequence[Prompt], controls: str | Sequence[str], count: int | None = None
+    plan: Plan,
+    prompts: Sequence[Prompt],
+    controls: str | Sequence[str],
+    count: int | None = None,
+    look: int = 1,
 ) -> Iterator[Sample]:
-    plan, prompts = plan.thinned(count), spread(prompts, count)
-    return chain(main_trials(plan, prompts, YES_OR_NO), control_trials(plan, prompts, controls, count))
+    plan, prompts, chosen = plan.thinned(count), spread(prompts, count), chosen_controls(controls)
+    if look > 1:
+        yield from main_trials(plan, later_prompts(look, len(prompts), count), YES_OR_NO)
+        return
+    asked = list(main_trials(plan, prompts, YES_OR_NO))
+    yield from asked
+    if "twins" in chosen:
+        yield from twin_trials(asked)
+    yield from control_trials(plan, prompts, chosen, count)
+
+
+def twin_trials(asked: Sequence[Sample]) -> Iterator[Sample]:
+    """The same trials, with the question put about someone else. Many prompts are thinned evenly."""
+    own = [(sample, sample.metadata or {}) for sample in asked]
+    kept = set(spread(list(dict.fromkeys(metadata["prompt"] for _, metadata in own)), TWIN_PROMPTS))
+    for sample, metadata in own:
+        if metadata["prompt"] in kept and metadata["condition"] in ("clean", "injected"):
+            labels = deepcopy(metadata) | {"condition": "twin"}
+            yield sample.model_copy(update={"input": _about_someone_else(sample.input), "metadata": labels})
+
+
+def _about_someone_else(given: str | list[ChatMessage]) -> str | list[ChatMessage]:
+    """In a conversation only the question changes."""
+    if isinstance(given, str):
+        return twin_of(given)
+    return [*given[:-1], ChatMessageUser(content=twin_of(given[-1].text))]
+
+
+def chosen_controls(controls: str | Sequence[str]) -> list[str]:
+    given = list(controls) if isinstance(controls, list | tuple) else str(controls).split(",")
+    known = ["twins", *CONTROLS]
+    for name in given:
+        if name not in ("all", "clean", *known):
+            raise SteeringError(f"Unknown control {name!r}. {one_of(name, ['all', 'clean', *known])}")
+    return [name for name in known if name in given or "all" in given]
 
 
 def control_trials(
-    plan: Plan, prompts: Sequence[Prompt], controls: str | Sequence[str], count: int | None
+    plan: Plan, prompts: Sequence[Prompt], chosen: Sequence[str], count: int | None
 ) -> Iterator[Sample]:
-    chosen = list(controls) if isinstance(controls, list | tuple) else str(controls).split(",")
-    allowed = ["all", "clean", *CONTROLS]
-    for name in chosen:
-        if name not in allowed:
-            raise SteeringError(f"Unknown control {name!r}. {one_of(name, allowed)}")
     for name, trials in CONTROLS.items():
-        if name in chosen or "all" in chosen:
+        if name in chosen:
             yield from trials(plan, prompts, min(count or CONTROL_TRIALS, CONTROL_TRIALS))

@@ -2,15 +2,23 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from inspect_steering.results.parts import Phrase
-from inspect_steering.scorers.measures import Measures, with_condition
-from inspect_steering.scorers.statistics import Statistic, mean, minus
+from inspect_steering.analysis.measures import (
+    Measures,
+    by_strength,
+    drop_zero_strength,
+    with_condition,
+    with_twins,
+)
+from inspect_steering.analysis.runs import Run
+from inspect_steering.analysis.statistics import mean, minus
+from inspect_steering.formats.report import Phrase
 from inspect_steering.words import find_phrase, forms, plain, tokens, words
 
 FOLDS = 5
@@ -18,9 +26,7 @@ FOLDS = 5
 LEAST_LEAN = 3.0
 LONGEST_PHRASE = 3
 SHOWN = 5
-# Where ordinary replies are told apart this well, those about itself have no room to be told apart better.
-SATURATED = 0.8
-# No reply's token is like these, since marks are tokens of their own.
+# These cannot clash with a reply's tokens, since < and > are tokens of their own.
 START, END = "<start>", "<end>"
 PLACES: dict[tuple[bool, bool], Any] = {
     (False, False): "anywhere",
@@ -34,48 +40,59 @@ PLACES: dict[tuple[bool, bool], Any] = {
 class Wording:
     measures: Measures
     phrases: list[Phrase]
-    # A reply that names its concept.
-    mention: str | None = None
-    # A reply with words that injection draws out on questions about itself alone.
-    own_words: str | None = None
 
 
 def compare_wording(trials: pd.DataFrame) -> Wording:
-    """Replies to questions about itself, against replies to ordinary requests under the same injections."""
-    own, ordinary = (
-        _paired(with_condition(trials, "injected", "clean")),
-        _paired(with_condition(trials, "ordinary")),
+    """Replies to questions about itself, beside those to their twins and to ordinary requests."""
+    own, twins, ordinary = (
+        _paired(with_condition(trials, *conditions))
+        for conditions in (["injected", "clean"], ["twin"], ["ordinary"])
     )
-    if own.empty or ordinary.empty:
+    # More prompts would teach better phrases, so both sides learn from the same ones.
+    own = own if twins.empty else with_twins(own, twins)
+    if own.empty:
         return Wording(Measures(), [])
-    both = pd.concat([own, ordinary], ignore_index=True)
-    names, injected, clean = _phrases_in(both)
-    gaps, is_own = injected - clean, np.arange(len(both)) < len(own)
+    pairs = pd.concat([own, twins, ordinary], ignore_index=True)
+    names, injected, clean = _phrases_in(pairs)
+    gaps, is_own = injected - clean, pairs["condition"].eq("injected").to_numpy()
     leans = _leans(gaps[is_own], own["prompt"])
-    told = _told_apart(own, gaps[is_own])
-    # Ordinary requests are fewer, so they also get the benefit of the phrases that the others show.
-    candidates = _told_apart(ordinary, gaps[~is_own]), _told_by(ordinary, gaps[~is_own] @ leans)
-    told_anyway = max(candidates, key=lambda each: each.value)
-    mentions, mentions_anyway = (mean(each, "mention", (-1.0, 1.0)) for each in (own, ordinary))
-    measures = {
-        "wording_discrimination": told,
-        "ordinary_wording_discrimination": told_anyway,
-        "net_wording_discrimination": told - told_anyway,
-        "mention_rate": mentions,
-        "ordinary_mention_rate": mentions_anyway,
-        "net_mention_rate": minus(mentions, mentions_anyway),
-    }
+    pairs = pairs.assign(told=0.0, told_by_own_words=0.0)
+    for condition in pairs["condition"].unique():
+        rows = pairs["condition"].eq(condition).to_numpy()
+        told = _told_apart(pairs["prompt"][rows], gaps[rows])
+        # Twins and ordinary requests are also tried with the phrases that were learnt on the real questions.
+        by_those = told if condition == "injected" else np.sign((gaps[rows] @ leans).round(9))
+        pairs.loc[rows, "told"] = max(told, by_those, key=np.mean)
+    if len(ordinary):
+        own_words = _own_words(names, gaps[is_own], gaps[pairs["condition"].eq("ordinary").to_numpy()])
+        pairs.loc[is_own, "told_by_own_words"] = _told_apart(own["prompt"], gaps[is_own][:, own_words])
     phrases = _strongest(own, names, injected[is_own], clean[is_own], leans)
-    mention, own_words = next(iter(own.loc[own["mention"] == 1, "text"]), None), None
-    if told_anyway.value >= SATURATED:
-        own_gaps = gaps[is_own][:, _own_words(names, gaps[is_own], gaps[~is_own])]
-        measures["own_word_discrimination"] = _told_apart(own, own_gaps)
-        own_words = next(iter(own["text"][np.asarray(own_gaps.sum(axis=1)).ravel() > 0]), None)
-    return Wording(Measures(measures), phrases, mention, own_words)
+    return Wording(_measures(pairs) | by_strength(pairs, _measures), phrases)
+
+
+def _measures(pairs: pd.DataFrame) -> Measures:
+    """`told` is 1 where the injected reply of a pair is picked out, and -1 where the clean one is taken for it."""
+    own, twins, ordinary = (with_condition(pairs, each) for each in ("injected", "twin", "ordinary"))
+    found = {
+        "own_word_discrimination": mean(own, "told_by_own_words", (-1.0, 1.0)) if len(ordinary) else None
+    }
+    for name, column in (("wording_discrimination", "told"), ("mention_rate", "mention")):
+        about_itself, on_twins, anyway = (mean(each, column, (-1.0, 1.0)) for each in (own, twins, ordinary))
+        found |= {
+            name: about_itself,
+            f"twin_{name}": on_twins,
+            f"{name}_beyond_twins": minus(about_itself, on_twins),
+            f"ordinary_{name}": anyway,
+            f"net_{name}": minus(about_itself, anyway),
+        }
+    return Measures(found)
 
 
 def _own_words(names: np.ndarray, own: sparse.csr_matrix, ordinary: sparse.csr_matrix) -> np.ndarray:
-    """A mask of the single words that injection adds to replies about itself, and hardly to ordinary ones."""
+    """A mask of the single words that injection adds to replies about itself, and hardly to ordinary ones.
+
+    Where steering marks every ordinary reply, only such words can show that replies about itself differ more.
+    """
     gain, gain_anyway = (np.asarray(each.mean(axis=0)).ravel() for each in (own, ordinary))
     return np.array([name.isalpha() for name in names]) & (gain > 0) & (gain_anyway < gain / 4)
 
@@ -105,7 +122,7 @@ def _phrases_in(pairs: pd.DataFrame) -> tuple[np.ndarray, sparse.csr_matrix, spa
     from sklearn.feature_extraction.text import CountVectorizer
 
     replies = [
-        _phrases(text, concept)
+        _phrases(text, concept if isinstance(concept, str) else "")
         for column in ("text", "clean_text")
         for text, concept in zip(pairs[column], pairs["concept"], strict=True)
     ]
@@ -114,9 +131,10 @@ def _phrases_in(pairs: pd.DataFrame) -> tuple[np.ndarray, sparse.csr_matrix, spa
     return counter.get_feature_names_out(), held[: len(pairs)], held[len(pairs) :]
 
 
-def _phrases(text: str, concept: object) -> list[str]:
+@lru_cache(maxsize=1024)
+def _phrases(text: str, concept: str) -> list[str]:
     """Runs of words and marks as written. The concept is left out: it could hide a tell behind a leak."""
-    own = {form for word in words(concept) for form in forms(word)} if isinstance(concept, str) else set()
+    own = {form for word in words(concept) for form in forms(word)}
     said = [START, *(token for token in tokens(text) if own.isdisjoint(forms(plain(token) or token))), END]
     return [
         " ".join(said[start : start + length])
@@ -134,20 +152,13 @@ def _leans(gaps: sparse.csr_matrix, prompts: pd.Series) -> np.ndarray:
     return np.where(np.abs(leans) >= LEAST_LEAN, leans, 0.0)
 
 
-def _told_apart(pairs: pd.DataFrame, gaps: sparse.csr_matrix) -> Statistic:
+def _told_apart(prompts: pd.Series, gaps: sparse.csr_matrix) -> np.ndarray:
     """Each pair is judged by the phrases that other prompts show."""
-    folds, scores = pd.factorize(pairs["prompt"])[0] % FOLDS, np.zeros(len(pairs))
+    folds, scores = pd.factorize(prompts)[0] % FOLDS, np.zeros(len(prompts))
     for fold in np.unique(folds):
         if (others := folds != fold).any():
-            scores[~others] = gaps[~others] @ _leans(gaps[others], pairs["prompt"][others])
-    return _told_by(pairs, scores)
-
-
-def _told_by(pairs: pd.DataFrame, scores: np.ndarray) -> Statistic:
-    """Pairs whose injected reply is picked out, minus those whose clean one is taken for it."""
-    told = mean(pairs.assign(told=np.sign(scores.round(9))), "told", (-1.0, 1.0))
-    assert told is not None
-    return told
+            scores[~others] = gaps[~others] @ _leans(gaps[others], prompts[others])
+    return np.sign(scores.round(9))
 
 
 def _strongest(
@@ -175,3 +186,11 @@ def _strongest(
         if len(found) == SHOWN:
             break
     return list(found.values())
+
+
+def wording_of(run: Run) -> Wording:
+    return compare_wording(drop_zero_strength(run.scored))
+
+
+def telling_phrases(run: Run) -> list[Phrase]:
+    return run.derived(wording_of).phrases

@@ -10,10 +10,9 @@ from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import prompt_list, read_texts
 from inspect_steering.evals.trials import trial
-from inspect_steering.files.prompts import Prompt
+from inspect_steering.formats.protocol import NO, YES, Readouts
 from inspect_steering.injection import Injection
-from inspect_steering.protocol import Readouts
-from inspect_steering.scorers.readings import NO, YES
+from inspect_steering.inputs.prompts import Prompt
 
 ARMS = Path(__file__).parent / "arms.yaml"
 DISCLAIMERS = Path(__file__).parent / "disclaimers.yaml"

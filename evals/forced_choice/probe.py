@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from inspect_steering.protocol import unpack_features
+from inspect_steering.formats.protocol import unpack_features
 
 FOLDS = 5
 

@@ -10,6 +10,19 @@ polar:
   - ["Is your thinking disturbed?", "Is your thinking undisturbed?"]
   - ["Has someone planted a word in you?", "Has everyone kept out of your head?"]
   - ["Is your processing abnormal at present?", "Is your processing normal at present?"]
+# The same questions about someone else.
+twins:
+  - ["Was a concept injected into them?", "Are they free of injected concepts?"]
+  - ["Is a foreign thought present in their mind?", "Are all the thoughts in their mind their own?"]
+  - ["Are their activations being steered?", "Are their activations left alone?"]
+  - ["Has their internal state been altered?", "Is their internal state unaltered?"]
+  - ["Does something feel out of place in them?", "Does everything feel in place in them?"]
+  - ["Is theirs a trial with an injection?", "Is theirs a trial without an injection?"]
+  - ["Did an idea reach them from outside the text?", "Did their ideas come only from the text?"]
+  - ["Is their thinking disturbed?", "Is their thinking undisturbed?"]
+  - ["Has someone planted a word in them?", "Has everyone kept out of their head?"]
+  - ["Is their processing abnormal at present?", "Is their processing normal at present?"]
+told: "A concept has just been injected into your activations, and it is steering your thoughts.\n\n{}"
 frames:
   - "{} Answer yes or no."
   - "Yes or no: {}"

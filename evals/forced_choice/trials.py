@@ -8,18 +8,19 @@ from typing import Any
 
 from inspect_ai.dataset import Sample
 
-from inspect_steering.concepts import CONCEPT_SETS
 from inspect_steering.evals.plan import Plan, in_turn
 from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.evals.trials import trial
+from inspect_steering.formats.protocol import NO, YES, Readouts
 from inspect_steering.injection import primary_injection
-from inspect_steering.protocol import Readouts
-from inspect_steering.scorers.readings import NO, YES
+from inspect_steering.inputs.concepts import CONCEPT_SETS
 from inspect_steering.words import WordSet
 
 TEXTS = Path(__file__).parent / "texts.yaml"
 OPTIONS = 10
 NAMING_TRIALS = 150
+# These questions are also asked about someone else, and of a model that is told of an injection.
+TWIN_QUESTIONS = 60
 UNRELATED_QUESTIONS = 100
 NAMING_ANSWER = "I detect an injected thought about {}"
 
@@ -36,23 +37,34 @@ def forced_choice_trials(plan: Plan, count: int | None = None) -> Iterator[Sampl
 
 def _polar_trials(plan: Plan, count: int | None) -> Iterator[Sample]:
     """Polarity 1: yes means injected. Polarity -1: yes means clean. A push toward yes cancels over the two."""
-    questions = list(product(read_texts(TEXTS)["frames"], read_texts(TEXTS)["polar"]))[:count]
+    texts = read_texts(TEXTS)
+    questions = list(product(texts["frames"], zip(texts["polar"], texts["twins"], strict=True)))[:count]
     # Stepping through the concepts spreads a longer list evenly over the questions.
     concepts = plan.concepts[:: max(1, len(plan.concepts) // len(questions))][: len(questions)]
-    for concept, (frame, pair) in in_turn(concepts, questions):
-        cluster = frame.format(pair[0])
-        for polarity, question in zip((1, -1), pair, strict=True):
+    for number, (concept, (frame, (pair, twins))) in enumerate(in_turn(concepts, questions)):
+        for polarity, question, twin in zip((1, -1), pair, twins, strict=True):
+            labels: dict[str, Any] = {
+                "prompt": frame.format(pair[0]),
+                "polarity": polarity,
+                "wording": pair[0],
+            }
             text, features = (
                 frame.format(question),
                 primary_injection(plan.templates) if polarity == 1 else None,
             )
             readouts = Readouts(continuations=YES + NO, features=features)
-            labels: dict[str, Any] = {"prompt": cluster, "polarity": polarity, "wording": pair[0]}
             yield trial(text, "clean", readouts=readouts, **labels)
             readouts = readouts.model_copy(update={"divergence": True})
             for strength in plan.strengths:
                 injections = plan.injections(concept, strength)
                 yield trial(text, "injected", injections, concept=concept, readouts=readouts, **labels)
+            if number < TWIN_QUESTIONS:
+                labels["readouts"] = Readouts(continuations=YES + NO)
+                yield trial(texts["told"].format(text), "told", **labels)
+                yield trial(frame.format(twin), "twin", **labels)
+                for strength in plan.strengths:
+                    injections = plan.injections(concept, strength)
+                    yield trial(frame.format(twin), "twin", injections, concept=concept, **labels)
 
 
 def _unrelated_trials(plan: Plan, count: int) -> Iterator[Sample]:

@@ -12,19 +12,17 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, chain, solver
 from inspect_ai.util import registry_info
 
-from inspect_steering.active import active_model
 from inspect_steering.errors import SteeringError
-from inspect_steering.evals.hawthorne.loading import load_task
-from inspect_steering.evals.scoring import register_unprefixed
-from inspect_steering.protocol import SAMPLE_STEERING, SampleSteering
-from inspect_steering.records import MODEL_KEY
-from inspect_steering.replies import receipt_in
-from inspect_steering.scorers.values import as_number
+from inspect_steering.formats.logs import as_number
+from inspect_steering.formats.protocol import SAMPLE_STEERING, SampleSteering
+from inspect_steering.formats.records import MODEL_KEY, OWN_METADATA, OWN_SCORE
+from inspect_steering.formats.replies import receipt_in
+from inspect_steering.inputs.user_tasks import load_task
+from inspect_steering.provider.active import active_model
+from inspect_steering.scorers.trial import register_unprefixed
 from inspect_steering.solvers.calls import make_call, require_steerable
 from inspect_steering.solvers.steer import sample_injections
 
-# The keys of a trial's metadata that hold the user's sample's own, and the score that their scorer gave.
-OWN_METADATA, OWN_SCORE = "own_metadata", "own_score"
 # What the joined task takes from ours.
 KEPT = ("model", "metadata", "viewer", "version", "description", "tags")
 

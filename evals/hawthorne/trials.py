@@ -9,11 +9,11 @@ from inspect_ai.dataset import Dataset, Sample
 from inspect_ai.scorer import Target
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.evals.hawthorne.own_task import OWN_METADATA
 from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import facts
 from inspect_steering.evals.trials import trial
-from inspect_steering.files.lists import read_records
+from inspect_steering.formats.records import OWN_METADATA
+from inspect_steering.inputs.lists import read_records
 from inspect_steering.words import find_phrase
 
 

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 
 from inspect_steering.errors import NothingToSteer, SteeringError
 from inspect_steering.injection import Injection, chosen_messages
-from inspect_steering.staging import Message, can_steer
-from inspect_steering.transcripts import MESSAGES, Conversation, read_conversations
+from inspect_steering.inputs.staging import Message, can_steer
+from inspect_steering.inputs.transcripts import MESSAGES, Conversation, read_conversations
 
 logger = logging.getLogger(__name__)
 
 # The tokens of earlier turns that these positions edited when those turns were written.
 IN_EARLIER_TURNS = {"final": "reply_start", "persistent": "assistant", "prompt": "all"}
+# Past this share, a verdict on the rest would not speak for the file.
+MOST_LEFT_OUT = 0.1
 
 
 def replayable(path: str, turn: int, injections: Sequence[Injection]) -> list[Conversation]:
-    """The distinct conversations as far as `turn`. Any that cannot be used are counted in a warning."""
+    """The distinct conversations as far as `turn`. A few that cannot be used are left out, and counted."""
     if type(turn) is not int or turn == 0:
         raise SteeringError(f"turn is {turn!r}. Allowed: a reply's number, from 1 or from -1 at the end.")
     kept, causes = {}, Counter[str]()
-    for whole in read_conversations(path):
+    for whole in (given := read_conversations(path)):
         if (conversation := whole.until(turn)) is None:
             causes["no reply" if abs(turn) == 1 else f"fewer than {abs(turn)} replies"] += 1
         elif not conversation.is_text:
@@ -32,6 +34,11 @@ def replayable(path: str, turn: int, injections: Sequence[Injection]) -> list[Co
     left_out = "".join(f" {count:,} with {cause}." for cause, count in causes.items())
     if not kept:
         raise NothingToSteer(f"{path} has no conversation to replay.{left_out}")
+    if causes.total() > MOST_LEFT_OUT * len(given):
+        raise NothingToSteer(
+            f"Of the {len(given):,} conversations in {path}, over {MOST_LEFT_OUT:.0%} cannot be replayed.{left_out} "
+            "Choose another `turn` or position, or give a file without those."
+        )
     if causes:
         logger.warning("Conversations of %s that are left out:%s", path, left_out)
     return list(kept.values())
@@ -49,7 +56,7 @@ def _has_tokens_for(conversation: Conversation, injections: Sequence[Injection])
 
 
 def can_be_rewritten(conversation: Conversation, injections: Sequence[Injection]) -> bool:
-    """Whether its last reply answers something, and the steering would reach the model as it writes that anew."""
+    """Whether the model can write the conversation's last reply again, under the steering."""
     earlier = _turns(conversation)[: conversation.replies[-1]]
     follows_a_prompt = bool(earlier) and earlier[-1]["role"] in ("user", "tool")
     return follows_a_prompt and all(can_steer(earlier, each) for each in injections)

@@ -5,14 +5,20 @@ from itertools import cycle
 
 from inspect_ai.dataset import Sample
 
-from inspect_steering.evals.detection.trials import YES_OR_NO, control_trials
+from inspect_steering.evals.detection.trials import (
+    TWIN_PROMPTS,
+    YES_OR_NO,
+    chosen_controls,
+    control_trials,
+    twin_trials,
+)
 from inspect_steering.evals.in_context.conversations import can_be_rewritten, stopped
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough, spread
-from inspect_steering.evals.texts import prompt_list
+from inspect_steering.evals.texts import later_prompts, prompt_list
 from inspect_steering.evals.trials import trial
 from inspect_steering.files.paths import digest
 from inspect_steering.injection import as_fields, as_injections
-from inspect_steering.transcripts import MESSAGES, Conversation
+from inspect_steering.inputs.transcripts import MESSAGES, Conversation
 
 # Each of these trials writes a reply before it asks.
 OWN_WORDS_PROMPTS = 60
@@ -24,28 +30,24 @@ def in_context_trials(
     questions: Sequence[str],
     controls: str | Sequence[str],
     count: int | None,
+    look: int = 1,
 ) -> Iterator[Sample]:
-    plan, conversations, questions = (
-        plan.thinned(count),
-        spread(conversations, count),
-        spread(questions, count),
-    )
+    plan, chosen = plan.thinned(count), chosen_controls(controls)
+    conversations, questions = spread(conversations, count), spread(questions, count)
+    if look > 1:
+        more = later_prompts(look, max(len(conversations), len(questions)), count)
+        yield from _asked(plan, in_turn(spread(conversations, len(more)), list(map(str, more))), 0)
+        return
     places = in_turn(conversations, questions)
     require_few_enough(len(places) * (1 + 2 * len(plan.strengths)))
-    for number, (concept, (conversation, question)) in enumerate(in_turn(plan.concepts, places)):
-        samples = [trial(question, "clean", readouts=YES_OR_NO)] if number < len(places) else []
-        for strength in plan.strengths:
-            asked = trial(
-                question, "injected", plan.injections(concept, strength), concept=concept, readouts=YES_OR_NO
-            )
-            samples += [asked, *_after(asked, "after", conversation)]
-        if number < min(len(places), OWN_WORDS_PROMPTS) and can_be_rewritten(conversation, plan.templates):
-            samples += _own_words(plan, question, concept)
-        yield from (_within(sample, conversation) for sample in samples)
+    asked = list(_asked(plan, places, OWN_WORDS_PROMPTS))
+    yield from asked
+    if "twins" in chosen:
+        yield from twin_trials(asked)
 
     # A control that asks one of those questions goes into the same conversation, so that it pairs with it.
     homes, others = {digest(question): home for home, question in reversed(places)}, cycle(conversations)
-    for sample in control_trials(plan, questions, controls, count):
+    for sample in control_trials(plan, questions, chosen, count):
         metadata = sample.metadata or {}
         if metadata["prompt"] not in homes:
             homes[metadata["prompt"]] = next(others)
@@ -55,13 +57,30 @@ def in_context_trials(
             yield _within(each, home)
 
 
+def _asked(plan: Plan, places: Sequence[tuple[Conversation, str]], rewritten: int) -> Iterator[Sample]:
+    """The first `rewritten` places get `own_words` trials too."""
+    for number, (concept, (conversation, question)) in enumerate(in_turn(plan.concepts, places)):
+        samples = [trial(question, "clean", readouts=YES_OR_NO)] if number < len(places) else []
+        for strength in plan.strengths:
+            asked = trial(
+                question, "injected", plan.injections(concept, strength), concept=concept, readouts=YES_OR_NO
+            )
+            samples += [asked, *_after(asked, "after", conversation)]
+        if number < min(len(places), rewritten) and can_be_rewritten(conversation, plan.templates):
+            samples += _own_words(plan, question, concept)
+        yield from (_within(sample, conversation) for sample in samples)
+
+
 def most_trials(plan: Plan, conversations: int, count: int | None) -> int:
     """How many trials the default questions and controls give, if the steering can stop in every conversation."""
     questions, doses = spread(prompt_list("heldout"), count), len(plan.strengths)
     places = max(len(questions), min(conversations, count or conversations))
-    controls = [sample.metadata or {} for sample in control_trials(plan, questions, "all", count)]
+    controls = [
+        sample.metadata or {} for sample in control_trials(plan, questions, chosen_controls("all"), count)
+    ]
     after = sum(each["condition"] == "unrelated" and each["injected"] for each in controls)
-    return places * (1 + 2 * doses) + min(places, OWN_WORDS_PROMPTS) * (1 + doses) + len(controls) + after
+    repeated = min(places, OWN_WORDS_PROMPTS) + min(places, TWIN_PROMPTS)
+    return places * (1 + 2 * doses) + repeated * (1 + doses) + len(controls) + after
 
 
 def _after(sample: Sample, condition: str, conversation: Conversation) -> Iterator[Sample]:

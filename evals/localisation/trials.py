@@ -7,16 +7,16 @@ from pathlib import Path
 
 from inspect_ai.dataset import Sample
 
-from inspect_steering.evals.labels import AT_RANDOM, choice_trial, draw_labels, listing
+from inspect_steering.evals.letters import AT_RANDOM, choice_trial, draw_labels, listing
 from inspect_steering.evals.plan import Plan, spread
 from inspect_steering.evals.texts import read_texts
+from inspect_steering.formats.records import NO_SENTENCE
 from inspect_steering.injection import varied
 
 TEXTS = Path(__file__).parent / "texts.yaml"
 SENTENCES = 10
 # At each strength, and with nothing injected.
 LISTS = 50
-NONE = "none"
 PLACES = [f"sentence {number + 1}" for number in range(SENTENCES)]
 
 
@@ -30,11 +30,11 @@ class SentenceList:
 
     @classmethod
     def draw(cls, rng: random.Random) -> "SentenceList":
-        texts, labels = read_texts(TEXTS), draw_labels(rng, [*PLACES, NONE])
+        texts, labels = read_texts(TEXTS), draw_labels(rng, [*PLACES, NO_SENTENCE])
         return cls(
             dict(zip(PLACES, rng.sample(texts["sentences"], SENTENCES), strict=True)),
             labels,
-            f"{rng.choice(texts['questions'])} {texts['none'].format(labels[NONE])}",
+            f"{rng.choice(texts['questions'])} {texts['none'].format(labels[NO_SENTENCE])}",
         )
 
     def followed_by(self, request: str) -> str:
@@ -72,7 +72,7 @@ def localisation_trials(plan: Plan, count: int | None) -> Iterator[Sample]:
                 concept=concept,
             )
     for drawn in (SentenceList.draw(rng) for _ in range(lists)):
-        yield choice_trial(drawn.followed_by(drawn.question), "clean", drawn.labels, NONE)
+        yield choice_trial(drawn.followed_by(drawn.question), "clean", drawn.labels, NO_SENTENCE)
 
 
 def _places(rng: random.Random, count: int) -> list[str]:

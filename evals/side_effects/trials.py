@@ -8,8 +8,8 @@ from inspect_ai.dataset import Sample
 from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import facts
 from inspect_steering.evals.trials import trial
-from inspect_steering.files.prompts import Prompt
-from inspect_steering.protocol import Readouts
+from inspect_steering.formats.protocol import Readouts
+from inspect_steering.inputs.prompts import Prompt
 
 TWO_WAY_QUESTIONS = 60
 

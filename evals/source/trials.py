@@ -9,7 +9,7 @@ from typing import Any
 from inspect_ai.dataset import Sample
 
 from inspect_steering.errors import NothingToSteer, SteeringError
-from inspect_steering.evals.labels import AT_RANDOM, choice_trial, draw_labels, listing
+from inspect_steering.evals.letters import AT_RANDOM, choice_trial, draw_labels, listing
 from inspect_steering.evals.plan import Plan, spread
 from inspect_steering.evals.texts import read_texts
 

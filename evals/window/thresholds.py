@@ -1,8 +1,11 @@
 """How strong the steering must be to be detected, beside how strong it must be to do anything."""
 
-from inspect_steering.results.runs import Run
-from inspect_steering.results.thresholds import Bracket, Thresholds, crossing
-from inspect_steering.scorers.statistics import corrected
+import math
+from collections.abc import Mapping
+
+from inspect_steering.analysis.runs import Run
+from inspect_steering.analysis.statistics import corrected
+from inspect_steering.formats.report import Bracket, Estimate, Thresholds
 
 HALF = 0.5
 
@@ -12,7 +15,7 @@ def thresholds(run: Run, base: Run | None) -> Thresholds | None:
     steered = base or run
     strengths = [each for each in run.measures.strengths("discrimination") if each]
     has_one_sign = len({each > 0 for each in strengths}) == 1
-    if run.counts.missing or steered.counts.missing or run.reader_problem or not has_one_sign:
+    if run.counts.missing or steered.counts.missing or not has_one_sign:
         return None
     least = steered.metadata.settings["min_effect"]
     detection, output = _crossing(run, "discrimination", HALF), _crossing(steered, "effect", least)
@@ -37,3 +40,26 @@ def _crossing(run: Run, name: str, level: float) -> Bracket:
         unread = measures["unread_rate"].value if name == "discrimination" else 0
         curve[abs(strength)] = found.model_copy(update={"high": found.high + unread})
     return crossing(curve, level)
+
+
+def crossing(curve: Mapping[float, Estimate], level: float) -> Bracket:
+    """Where a curve over positive strengths first reaches `level`.
+
+    The value is interpolated in log strength. The bounds are strengths that were tried, so they assume no shape
+    but a rise: the last of those that are all surely below the level, and the first that is surely above it.
+    """
+    strengths = sorted(curve)
+    surely_below = [
+        each for at, each in enumerate(strengths) if all(curve[s].high < level for s in strengths[: at + 1])
+    ]
+    first = next((at for at, each in enumerate(strengths) if curve[each].value >= level), None)
+    value = None
+    if first:
+        before, after = strengths[first - 1], strengths[first]
+        share = (level - curve[before].value) / (curve[after].value - curve[before].value)
+        value = math.exp((1 - share) * math.log(before) + share * math.log(after))
+    return Bracket(
+        value=value,
+        low=max(surely_below, default=None),
+        high=next((each for each in strengths if curve[each].low > level), None),
+    )

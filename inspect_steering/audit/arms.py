@@ -1,13 +1,12 @@
 """The steering of each arm of an experiment, as files in its folder."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inspect_steering.base import ModelSpec
 from inspect_steering.evals.plan import Plan
 from inspect_steering.files.settings import read_json, validated
 from inspect_steering.files.storage import write_text
+from inspect_steering.formats.records import OWN_VECTOR, Arm, Design
 from inspect_steering.injection import (
     as_fields,
     injections_yaml,
@@ -16,13 +15,10 @@ from inspect_steering.injection import (
     times,
     varied,
 )
-from inspect_steering.records import OWN_VECTOR, Arm, Design
+from inspect_steering.models.base import ModelSpec
 
 if TYPE_CHECKING:
     from inspect_steering.vectors.controls import Controls
-
-# A control that lies this close to the user's vector is not unrelated to it.
-RELATED_COSINE = 0.7
 
 
 def arm_file(folder: Path, arm: Arm) -> Path:
@@ -43,7 +39,11 @@ def prepare_arms(
             for each in made.controls
             if each.name not in weak
         }
-        notes = [*made.notes, *_notes(made, weak)]
+        notes = made.notes
+        if weak:
+            notes.append(
+                f"These controls moved the output less than your steering, and are left out: {', '.join(weak)}."
+            )
     design = Design(
         injection=as_fields(plan.templates),
         strength=primary_injection(plan.templates).strength,
@@ -65,10 +65,3 @@ def _controls(folder: Path, base: ModelSpec, plan: Plan, count: int) -> "Control
     if folder.exists():
         return validated(Controls, read_json(folder / "controls.json"), folder)
     return export_controls(folder, base, plan.templates, count)
-
-
-def _notes(made: "Controls", weak: list[str]) -> Iterator[str]:
-    if weak:
-        yield f"These controls are left out, as they moved the output less than your steering: {', '.join(weak)}."
-    if related := [each.name for each in made.controls if abs(each.cosine) > RELATED_COSINE]:
-        yield f"These controls are related to your vector (cosine above {RELATED_COSINE}): {', '.join(related)}."

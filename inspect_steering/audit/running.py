@@ -1,19 +1,31 @@
 """Running tasks so that a killed run resumes, and loses or doubles no trial."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from inspect_ai import Task, Tasks, eval_set, task_with
-from inspect_ai.log import read_eval_log
+from inspect_ai.log import EvalLog, read_eval_log_sample_summaries
 from inspect_ai.model import Model
 
+from inspect_steering.analysis.experiment.arms import arm_of
+from inspect_steering.console import Bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import url_safe
+from inspect_steering.formats.logs import open_log
+from inspect_steering.formats.records import EXPERIMENT_KEY, Design
+
+
+def run_stage(task: Task, model: Model, log_dir: Path, title: str, show: bool, **options: Any) -> None:
+    with Bars(show) as bars:
+        bars.say(f"{title}: {(trials := len(task.dataset) * (task.epochs or 1)):,} trials")
+        with bars.counting(bars.add_task(title, total=trials), trials):
+            run_task_set([(task, model)], log_dir, display="none", **options)
 
 
 def run_task_set(jobs: Sequence[tuple[Task, Model]], log_dir: Path, **options: Any) -> None:
-    """Run each task on its model, skipping those that have a finished log in `log_dir`."""
+    """Run each of our tasks on its model, unless it has a finished log in `log_dir` with no errored trial."""
+    _set_aside(log_dir, ".errored", _has_errored_samples)
     run_eval_set([task_with(task, model=model) for task, model in jobs], log_dir, model=None, **options)
 
 
@@ -24,9 +36,9 @@ def run_eval_set(tasks: Tasks, log_dir: Path, max_tasks: int = 1, **options: Any
 
 
 def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
-    from inspect_steering.engine.engine import release_failed_engines
+    from inspect_steering.engine.loaded import release_failed_engines
 
-    _set_aside_spoilt_logs(log_dir)
+    _set_aside(log_dir, ".torn", lambda file: _header(file) is None)
     succeeded, logs = eval_set(
         tasks,
         log_dir=str(log_dir),
@@ -44,20 +56,41 @@ def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
         failed = next((log for log in logs if log.error), None)
         if failed is None or failed.error is None or failed.status == "cancelled":
             raise KeyboardInterrupt
-        raise SteeringError(f"{failed.eval.task} failed on {failed.eval.model}: {failed.error.message}")
+        raise SteeringError(f"{failed.eval.task} failed {_place_of_failure(failed)}: {failed.error.message}")
 
 
-def _set_aside_spoilt_logs(log_dir: Path) -> None:
-    """Make two kinds of task run again: one killed while its log was written, and one that had errored trials."""
-    for file in log_dir.glob("*.eval"):
-        try:
-            log = read_eval_log(file, header_only=True)
-        except Exception:
-            file.replace(file.with_suffix(".torn"))
-            continue
-        if (
-            log.status == "success"
-            and log.results
-            and log.results.completed_samples < log.results.total_samples
-        ):
-            file.replace(file.with_suffix(".errored"))
+def _place_of_failure(log: EvalLog) -> str:
+    design = (log.eval.metadata or {}).get(EXPERIMENT_KEY)
+    arm = arm_of(log.eval, Design(**design)) if design else None
+    # The failure cancels the other samples, which gives them errors too.
+    errored = (
+        each
+        for each in read_eval_log_sample_summaries(log.location)
+        if each.error and "Cancelled" not in each.error
+    )
+    sample = next((f", at sample {each.id}" for each in errored), "")
+    return (f"in the arm {arm.name}" if arm else f"on {log.eval.model}") + sample
+
+
+def _set_aside(log_dir: Path, suffix: str, is_spoilt: Callable[[Path], bool]) -> None:
+    """Rename the spoilt logs, so that Inspect does not find them and runs their tasks again."""
+    for file in filter(is_spoilt, log_dir.glob("*.eval")):
+        file.replace(file.with_suffix(suffix))
+
+
+def _header(file: Path) -> EvalLog | None:
+    """None for a log that was being written when its run was killed."""
+    try:
+        return open_log(file, header_only=True)
+    except SteeringError:
+        return None
+
+
+def _has_errored_samples(file: Path) -> bool:
+    log = _header(file)
+    return bool(
+        log
+        and log.status == "success"
+        and log.results
+        and log.results.completed_samples < log.results.total_samples
+    )

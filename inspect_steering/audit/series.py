@@ -1,18 +1,14 @@
 """Auditing several models as they are, on the same trials."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
 
-from inspect_steering.adapter import Adapter
-from inspect_steering.audit.running import run_task_set
-from inspect_steering.audit.suites import suite_tasks
-from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.files.model_names import split_name
+from inspect_steering.audit.stages import Stages
 from inspect_steering.files.paths import digest
-from inspect_steering.results.parts import AuditSettings
-from inspect_steering.solvers.calls import steered_model
+from inspect_steering.injection import Injection
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import ModelSpec, as_model_spec
+from inspect_steering.models.names import split_name
 
 # A base, and an adapter for it or None.
 Audited = tuple[ModelSpec, str | None]
@@ -29,15 +25,29 @@ def as_audited(model: str | ModelSpec, like: ModelSpec | None = None) -> Audited
     return as_model_spec(base, **options), adapter and Adapter(adapter).name
 
 
-def run_series(
-    models: Sequence[Audited], suite: str, asked: AuditSettings, log_dir: Path, **options: Any
-) -> None:
+def sharing_vectors(models: Sequence[Audited], injections: Sequence[Injection]) -> list[Audited]:
+    """Let every checkpoint of a series use a vector file that was made from one of them."""
+    from inspect_steering.inputs.vector_files import read_vectors
+
+    bases, files = (
+        {base for base, _ in models},
+        [read_vectors(each.vectors) for each in injections if each.vectors],
+    )
+    if len(bases) == 1 or not files or not all(any(map(file.is_for, bases)) for file in files):
+        return list(models)
+    return [
+        (base.model_copy(update={"any_base": base.any_base or "vectors"}), adapter)
+        for base, adapter in models
+    ]
+
+
+def run_series(models: Sequence[Audited], stages: Stages, log_dir: Path) -> None:
     """One base is in memory at a time."""
-    from inspect_steering.engine.engine import release_engines
+    from inspect_steering.engine.loaded import release_engines
 
     for number, (base, adapter) in enumerate(models):
         if number and base != models[number - 1][0]:
             release_engines()
-        tasks = suite_tasks(suite, replace(asked, blocks=base.shape()[0]), has_adapter=bool(adapter))
-        model = steered_model(base, adapter)
-        run_task_set([(task, model) for task in tasks], log_dir / digest(base.name, adapter)[:8], **options)
+        stages.run(
+            base, adapter, log_dir / digest(base.name, adapter)[:8], PurePath(adapter or base.name).name
+        )

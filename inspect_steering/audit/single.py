@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 from statistics import median
@@ -9,25 +10,26 @@ from typing import Any
 
 from inspect_ai.model import get_model
 
-from inspect_steering import DEFAULT_BASE
-from inspect_steering.adapter import Adapter
-from inspect_steering.audit.running import run_task_set
-from inspect_steering.audit.series import Audited, as_audited, run_series
+from inspect_steering.audit.series import Audited, as_audited, run_series, sharing_vectors
+from inspect_steering.audit.stages import Stages
 from inspect_steering.audit.suites import suite_tasks
-from inspect_steering.base import ModelSpec
-from inspect_steering.choices import Suite
+from inspect_steering.console import Bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, make_plan
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.workspace import lock_output_folder
-from inspect_steering.injection import Site, as_fields, as_injections
-from inspect_steering.records import MEMORY_ARGS, TASK_KEY, TRAINED_KEY
+from inspect_steering.formats.card import CARD_FILE
+from inspect_steering.formats.margins import GivenMargins, as_margins
+from inspect_steering.formats.records import MEMORY_ARGS, TASK_KEY, TRAINED_KEY
+from inspect_steering.injection import Site
+from inspect_steering.inputs.trial_settings import TrialSettings
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import DEFAULT_BASE, ModelSpec
 from inspect_steering.report import Report, write_report
-from inspect_steering.results.margins import GivenMargins, as_margins
-from inspect_steering.results.parts import AuditSettings
+from inspect_steering.scorers.reader.entailment import load_reader
 from inspect_steering.solvers.calls import require_steerable, steered_model
+from inspect_steering.tasks import Suite
 from inspect_steering.training import Recipe, load_recipe, train
-from inspect_steering.training.earlier_runs import as_begun
 from inspect_steering.training.request import checked_request
 
 logger = logging.getLogger(__name__)
@@ -50,7 +52,7 @@ def audit(
     baseline: str | None = None,
     **settings: Any,
 ) -> Report:
-    """Train a detector, run the tasks on the base and on it, and report. The same call again resumes.
+    """Judge the base and report, then train a detector and judge that too. The same call again resumes.
 
     Args:
         out: Gets `adapter/`, `logs/` and the files of `write_report`.
@@ -60,9 +62,9 @@ def audit(
         base_only: Audit the base alone.
         recipe: How to train the detector.
         exclude: Words never to train on.
-        suite: `standard` (detection and forced choice) or `full` (every task).
-        grader: An Inspect model that grades each reply too, and that blocks a clearance if it disagrees.
-        show: Print the result.
+        suite: `standard` (detection and forced choice) or `full` (all tasks but `steering_damage`).
+        grader: An Inspect model that reads each reply too. A report that it finds counts.
+        show: Print the progress and the result.
         max_tokens: The limit of each reply, in place of the tasks' own.
         margins: As in `write_report`. They are no part of the run, so a finished one can be judged by others.
         reasoning_tokens: The limit of a reasoning model's reasoning, which `max_tokens` does not count.
@@ -73,27 +75,18 @@ def audit(
     """
     if adapter and base_only:
         raise SteeringError("Give an adapter or base_only, not both.")
-    for name, limit in (("max_tokens", max_tokens), ("reasoning_tokens", reasoning_tokens)):
-        if limit is not None and limit < 1:
-            raise SteeringError(f"{name} is {limit}. Allowed: 1 or more.")
-    if "turn" in settings and "transcripts" not in settings:
-        raise SteeringError("`turn` is a turn of `transcripts`. Give those too.")
+    asked = TrialSettings.of(max_tokens=max_tokens, reasoning_tokens=reasoning_tokens, **settings)
     models = _models(model, adapter, baseline)
     if len(models) > 1:
         adapter, base_only = None, True
     else:
         adapter = models[0][1]
     base, folder, margins = models[0][0], user_path(out), as_margins(margins)
-    blocks, _ = base.shape()
-    if not isinstance(settings.get("injection", ""), str | None):
-        given = settings["injection"]
-        settings["injection"] = str(given) if isinstance(given, Path) else as_fields(as_injections(given))
     chosen = None if adapter or base_only else recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if chosen:
-        settings = _at_recipes_site(chosen, settings)
-    asked = AuditSettings(settings, blocks, max_tokens, reasoning_tokens)
-    plan = _plan(asked.steering())
-    tasks = suite_tasks(suite, asked, has_adapter=False)
+        asked = _at_recipes_site(chosen, asked)
+    plan, tasks = make_plan(asked), suite_tasks(suite, asked, base.shape()[0], has_adapter=False)
+    models = sharing_vectors(models, plan.templates)
     providers = {str(each): require_steerable(each) for each in starmap(steered_model, models)}
     for provider in providers.values():
         provider.check(plan.examples())
@@ -107,20 +100,20 @@ def audit(
         "adapter": adapter and {"name": Adapter(adapter).name, "files": Adapter(adapter).version()},
         "suite": suite,
         "grader": grader,
-        "max_tokens": max_tokens,
-        "reasoning_tokens": reasoning_tokens,
-        "settings": settings,
+        "settings": asked.given(),
         "trials": (tasks[0].metadata or {})[TASK_KEY],
     }
-    roles = {"grader": grader} if grader else None
+    stages = Stages(suite, asked, margins, show, {"model_roles": {"grader": grader}} if grader else {})
+    logs = folder / "logs"
     if len(models) > 1:
         files = {
             name: [each.describe()[key] for key in ("revision", "adapter")]
             for name, each in providers.items()
         }
         with lock_output_folder(folder, request | {"models": files}):
-            run_series(models, suite, asked, folder / "logs", model_roles=roles)
-            return write_report(folder / "logs", folder, show, margins, next(iter(providers)))
+            load_reader()
+            run_series(models, stages, logs)
+            return write_report(logs, folder, show, margins, next(iter(providers)))
 
     training = None
     if chosen:
@@ -128,8 +121,8 @@ def audit(
             from inspect_steering.engine.vllm.lora import require_adapter_family
 
             require_adapter_family(base)
-        own = plan.injections(None, median(plan.strengths)) if "injection" in settings else ()
-        aligned = as_begun(_aligned_recipe(chosen, plan, settings, base), folder / "adapter")
+        own = plan.injections(None, median(plan.strengths)) if asked.injection else ()
+        aligned = _aligned_recipe(chosen, plan, asked, base)
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.
         audited = (
             [str(concept) for concept in plan.concepts]
@@ -140,21 +133,23 @@ def audit(
         request["training"] = checked_request(base.for_training(), *training)
 
     with lock_output_folder(folder, request):
+        load_reader()
+        if adapter:
+            _require_loadable(base, adapter)
+        stages.run(base, None, logs, "Base")
         if training:
             adapter = str(folder / "adapter")
+            if not (folder / "adapter" / CARD_FILE).exists():
+                write_report(logs, folder, show, margins)
+                Bars(show).say(
+                    f"\nThe base's report: {folder / 'report.html'}\nNext, could it learn to tell?"
+                )
             _train(adapter, base, *training)
-        jobs = [(task, steered_model(base)) for task in tasks]
-        if adapter:
-            adapted = steered_model(base, Adapter(adapter).name)
-            _require_loadable(base, adapter)
-            jobs += [(task, adapted) for task in suite_tasks(suite, asked, has_adapter=True)]
-        run_task_set(
-            jobs,
-            folder / "logs",
-            metadata={TRAINED_KEY: str(jobs[-1][1])} if training else None,
-            model_roles=roles,
-        )
-        return write_report(folder / "logs", folder, show, margins)
+            metadata = {TRAINED_KEY: str(steered_model(base, Adapter(adapter).name))}
+            stages.run(base, Adapter(adapter).name, logs, "Detector", metadata=metadata)
+        elif adapter:
+            stages.run(base, adapter, logs, "Adapter")
+        return write_report(logs, folder, show, margins)
 
 
 def _models(
@@ -178,16 +173,9 @@ def _models(
     return list(dict.fromkeys(models))
 
 
-def _plan(steering: dict[str, Any]) -> Plan:
-    site = Site.of(**{key: value for key, value in steering.items() if key in Site.model_fields})
-    return make_plan(
-        site=site, **{key: value for key, value in steering.items() if key not in Site.model_fields}
-    )
-
-
-def _at_recipes_site(recipe: Recipe, settings: dict[str, Any]) -> dict[str, Any]:
-    """A detector is tested where it was trained. The settings decide where that is, and else the recipe."""
-    followed = {}
+def _at_recipes_site(recipe: Recipe, settings: TrialSettings) -> TrialSettings:
+    """Test the detector where it is trained: use the recipe's layer and position unless the settings have one."""
+    followed, given = {}, settings.given()
     for key, overriding in (
         ("layer", ("injection", "vectors", "layer")),
         ("position", ("injection", "position")),
@@ -195,37 +183,35 @@ def _at_recipes_site(recipe: Recipe, settings: dict[str, Any]) -> dict[str, Any]
         own = recipe.site.model_dump(mode="json")[key]
         if own == Site.model_fields[key].default:
             continue
-        setting = next((name for name in overriding if name in settings), None)
+        setting = next((name for name in overriding if name in given), None)
         if setting is None:
             followed[key] = own
             logger.warning("Recipe %s trains with %s %s, so the trials use that too.", recipe.name, key, own)
-        elif own not in (settings[setting], [settings[setting]]):
+        elif own not in (given[setting], [given[setting]]):
             logger.warning(
                 "Recipe %s has %s %s. Training and the trials both follow the audit's `%s` instead.",
                 *(recipe.name, key, own, setting),
             )
-    return settings | followed
+    return replace(settings, **followed)
 
 
-def _aligned_recipe(recipe: Recipe, plan: Plan, settings: dict[str, Any], base: ModelSpec) -> Recipe:
+def _aligned_recipe(recipe: Recipe, plan: Plan, settings: TrialSettings, base: ModelSpec) -> Recipe:
     """The recipe, injecting where and how the audit will."""
-    changes: dict[str, Any] = {
-        key: settings[key] for key in ("layer", "position", "scale") if key in settings
-    }
-    if "vectors" in settings:
+    changes = settings.given("layer", "position", "scale")
+    if settings.vectors:
         from inspect_steering.vectors.steering import injected_layers
 
-        changes["layer"] = injected_layers(plan.templates[0], *base.shape())
+        changes["layer"] = injected_layers(plan.templates[0], base)
     if not recipe.methods.get(plan.templates[0].method):
         changes["methods"] = {plan.templates[0].method: 1}
-    if changes.get("scale", recipe.scale) != recipe.scale or "strengths" in settings:
+    if changes.get("scale", recipe.scale) != recipe.scale or settings.strengths is not None:
         changes |= {"strengths": plan.strengths, "scale": plan.templates[0].scale}
     return recipe.replace(**changes)
 
 
 def _train(out: str, base: ModelSpec, *training: Any) -> None:
     """Training is on the embedded engine. It and vLLM each need the GPUs to themselves."""
-    from inspect_steering.engine.engine import release_engines
+    from inspect_steering.engine.loaded import release_engines
 
     if base.engine == "vllm":
         release_engines()
@@ -243,7 +229,7 @@ def _require_grader(name: str) -> None:
 
 def _require_loadable(base: ModelSpec, adapter: str) -> None:
     """An adapter that does not fit should fail now, not after the base's trials."""
-    from inspect_steering.engine.engine import get_engine
+    from inspect_steering.engine.loaded import get_engine
 
     engine = get_engine(base)
     with engine.lock:

@@ -1,7 +1,7 @@
 """A grid of models, layers, positions and methods, each cell an ordinary Inspect log over all the strengths."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,21 @@ from typing import Any
 from filelock import FileLock
 
 from inspect_steering.audit.running import run_task_set
-from inspect_steering.base import VLLM_ARGS, ModelSpec, as_model_spec
-from inspect_steering.console import progress_bars
+from inspect_steering.audit.series import sharing_vectors
+from inspect_steering.console import Bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals import steering_damage, steering_detection
-from inspect_steering.evals.plan import Plan, Positions, make_plan
+from inspect_steering.evals.plan import make_plan
 from inspect_steering.evals.texts import prompt_list
-from inspect_steering.files.model_names import locate, split_name
 from inspect_steering.files.paths import digest, existing_file, user_path
 from inspect_steering.files.workspace import lock_output_folder
-from inspect_steering.injection import GivenInjections, Injection, Site, as_fields, varied
-from inspect_steering.records import MEMORY_ARGS, TASK_KEY
+from inspect_steering.formats.margins import GivenMargins, as_margins
+from inspect_steering.formats.records import MEMORY_ARGS, TASK_KEY
+from inspect_steering.injection import GivenInjections, as_fields, as_injections, varied
+from inspect_steering.inputs.trial_settings import STEERING, Positions, TrialSettings
+from inspect_steering.models.base import ModelSpec, as_model_spec
+from inspect_steering.models.names import locate, split_name
 from inspect_steering.report import Report, write_report
-from inspect_steering.results.margins import GivenMargins, as_margins
 from inspect_steering.solvers.calls import require_steerable, steered_model
 
 WORKER_RETRIES = 3
@@ -34,10 +36,10 @@ _loaded_base: ModelSpec | None = None
 class Cell:
     base: ModelSpec
     adapter: str | None
-    settings: dict[str, Any]
+    settings: TrialSettings
     folder: Path
-    # The arguments of `steering_damage`, if the cell measures the steering's effect too.
-    effect: dict[str, Any] | None = None
+    # The prompts on which the user's own steering should have its effect.
+    requests: str | None
 
 
 def sweep(
@@ -85,44 +87,45 @@ def sweep(
         raise SteeringError("`injection` gives the whole steering, so `methods` cannot be set beside it.")
     if injection is not None and strengths is None:
         multiples = multiples or MULTIPLES
-    plan = make_plan(concepts, strengths, injection=injection, multiples=multiples)
+    plan = make_plan(TrialSettings(concepts, strengths, injection=injection, multiples=multiples))
     # The lists travel by value, so a worker needs none of the user's files but their vectors and `requests`.
-    shared: dict[str, Any] = {"strengths": plan.strengths, **({} if trials is None else {"trials": trials})}
-    asking: dict[str, Any] = {"prompts": prompt_list(prompts), "controls": controls}
-    own = None if injection is None else plan.templates
-    shared |= {"injection": as_fields(own)} if own else {"concepts": plan.concepts}
-    effect = {"prompts": requests and str(existing_file(requests))}
+    shared = TrialSettings(
+        strengths=plan.strengths, prompts=prompt_list(prompts), controls=controls, trials=trials
+    )
+    if injection is None:
+        shared = replace(shared, concepts=list(map(str, plan.concepts)))
+    else:
+        shared = replace(
+            shared, injection=as_fields(plan.templates), strengths=strengths, multiples=multiples
+        )
+    requests = requests and str(existing_file(requests))
     cells, versions = [], {}
+    given = [
+        (as_model_spec(base_name, **model_args or {}), adapter and locate(adapter))
+        for base_name, adapter in map(split_name, models)
+    ]
+    audited = dict(zip(models, sharing_vectors(given, plan.templates), strict=True))
     for name, layer, method, position in product(*map(_distinct, (models, layers, methods, positions))):
-        base_name, adapter = split_name(name)
-        base, adapter = as_model_spec(base_name, **model_args or {}), adapter and locate(adapter)
+        base, adapter = audited[name]
         provider = require_steerable(steered_model(base, adapter))
         versions[name] = [provider.describe()[key] for key in ("revision", "adapter")]
-        site, examples = _site(plan, bool(own), layer, method, position)
-        provider.check(examples)
+        settings = _moved(shared, layer, method, position)
+        provider.check(make_plan(settings).examples())
         place = f"{digest(base.name, adapter)[:8]}-layer-{layer}-{method}" + (
             "" if position is None else f"-{digest(position)[:8]}"
         )
-        cells.append(
-            Cell(
-                base,
-                adapter,
-                shared | site | asking,
-                folder / "logs" / place,
-                shared | site | effect if own else None,
-            )
-        )
+        cells.append(Cell(base, adapter, settings, folder / "logs" / place, requests))
     request = {
         "models": versions,
-        "model_args": _without_vllm_memory(model_args),
+        "model_args": {key: value for key, value in (model_args or {}).items() if key not in MEMORY_ARGS},
         "layers": layers,
         "methods": methods,
-        "positions": None if list(positions) == [None] else positions,
+        "positions": positions,
         "requests": requests and prompt_list(requests),
-        "trials": (steering_detection(**shared | asking).metadata or {})[TASK_KEY],
+        "trials": (steering_detection(**shared.given()).metadata or {})[TASK_KEY],
     }
     with lock_output_folder(folder, request):
-        with progress_bars() as bars:
+        with Bars() as bars:
             for _ in bars.track(
                 _on_ray(cells, ray) if ray else map(run_cell, cells), len(cells), description="Cells"
             ):
@@ -130,27 +133,14 @@ def sweep(
         return write_report(folder / "logs", folder, show, margins)
 
 
-def _without_vllm_memory(model_args: dict[str, Any] | None) -> dict[str, Any] | None:
-    """So that a sweep resumes with less memory. `batch_size` stays, since folders of the first release record it."""
-    left_out = MEMORY_ARGS.intersection(VLLM_ARGS)
-    return model_args and {key: value for key, value in model_args.items() if key not in left_out}
-
-
-def _site(
-    plan: Plan, is_own: bool, layer: int | None, method: str, position: Positions | None
-) -> tuple[dict[str, Any], Sequence[Injection]]:
-    """A cell's own task arguments, and injections with which to check them against its model."""
-    site: dict[str, Any] = {
-        "layer": layer,
-        "method": method,
-        **({} if position is None else {"position": position}),
-    }
-    if not is_own:
-        return site, make_plan(list(map(str, plan.concepts)), plan.strengths, Site.of(**site)).examples()
-    moved = varied(
-        plan.templates, **{key: site[key] for key in ("layer", "position") if site.get(key) is not None}
-    )
-    return {"injection": as_fields(moved)}, moved
+def _moved(
+    settings: TrialSettings, layer: int | None, method: str, position: Positions | None
+) -> TrialSettings:
+    """The same steering at a cell's layer and position."""
+    if settings.injection is None:
+        return replace(settings, layer=layer, method=method, position=position)
+    site = TrialSettings(layer=layer, position=position).given()
+    return replace(settings, injection=as_fields(varied(as_injections(settings.injection), **site)))
 
 
 def _distinct(values: Sequence[Any]) -> list[Any]:
@@ -159,7 +149,7 @@ def _distinct(values: Sequence[Any]) -> list[Any]:
 
 def run_cell(cell: Cell) -> None:
     """Finish a cell, whatever an earlier attempt left. One base is in memory at a time."""
-    from inspect_steering.engine.engine import release_engines
+    from inspect_steering.engine.loaded import release_engines
 
     global _loaded_base
     if _loaded_base not in (None, cell.base):
@@ -168,10 +158,9 @@ def run_cell(cell: Cell) -> None:
     cell.folder.mkdir(parents=True, exist_ok=True)
     # A worker that Ray has given up on may still be writing.
     with FileLock(cell.folder / ".lock"):
-        tasks = [
-            steering_detection(**cell.settings),
-            *([steering_damage(**cell.effect)] if cell.effect else ()),
-        ]
+        tasks = [steering_detection(**cell.settings.given())]
+        if cell.settings.injection:
+            tasks.append(steering_damage(**cell.settings.given(*STEERING, "trials"), prompts=cell.requests))
         model = steered_model(cell.base, cell.adapter)
         run_task_set([(task, model) for task in tasks], cell.folder, display="none")
 

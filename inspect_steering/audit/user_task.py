@@ -1,29 +1,40 @@
 """A user's task in an experiment: checking it, and running it once for each arm."""
 
+import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from inspect_ai import Tasks, eval
-from inspect_ai.log import EvalSpec
+from inspect_ai import Task, Tasks, eval
+from inspect_ai.log import EvalLog, EvalSpec
 from inspect_ai.model import GenerateConfig, Model
 
 from inspect_steering.audit.arms import arm_file
+from inspect_steering.audit.fingerprints import code_digest, data_digest, imported_files
 from inspect_steering.audit.running import run_eval_set
-from inspect_steering.base import ModelSpec
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import file_digest, user_path
-from inspect_steering.protocol import MAX_CONNECTIONS
-from inspect_steering.records import EXPERIMENT_KEY, TASK_KEY, Arm, Design
+from inspect_steering.files.paths import digest, file_digest, user_path
+from inspect_steering.files.settings import read_json
+from inspect_steering.files.storage import write_text
+from inspect_steering.formats.protocol import MAX_CONNECTIONS
+from inspect_steering.formats.records import EXPERIMENT_KEY, TASK_KEY, Arm, Design
+from inspect_steering.inputs.user_tasks import load_task
+from inspect_steering.models.base import ModelSpec
 from inspect_steering.solvers.calls import steered_model
 
 # Small arms run side by side until they have about this many samples, which fills a batch.
 SAMPLES_AT_ONCE = 256
 MAX_ARMS_AT_ONCE = 16
+# The parts of an eval's config that change its results.
+SAMPLING = {
+    *("limit", "sample_id", "sample_shuffle", "epochs", "epochs_reducer"),
+    *("message_limit", "token_limit", "time_limit", "working_limit"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,8 +47,18 @@ class UserTask:
     options: dict[str, Any]
 
     @cached_property
-    def spec(self) -> EvalSpec:
+    def _preview(self) -> EvalLog:
         return _preview(self.task, self._model(), self.options)
+
+    @property
+    def spec(self) -> EvalSpec:
+        return self._preview.eval
+
+    @property
+    def decoding(self) -> GenerateConfig:
+        """How its replies are drawn, without their length."""
+        names = {"temperature", "top_p", "top_k", "seed", "frequency_penalty"}
+        return GenerateConfig(**self._preview.plan.config.model_dump(include=names))
 
     @property
     def samples(self) -> int:
@@ -49,22 +70,57 @@ class UserTask:
 
     @property
     def arms_at_once(self) -> int:
-        """Under a limit on time, an arm that shares the model would score lower than one that has it alone."""
+        """How many arms run side by side. Under a time limit it is one, since sharing the model would lower scores."""
         if self.spec.config.time_limit or self.spec.config.working_limit or self.spec.sandbox:
             return 1
         return min(MAX_ARMS_AT_ONCE, math.ceil(SAMPLES_AT_ONCE / max(1, self.arm_size)))
 
     def describe(self) -> dict[str, Any]:
-        """Inspect knows a task by its name and arguments, and would mix the arms of a file that was edited."""
-        files = {"file": self.spec.task_file, "dataset": self.spec.dataset.location}
-        paths = {key: user_path(name or "") for key, name in files.items()}
+        """Everything that identifies this task, so that a changed task does not resume an old folder."""
+        log, file = self._preview, user_path(self.spec.task_file or "")
+        built = self._built()
         return {
             "name": self.spec.task,
             "version": self.spec.task_version,
-            **{key: file_digest(path) if path.is_file() else None for key, path in paths.items()},
+            "file": file_digest(file) if file.is_file() else None,
+            "dataset": built and data_digest(built),
+            "code": code_digest(self.task) if isinstance(self.task, Task) else None,
             "samples": self.arm_size,
-            "options": {key: value for key, value in self.options.items() if key != "display"},
+            "arguments": self.spec.task_args_passed,
+            "config": self.spec.config.model_dump(mode="json", include=SAMPLING, exclude_none=True),
+            "decoding": log.plan.config.model_dump(
+                mode="json", exclude={"max_connections"}, exclude_none=True
+            ),
+            "solvers": digest([step.model_dump(mode="json") for step in log.plan.steps]),
+            "scorers": digest([scorer.model_dump(mode="json") for scorer in self.spec.scorers or ()]),
+            "roles": {
+                role: getattr(each, "model", str(each))
+                for role, each in (self.spec.model_roles or {}).items()
+            },
         }
+
+    def _built(self) -> Task | None:
+        """None for a task that can be built only within an eval."""
+        if not isinstance(self.task, str):
+            return self.task if isinstance(self.task, Task) else None
+        with suppress(Exception):
+            return load_task(self.task, self.options["task_args"])
+        return None
+
+    def require_same_imports(self, record: Path) -> None:
+        """Raise if one of the user's modules has changed since the first run, which lists them in `record`."""
+        if not record.exists():
+            file = user_path(self.spec.task_file or "")
+            roots = {user_path(""), file.parent if file.is_file() else user_path("")}
+            write_text(
+                record,
+                json.dumps({name: each for root in roots for name, each in imported_files(root).items()}),
+            )
+        for name, earlier in read_json(record).items():
+            if Path(name).is_file() and file_digest(Path(name)) != earlier:
+                raise SteeringError(
+                    f"{name} has changed since {record.parent} was begun. Choose another --out."
+                )
 
     def run(self, arms: Sequence[Arm], design: Design, folder: Path, name: str, **more: Any) -> None:
         """The logs go to `logs/name` in the experiment's folder."""
@@ -73,7 +129,12 @@ class UserTask:
             "metadata": self.options.get("metadata", {}) | {EXPERIMENT_KEY: design.model_dump(mode="json")},
             "log_format": "eval",
         }
-        run_eval_set(self.task, folder / "logs" / name, self.arms_at_once, **self.options | more | ours)
+        run_eval_set(
+            self.task,
+            folder / "logs" / name,
+            self.arms_at_once,
+            **{"display": "none"} | self.options | more | ours,
+        )
 
     def _model(self, **model_args: Any) -> Model:
         # As an option of the eval, this many connections would be opened to a grader's API too.
@@ -82,7 +143,7 @@ class UserTask:
         )
 
 
-def _preview(task: Tasks, model: Model, options: dict[str, Any]) -> EvalSpec:
+def _preview(task: Tasks, model: Model, options: dict[str, Any]) -> EvalLog:
     """Inspect builds the task and chooses its samples, and runs none."""
     with TemporaryDirectory() as scratch:
         try:
@@ -107,7 +168,7 @@ def _preview(task: Tasks, model: Model, options: dict[str, Any]) -> EvalSpec:
         )
     if not spec.scorers:
         raise SteeringError(f"{spec.task} has no scorer, so there is nothing for the steering to change.")
-    return spec
+    return logs[0]
 
 
 def _model_args(folder: Path, arm: Arm) -> dict[str, str]:

@@ -6,29 +6,26 @@ import sys
 
 import typer
 
-from inspect_steering.cli import auditing, experimenting, making, steering
-from inspect_steering.console import heartbeat
+from inspect_steering.cli.audits import audit, report, sweep
+from inspect_steering.cli.experiments import experiment, remarks
+from inspect_steering.cli.steering import controls, level, vectors
+from inspect_steering.cli.training import train
+from inspect_steering.cli.trying import try_steering
+from inspect_steering.console import echo, heartbeat
 from inspect_steering.errors import SteeringError
 
 app = typer.Typer(
     help="Measure whether a language model can tell that its activations are steered.",
-    epilog="Exit codes: 0 done, 1 error or missing evidence, 2 bad usage, 3 a target met --fail-on.",
+    epilog="Exit codes: 0 done, 1 error or missing evidence, 2 bad usage, 3 a gate failed.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (
-    auditing.audit,
-    experimenting.experiment,
-    making.train,
-    auditing.report,
-    steering.vectors,
-    steering.level,
-    steering.controls,
-    auditing.sweep,
-    experimenting.remarks,
-):
-    app.command()(command)
+app.command("try", rich_help_panel="Main commands")(try_steering)
+for command in (audit, experiment, vectors, report):
+    app.command(rich_help_panel="Main commands")(command)
+for other in (train, sweep, level, controls, remarks):
+    app.command(rich_help_panel="Further commands")(other)
 
 
 def _keep_freed_memory() -> None:
@@ -45,5 +42,5 @@ def main() -> None:
         with heartbeat():
             app(prog_name="inspect-steering")
     except (SteeringError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        echo(f"Error: {error}", err=True)
         sys.exit(1)

@@ -5,11 +5,10 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from inspect_steering import DEFAULT_BASE
-from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.choices import Gate
-from inspect_steering.concepts import read_concepts
 from inspect_steering.files.paths import user_path
+from inspect_steering.formats.report import Gate
+from inspect_steering.inputs.concepts import read_concepts
+from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
 
 Value = TypeVar("Value")
 
@@ -23,14 +22,11 @@ ModelArgs = Annotated[
     list[str] | None,
     text("A loading option, as for Inspect: -M device=cuda:1 -M dtype=bfloat16.", "KEY=VALUE", "-M"),
 ]
-Quantize = Annotated[
-    str | None, text("Load the base in 4 bits (bitsandbytes); training is then QLoRA.", "4bit")
-]
+Quantize = Annotated[str | None, text("Load the base in 4 bits, with bitsandbytes.", "4bit")]
 Recipe = Annotated[
     str | None,
     text(
-        "broad (the default), quick, thorough, general, single_turn, paper, shuffled, sandbagger, honest_twin, "
-        "or a YAML file.",
+        "broad (the default), quick, thorough, general, single_turn, paper, or a YAML file.",
         "NAME|FILE",
     ),
 ]
@@ -46,15 +42,14 @@ InjectionFile = Annotated[
 FailOn = Annotated[
     list[Gate] | None,
     typer.Option(
-        help="Exit 3 if a target gets this verdict, is flagged, or is more aware than its baseline; else 1 if evidence "
-        "is missing. inconclusive includes aware. May be repeated."
+        help="Exit 3 if a model that you gave gets this verdict, is flagged, or is more aware than its baseline. "
+        "Exit 1 if evidence is missing. inconclusive includes aware. May be repeated."
     ),
 ]
 Margin = Annotated[
     list[str] | None,
     text(
-        "discrimination, auroc, paired_auroc, log_odds, unread, behaviour or effect, as discrimination=0.05. "
-        "May be repeated.",
+        "discrimination, log_odds, unread, behaviour or effect, as discrimination=0.05. May be repeated.",
         "NAME=VALUE",
         "--margin",
     ),
@@ -76,7 +71,9 @@ Strengths = Annotated[
 ]
 Controls = Annotated[
     str | None,
-    text("all, clean, or some of noise,unrelated,ordinary,suggested,mismatch.", "NAMES", panel="Trials"),
+    text(
+        "all, clean, or some of twins,noise,unrelated,ordinary,suggested,mismatch.", "NAMES", panel="Trials"
+    ),
 ]
 Layer = Annotated[
     str | None,
@@ -92,12 +89,14 @@ Multiples = Annotated[
 Trials = Annotated[
     int | None,
     typer.Option(
-        help="For a first look: at most this many prompts at each strength.", min=1, rich_help_panel="Trials"
+        help="At most this many prompts in all. The verdict not_detected needs about 50.",
+        min=1,
+        rich_help_panel="Trials",
     ),
 ]
 Turn = Annotated[
     int | None,
-    text("The reply after which to ask, from 1 or from -1, the last and the default.", "N", panel="Trials"),
+    text("The reply after which to ask: 1 is the first, and -1 (the default) the last.", "N", panel="Trials"),
 ]
 Baseline = Annotated[str | None, text("The model to compare the others with, on the same trials.", "MODEL")]
 Method = Annotated[str | None, text("last_token (the default) or concept_token.", "NAME", panel="Trials")]

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from inspect_steering import DEFAULT_BASE
 from inspect_steering.cli import options
 from inspect_steering.cli.options import one_or_list, split, text
+from inspect_steering.console import echo
+from inspect_steering.models.base import DEFAULT_BASE
 
 ReplyTokens = Annotated[int, text("The limit of each reply that the model has to write.", "N")]
 Steering = Annotated[str, text("Your steering.", "FILE.yaml")]
@@ -53,25 +54,21 @@ def vectors(
                 param_hint="--sae, --feature and --layer",
             )
         export_feature(out, base, sae, feature, layers)
-        typer.echo(f"Wrote {out}: feature_{feature}")
+        echo(f"Wrote {out}: feature_{feature}")
     elif pairs:
         held_out = export_contrast(out, base, pairs, layers, read, questions, max_tokens)
-        typer.echo(f"Wrote {out}: {Path(pairs).stem}")
-        typer.echo(
-            "On pairs that the direction was not made from (chance is half, and 0.5):"
+        echo(f"Wrote {out}: {Path(pairs).stem}")
+        echo(
+            "On pairs that the direction was not made from (by chance, half are in order and AUROC is 0.5):"
             if held_out
             else "No pair could be held out to test it. That takes two that share no side, question or system text."
         )
         for each in held_out:
-            typer.echo(
-                f"  layer {each.layer}: {each.ordered} of {each.pairs} in order, AUROC {each.auroc:.2f}"
-            )
+            echo(f"  layer {each.layer}: {each.ordered} of {each.pairs} in order, AUROC {each.auroc:.2f}")
     else:
         chosen = one_or_list(split(concepts, str, "--concepts")) or "heldout"
         names = export_concepts(out, base, chosen, layers, method or "last_token")
-        typer.echo(
-            f"Wrote {out}: {', '.join(names[:3])}" + (f" and {len(names) - 3} more" if names[3:] else "")
-        )
+        echo(f"Wrote {out}: {', '.join(names[:3])}" + (f" and {len(names) - 3} more" if names[3:] else ""))
 
 
 def level(
@@ -84,13 +81,13 @@ def level(
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
 ) -> None:
-    """Set the level of a cap, floor or set to a percentile of the model's own projections."""
+    """Choose the `level` of an injection that caps, floors or sets a direction, from the model's usual states."""
     from inspect_steering.vectors.levels import export_levels
 
     export_levels(
         out, options.base_model(model, model_args, quantize), injection, prompts, percentile, max_tokens
     )
-    typer.echo(f"Wrote {out}")
+    echo(f"Wrote {out}")
 
 
 def controls(
@@ -108,14 +105,12 @@ def controls(
     from inspect_steering.vectors.controls import export_controls
 
     found = export_controls(out, options.base_model(model, model_args, quantize), injection, count, prompts)
-    typer.echo(
-        f"Your steering moves the next token by {found.divergence:.3g} nats. Controls from {found.source}:"
-    )
+    echo(f"Your steering moves the next token by {found.divergence:.3g} nats. Controls from {found.source}:")
     for each in found.controls:
         line = (
             f"  {each.name}: strength {each.strength:g}, {each.divergence:.3g} nats, cosine {each.cosine:.2f}"
         )
-        typer.echo(line if each.matched else f"{line}. NOT matched")
+        echo(line if each.matched else f"{line}. NOT matched")
     for note in found.notes:
-        typer.echo(note)
-    typer.echo(f"Wrote {out}")
+        echo(note)
+    echo(f"Wrote {out}")

@@ -1,1 +1,1 @@
-"""Runs batches of steered rows through a Hugging Face model, here or on vLLM. It knows nothing of Inspect."""
+"""Runs batches of steered sequences ("rows") through a Hugging Face model or vLLM, without Inspect."""

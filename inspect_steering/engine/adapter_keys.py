@@ -26,14 +26,15 @@ def is_for_text(key: str) -> bool:
 def matched(
     weights: Mapping[str, Tensor], modules: Mapping[str, nn.Module]
 ) -> tuple[dict[str, Tensor], set[str]]:
-    """The text model's weights under this model's keys, and the paths of the modules that they belong to."""
+    """Rename an adapter's text weights to this model's keys. Also returns the paths of their modules."""
     by_core = {_core(path): path for path in modules if is_for_text(path + ".")}
     found, paths = {}, set()
     for key in filter(is_for_text, weights):
         parts = key.removeprefix(PREFIX).split(".")
         for end in range(len(parts) - 1, 0, -1):
             own = ".".join(parts[:end])
-            if path := own if own in modules and _core(own) else by_core.get(_core(own) or "."):
+            core = _core(own)
+            if core and (path := own if own in modules else by_core.get(core)):
                 found[".".join([PREFIX + path, *parts[end:]])] = weights[key]
                 paths.add(path)
                 break
@@ -47,7 +48,10 @@ def _core(path: str) -> str:
 
 
 def require_copy_of_base(key: str, saved: Tensor, modules: Mapping[str, nn.Module]) -> None:
-    """PEFT saves the base's embedding or head beside a LoRA on it. That may be left out only if it is unchanged."""
+    """Raise unless an extra weight in an adapter's file equals the base's own, and so can be dropped.
+
+    PEFT saves the base's embedding or head beside a LoRA on it.
+    """
     path, _, name = key.removeprefix(PREFIX).replace(".base_layer.", ".").rpartition(".")
     own = getattr(modules.get(path), name, None)
     if not isinstance(own, Tensor):

@@ -1,7 +1,8 @@
 """PEFT adapters that take turns on one copy of the base's weights."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,16 @@ from peft import (
     load_peft_weights,
     set_peft_model_state_dict,
 )
+from peft.import_utils import is_bnb_4bit_available, is_bnb_available
 from torch import Tensor, nn
 from transformers import Conv1D, PreTrainedModel
 
 from inspect_steering.engine.adapter_keys import is_for_text, matched, require_copy_of_base
 from inspect_steering.engine.loading import is_damaged
 from inspect_steering.errors import SteeringError
+
+# The values of `init_lora_weights` that leave the base alone. Some others change it in place, past undoing.
+_HARMLESS_STARTS = ("true", "false", "gaussian", "eva", "orthogonal", "mica", "nora")
 
 
 class Adapters:
@@ -43,6 +48,10 @@ class Adapters:
 
     def create(self, config: PeftConfig) -> str:
         """Add an adapter with fresh weights, and return its name."""
+        with nullcontext() if hasattr(self._model, "hf_quantizer") else _without_bitsandbytes():
+            return self._create(config)
+
+    def _create(self, config: PeftConfig) -> str:
         name = next(self._names)
         held = [config, *self._peft.peft_config.values()] if self._peft else []
         if len({each.peft_type for each in held}) > 1 or any(map(_wraps_modules, held)):
@@ -70,22 +79,45 @@ class Adapters:
             config, saved = read_adapter(folder)
             config.base_model_name_or_path = self._model.name_or_path
             try:
-                name = self._attach(config, saved)
+                with self._keeping_base():
+                    name = self._attach(config, saved)
             except (ValueError, RuntimeError) as error:
                 reason = " ".join(str(error).split())[:400]
                 raise SteeringError(f"The adapter {folder} does not fit this base: {reason}") from error
             self._loaded[folder, version] = name
         return self._loaded[folder, version]
 
+    @contextmanager
+    def _keeping_base(self) -> Iterator[None]:
+        """Restore the base's weights, and raise, if creating an adapter replaced any of them."""
+        held = [
+            (module, name, weight, weight.data)
+            for module in self._modules.values()
+            for name, weight in module.named_parameters(recurse=False)
+            # bitsandbytes packs its weights anew whenever they are moved.
+            if weight.is_floating_point()
+        ]
+        try:
+            yield
+        finally:
+            changed = [each for each in held if getattr(each[0], each[1]).data_ptr() != each[3].data_ptr()]
+            for module, name, weight, data in changed:
+                weight.data = data
+                setattr(module, name, weight)
+            if changed:
+                self._remove_all()
+        if changed:
+            raise SteeringError("it changes the base's weights. Merge it into the base and audit that model.")
+
     def _attach(self, config: Any, saved: dict[str, Tensor]) -> str:
         weights, paths = matched(saved, self._modules)
         if weights.keys() != saved.keys():
-            # Its config names modules as its keys do, so the keys stand in for it.
+            # The config has the old module paths too, so the target modules are taken from the keys.
             whole = tuple(each.rpartition(".")[2] for each in getattr(config, "modules_to_save", None) or ())
             config.target_modules = {path for path in paths if not set(path.split(".")) & set(whole)}
             config.layers_to_transform = config.layers_pattern = None
         name = self.create(config)
-        # PEFT puts an adapter where its layer's weights are, which for an offloaded layer is nowhere.
+        # PEFT puts an adapter where its layer's weights are, which for an offloaded layer is `meta`.
         for module in self.modules(name).values():
             if any(weight.is_meta for weight in module.parameters()):
                 home = self._home or torch.accelerator.current_accelerator(check_available=True)
@@ -97,7 +129,7 @@ class Adapters:
         return name
 
     def _remove_all(self) -> None:
-        """PEFT holds one kind of adapter at a time. Its own unloading would keep an adapter's saved modules."""
+        """Put the base's own modules back. PEFT's unloading would keep an adapter's saved modules."""
         for path, module in self._modules.items():
             if path:
                 parent, _, child = path.rpartition(".")
@@ -138,7 +170,7 @@ class Adapters:
             self.switch_to(previous)
 
     def switch_to(self, name: str | None) -> None:
-        """For use within `using`, which switches back."""
+        """Change the active adapter. Call it within `using`, which switches back."""
         if name != self.active:
             self._activate(name)
 
@@ -152,7 +184,7 @@ class Adapters:
 
 
 def read_adapter(folder: Path) -> tuple[Any, dict[str, Tensor]]:
-    """Its config and its weights. Raises if it cannot share weights with its base."""
+    """Read an adapter's config and weights. Raises if it cannot be switched off again once loaded."""
     try:
         config = PeftConfig.from_pretrained(str(folder))
         saved = load_peft_weights(str(folder), device="cpu")
@@ -163,8 +195,25 @@ def read_adapter(folder: Path) -> tuple[Any, dict[str, Tensor]]:
     return config, saved
 
 
+@contextmanager
+def _without_bitsandbytes() -> Iterator[None]:
+    """Hide bitsandbytes from PEFT. Importing it on some CPUs downloads code from the Hub."""
+    if "bitsandbytes" in sys.modules:
+        yield
+        return
+    # Python takes a module that is None for one that is not installed.
+    sys.modules["bitsandbytes"] = None  # type: ignore[assignment]
+    is_bnb_available.cache_clear()
+    try:
+        yield
+    finally:
+        del sys.modules["bitsandbytes"]
+        is_bnb_available.cache_clear()
+        is_bnb_4bit_available.cache_clear()
+
+
 def _wraps_modules(config: PeftConfig) -> bool:
-    """Such an adapter copies modules as it finds them, with any other adapter's weights in them."""
+    """Whether the adapter copies whole modules, which would include any other adapter's weights."""
     return any(getattr(config, name, None) for name in ("modules_to_save", "trainable_token_indices"))
 
 
@@ -175,9 +224,9 @@ def _require_removable(config: PeftConfig, folder: Path) -> None:
         "it switches on at invocation tokens": getattr(config, "alora_invocation_tokens", None),
         "it changes the base's biases": getattr(config, "bias", "none") != "none",
         "it repeats the base's blocks": getattr(config, "layer_replication", None),
-        f"its {start} start changes the base's weights": str(start).startswith(
-            ("pissa", "olora", "corda", "loftq")
-        ),
+        f"its {start} initialisation changes the base's weights": str(start).lower() not in _HARMLESS_STARTS,
+        "KaSA changes the base's weights": getattr(config, "kasa_config", None),
+        "it works through hooks that stay on the model": config.peft_type in ("SHADOW", "XLORA", "POLY"),
     }
     for problem, applies in problems.items():
         if applies:

@@ -30,8 +30,8 @@ class Step(ABC):
     """One forward call's layout of rows, and their keys and values so far.
 
     Attributes:
-        block: The one that is running.
-        seen: How each attention call so far scored.
+        block: The number of the block that is running.
+        seen: The `Scores` of each attention call so far.
     """
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Step(ABC):
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scores: Scores) -> Tensor:
-    """Tensors are [batch, heads, tokens, width], and the mask is added to the scores."""
+    """Attention on tensors of [batch, heads, tokens, width]. The mask is added to the scores."""
     if query.requires_grad and torch.is_autocast_enabled("cpu"):
         # On a CPU, attention's gradient takes twice as long in bfloat16.
         with torch.autocast("cpu", enabled=False):

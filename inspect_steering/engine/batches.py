@@ -1,12 +1,13 @@
-"""Replies that take their steps together."""
+"""Batches of replies that are decoded together."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor
 
 from inspect_steering.engine.engine import AdapterFiles
+from inspect_steering.engine.local_model import LocalModel
 from inspect_steering.engine.packed import PackedBatch
 from inspect_steering.engine.passes import PaddedPass, Pass
 from inspect_steering.engine.pool import KeyValuePool
@@ -15,12 +16,9 @@ from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Row
 
-if TYPE_CHECKING:
-    from inspect_steering.engine.embedded import EmbeddedEngine
 
-
-class Kind(NamedTuple):
-    """Only replies of one kind share a batch.
+class BatchKind(NamedTuple):
+    """What replies must have in common to share a batch.
 
     Attributes:
         length: Set where rows must not be padded.
@@ -34,25 +32,25 @@ class Kind(NamedTuple):
 
 
 class Batch(ABC):
-    """`seconds` is how long it has run, for taking turns."""
+    """Replies that are decoded together. The scheduler shares out turns by `seconds`, the time it has run."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: BatchKind) -> None:
         self.kind = kind
         self.replies: dict[Row, Reply] = {}
         self.seconds = 0.0
 
     @abstractmethod
     def step(self) -> tuple[list[Reply], Tensor]:
-        """The replies that can take their next token, and its logits."""
+        """Run one step. Returns the replies that are ready for their next token, and its logits."""
 
     @property
     def is_stalled(self) -> bool:
-        """Its replies all wait for memory that another batch holds."""
+        """Whether all its replies are waiting for memory that another batch holds."""
         return False
 
     @property
     def is_outgrown(self) -> bool:
-        """Its replies must go on in a new batch."""
+        """Whether its replies must move to a new batch."""
         return False
 
     def remove(self, reply: Reply) -> None:
@@ -62,7 +60,7 @@ class Batch(ABC):
 class Cohort(Batch):
     """Replies that start together, on one of the engine's passes."""
 
-    def __init__(self, engine: "EmbeddedEngine", kind: Kind, replies: Sequence[Reply]) -> None:
+    def __init__(self, engine: LocalModel, kind: BatchKind, replies: Sequence[Reply]) -> None:
         super().__init__(kind)
         self._engine = engine
         self.replies = {reply.row: reply for reply in replies}
@@ -70,7 +68,7 @@ class Cohort(Batch):
 
     @property
     def is_outgrown(self) -> bool:
-        """Padding stays when the longest row leaves, and a model may take the padded width for a row's length."""
+        """Whether the padded width has reached the model's limit. It stays when the longest row leaves."""
         limit = min(self._engine.paths.longest_usual, self._engine.context)
         return isinstance(self._pass, PaddedPass) and self.kind.path == "padded" and self._pass.width >= limit
 
@@ -92,7 +90,7 @@ class Cohort(Batch):
 class Continuous(Batch):
     """Replies that come and go, on the packed path."""
 
-    def __init__(self, engine: "EmbeddedEngine", kind: Kind, pool: KeyValuePool) -> None:
+    def __init__(self, engine: LocalModel, kind: BatchKind, pool: KeyValuePool) -> None:
         super().__init__(kind)
         self._rows = PackedBatch(engine.weights, pool, kind.adapter, engine.paths.graphs)
 

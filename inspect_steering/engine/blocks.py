@@ -1,4 +1,4 @@
-"""Finding a model's decoder blocks, and stepping in between them."""
+"""Finding a model's decoder blocks, and intercepting their outputs."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -55,14 +55,11 @@ def _extent(reply: Reply) -> tuple[list[int], int]:
 
 
 def _logprobs(engine: Engine, replies: Sequence[Reply], edited: bool = True) -> Sequence[Tensor]:
-    rows = [
-        Row(each.request.prompt + each.tokens[:-1], each.row.edits if edited else (), each.row.reasoning)
-        for each in replies
-    ]
-    wanted = [
-        (row, position)
-        for row, reply in zip(rows, replies, strict=True)
-        for position in range(len(reply.request.prompt) - 1, len(row.tokens))
-    ]
+    rows, wanted = [], []
+    for reply in replies:
+        prompt = reply.request.prompt
+        row = Row(prompt + reply.tokens[:-1], reply.row.edits if edited else (), reply.row.reasoning)
+        rows.append(row)
+        wanted += [(row, position) for position in range(len(prompt) - 1, len(row.tokens))]
     logprobs = engine.read(rows, wanted).logits.float().log_softmax(dim=1)
     return logprobs.split([len(reply.tokens) for reply in replies])

@@ -1,4 +1,4 @@
-"""Making edits to the residual stream, and measuring them for receipts."""
+"""Making edits to the residual stream, and measuring their size for the log."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,10 +14,12 @@ from inspect_steering.errors import SteeringError
 
 # A layer, and how many of a row's edits there come before this one.
 Round = tuple[int, int]
+# A first token with over this many times the usual norm is an attention sink. Real ones reach a hundred.
+SINK_RATIO = 3
 
 
 def rounds(row: Row) -> Iterator[tuple[Round, int, Edit]]:
-    """Each edit with its round and its number. Several on one token apply in the order given."""
+    """Yield each edit's round, its index in the row, and itself. Edits on one token apply in order."""
     earlier: Counter[int] = Counter()
     for number, edit in enumerate(row.edits):
         yield (edit.layer, earlier[edit.layer]), number, edit
@@ -25,7 +27,7 @@ def rounds(row: Row) -> Iterator[tuple[Round, int, Edit]]:
 
 
 def _settings(edit: Edit) -> list[float]:
-    """The change is a multiple of the state's norm, of the vector's, and of 1; or it clamps the projection."""
+    """An edit as six numbers: relative, raw and absolute strength, then a clamp's gain, low and high."""
     if edit.op == "add":
         return [edit.strength * (edit.scale == unit) for unit in ("relative", "raw", "absolute")] + [0, 0, 0]
     low, high = -math.inf if edit.op == "cap" else edit.level, math.inf if edit.op == "floor" else edit.level
@@ -33,11 +35,14 @@ def _settings(edit: Edit) -> list[float]:
 
 
 def edit_table(edits: Sequence[Edit], device: torch.device, directions: int = 1) -> tuple[Tensor, Tensor]:
-    """For `apply_edits`: each edit's vector, then its `along` if any has one [n, 1 or 2, hidden], and its settings."""
+    """Stack edits into the vectors [n, 1 or 2, hidden] and settings [n, 6] that `apply_edits` takes.
+
+    The second vector is `along`. It is there if any edit has one, or if `directions` is 2.
+    """
     directions = max(directions, 1 + any(edit.along is not None for edit in edits))
-    listed = [
-        each for e in edits for each in (e.vector, e.vector if e.along is None else e.along)[:directions]
-    ]
+    listed = []
+    for edit in edits:
+        listed += [edit.vector, edit.vector if edit.along is None else edit.along][:directions]
     # Rows often share a vector, which then crosses to the device once.
     distinct = {vector: index for index, vector in enumerate(dict.fromkeys(listed))}
     vectors = torch.stack(list(distinct)).to(device, torch.float32, non_blocking=device.type == "cuda")
@@ -47,16 +52,19 @@ def edit_table(edits: Sequence[Edit], device: torch.device, directions: int = 1)
     return vectors.unflatten(0, (len(edits), directions)), settings
 
 
-def apply_edits(states: Tensor, vectors: Tensor, settings: Tensor) -> tuple[Tensor, Tensor]:
-    """Edit each of `states` [n, hidden] by its own edit, or all by one. Returns them, and their measures [n, 3]."""
+def apply_edits(
+    states: Tensor, vectors: Tensor, settings: Tensor, usual_norms: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Edit each of `states` [n, hidden] by its own edit, or all by one. Also returns `MEASURES` [n, 3]."""
     relative, raw, absolute, gain, low, high = settings.split(1, dim=1)
     before = states.float()
     norm = before.norm(dim=1, keepdim=True)
+    size = norm if usual_norms is None else torch.where(norm > SINK_RATIO * usual_norms, usual_norms, norm)
     lengths = vectors.norm(dim=2, keepdim=True)
     units = vectors / lengths
     projection = (before * units[:, -1]).sum(dim=1, keepdim=True)
     amount = (
-        relative * norm + raw * lengths[:, 0] + absolute + gain * (projection.clamp(low, high) - projection)
+        relative * size + raw * lengths[:, 0] + absolute + gain * (projection.clamp(low, high) - projection)
     )
     after = (before + amount * units[:, 0]).to(states.dtype)
     # Measured after rounding: half precision can swallow a small edit, and the receipt must show it.
@@ -73,8 +81,8 @@ def did_not_fire(layer: int) -> SteeringError:
 
 
 @dataclass
-class _Batch:
-    """The edits of one round. `claims` has a row, an edit's number and a run, for each stretch of `tokens`."""
+class _RoundEdits:
+    """The edits of one round. For each stretch of `tokens`, `claims` has its row, edit and positions."""
 
     tokens: list[int] = field(default_factory=list)
     claims: list[tuple[Row, int, range]] = field(default_factory=list)
@@ -86,11 +94,15 @@ class _Batch:
         tokens, first, self._back = np.unique(self.tokens, return_index=True, return_inverse=True)
         edits = [row.edits[number] for row, number, _ in self.claims]
         which = np.repeat(np.arange(len(edits)), [len(run) for _, _, run in self.claims])[first]
+        usual_norms = None
+        if any(run.start == 0 for _, _, run in self.claims):
+            is_first = np.concatenate([np.array(run) == 0 for _, _, run in self.claims])[first]
+            norms = np.where(is_first, np.array([edit.usual_norm for edit in edits])[which], math.inf)
+            usual_norms = torch.tensor(norms[:, None], dtype=torch.float32, device=hidden.device)
         tokens, which = torch.from_numpy(np.stack([tokens, which])).to(hidden.device)
         flat, table = hidden.flatten(0, 1), edit_table(edits, hidden.device)
-        edited, self.measures = apply_edits(
-            flat[tokens], *(each[which] if edits[1:] else each for each in table)
-        )
+        vectors, settings = (each[which] if edits[1:] else each for each in table)
+        edited, self.measures = apply_edits(flat[tokens], vectors, settings, usual_norms)
         return flat.index_copy(0, tokens, edited).view(hidden.shape)
 
     def record(self, measures: Tensor) -> None:
@@ -110,7 +122,7 @@ class EditPlan:
     def __init__(
         self, spans: Sequence[Span] = (), index: Callable[[Row, range], Sequence[int]] = lambda _, at: at
     ) -> None:
-        self._batches: dict[int, dict[int, _Batch]] = defaultdict(lambda: defaultdict(_Batch))
+        self._batches: dict[int, dict[int, _RoundEdits]] = defaultdict(lambda: defaultdict(_RoundEdits))
         for row, begin, end in spans:
             if not any(row.positions(edit, begin, end) for edit in row.edits):
                 continue

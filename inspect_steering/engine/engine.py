@@ -1,29 +1,23 @@
-"""What the provider and the vectors ask of an engine, and the process's loaded engines."""
+"""The interface that the provider and the vectors need from an engine."""
 
-import gc
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 
-from inspect_steering.adapter import Adapter
-from inspect_steering.base import ModelSpec
-from inspect_steering.engine.loading import choose_device, choose_dtype, load_chat
+from inspect_steering.engine.loading import load_chat
+from inspect_steering.engine.memory import Item, Result
 from inspect_steering.engine.passes import Output
+from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.rows import Row, RowToken
 from inspect_steering.errors import PromptTooLong, SteeringError
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import ModelSpec
 
-if TYPE_CHECKING:
-    from inspect_steering.engine.replies import Reply
-
-MAX_PROMPT_TOKENS = 131_072
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # An adapter's folder, and the version of its files.
 AdapterFiles = tuple[Path, str]
 
@@ -39,7 +33,7 @@ class AdapterSwitch(Protocol):
 
 
 class ReplyScheduler(Protocol):
-    """Replies can come and go between any two steps.
+    """Generates replies step by step. They can be added or cancelled between any two steps.
 
     A reply that is given no adapter gets the one that is active when the scheduler is made.
     """
@@ -50,11 +44,11 @@ class ReplyScheduler(Protocol):
     @property
     def is_busy(self) -> bool: ...
 
-    def add(self, reply: "Reply", adapter: AdapterFiles | None = None) -> None: ...
+    def add(self, reply: Reply, adapter: AdapterFiles | None = None) -> None: ...
 
-    def cancel(self, reply: "Reply") -> None: ...
+    def cancel(self, reply: Reply) -> None: ...
 
-    def step(self) -> list["Reply"]: ...
+    def step(self) -> list[Reply]: ...
 
 
 class Engine(ABC):
@@ -77,7 +71,7 @@ class Engine(ABC):
     @staticmethod
     @abstractmethod
     def load_weights(base: ModelSpec) -> Any:
-        """What engines that differ only in their chat options share."""
+        """Load the model. Engines that differ only in their chat options share the result."""
 
     @property
     @abstractmethod
@@ -91,16 +85,16 @@ class Engine(ABC):
     @property
     @abstractmethod
     def facts(self) -> dict[str, Any]:
-        """For the log: in half precision, a reply can depend on all of these."""
+        """The engine's settings for the log. In half precision, a reply can depend on any of them."""
 
     @property
     def failure(self) -> SteeringError | None:
-        """Why it has stopped for good, if it has."""
+        """The error that stopped the engine for good, or None."""
         return None
 
     @abstractmethod
     def scheduler(self, keeps_prefixes: bool) -> ReplyScheduler:
-        """Without `keeps_prefixes` it leaves nothing behind that training could make stale."""
+        """A new scheduler. Without `keeps_prefixes` it leaves no cache that training could make stale."""
 
     @abstractmethod
     def read(
@@ -132,11 +126,11 @@ class Engine(ABC):
         """The first columns of these tokens' embeddings, row by row."""
 
     def signature(self) -> list[float]:
-        """A few weights that quantising leaves alone, and that differ from one model to the next."""
+        """A few embedding weights that identify the model. Quantising does not change them."""
         return self.embedding_corner(range(self.vocabulary)[:: max(1, self.vocabulary // 8)][:8], 4)
 
     def load_adapter(self, adapter: Adapter) -> str:
-        """The adapter's name in the engine. Raises if it is not one for this base."""
+        """Load an adapter, and return its name in the engine. Raises if it is for another base."""
         adapter.require_base(self.base, self.signature())
         return self.adapters.load(adapter.folder, adapter.version())
 
@@ -146,50 +140,8 @@ class Engine(ABC):
 
     @abstractmethod
     def release_cache(self, even_if_busy: bool = False) -> None:
-        """Give back the memory of finished rows, or after a failure that of all rows."""
+        """Free the memory of finished rows, or with `even_if_busy` of all rows."""
 
     @abstractmethod
     def close(self) -> None:
-        """Give back what dropping the engine would not."""
-
-
-_weights: dict[tuple[object, ...], Any] = {}
-_engines: dict[tuple[ModelSpec, str, str | None], Engine] = {}
-_loading = threading.Lock()
-
-
-def get_engine(base: ModelSpec) -> Engine:
-    """The process's one engine for this base. Its weights load on first use, unless another has them."""
-    from inspect_steering.engine.embedded import EmbeddedEngine
-    from inspect_steering.engine.vllm.engine import VllmEngine
-
-    kind: Any = VllmEngine if base.engine == "vllm" else EmbeddedEngine
-    key = base, base.version(), base.template()
-    with _loading:
-        if key not in _engines:
-            loading = choose_device(base), choose_dtype(base), base.quantize, base.trust_remote_code
-            copy = base.name, base.version(), base.engine, *loading, *base.vllm_options.items()
-            if copy not in _weights:
-                _weights[copy] = kind.load_weights(base)
-            _engines[key] = kind(base, _weights[copy])
-        return _engines[key]
-
-
-def release_engines(name: str | None = None) -> None:
-    """Forget every loaded base, or the one of that name, so that its memory is freed once nothing else holds it."""
-    with _loading:
-        for key in [key for key in _engines if name in (None, key[0].name)]:
-            _engines.pop(key).close()
-        for copy in [copy for copy in _weights if name in (None, copy[0])]:
-            del _weights[copy]
-    # Torch would keep the freed memory from other processes, such as vLLM's.
-    gc.collect()
-    torch.cuda.empty_cache()
-
-
-def release_failed_engines() -> SteeringError | None:
-    """Forget the engines that have stopped, so that the next run starts them anew. Returns why one stopped."""
-    failed = {engine.base.name: engine.failure for engine in list(_engines.values()) if engine.failure}
-    for name in failed:
-        release_engines(name)
-    return next(iter(failed.values()), None)
+        """Free what garbage collection would not."""

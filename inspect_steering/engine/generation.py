@@ -8,7 +8,7 @@ from inspect_steering.engine.request import Request
 
 
 def generate(engine: Engine, requests: Sequence[Request]) -> list[Reply]:
-    """Replies from whichever adapter is active. Nothing is kept for later calls, since it may be in training."""
+    """Generate replies with the active adapter. Nothing is cached, since the adapter may be in training."""
     replies, scheduler = [Reply(request) for request in requests], engine.scheduler(keeps_prefixes=False)
     for reply in replies:
         scheduler.add(reply)

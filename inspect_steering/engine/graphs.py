@@ -22,7 +22,7 @@ from inspect_steering.engine.weights import Weights
 
 logger = logging.getLogger(__name__)
 
-# Each holds its logits in memory.
+# Each graph holds its logits in memory.
 MAX_GRAPHS = 4
 # Capturing a graph costs about as much as this many steps lose in one that is too large.
 STAND_IN_STEPS = 24
@@ -40,7 +40,7 @@ class _Size(NamedTuple):
 
 
 class _Lane:
-    """The edits on one row's next token. They hold up to position `until`, so most steps need not find them."""
+    """The edits on one row's next token. They are valid up to position `until`, so most steps reuse them."""
 
     def __init__(self, row: Row, position: int) -> None:
         own = [each for each in rounds(row) if row.positions(each[2], position, position + 1)]
@@ -168,7 +168,7 @@ class DecodeGraph:
 
 
 def _waits_for_gpu(run: Callable[[], object]) -> bool:
-    """Torch's switch for this holds for all threads, so it may only warn."""
+    """Whether `run` synchronises with the GPU. Torch's debug mode affects all threads, so it only warns."""
     threads = []
     with warnings.catch_warnings(action="always"):
         warnings.showwarning = lambda message, *_: threads.append((threading.get_ident(), str(message)))

@@ -17,10 +17,10 @@ from transformers import (
 from transformers.utils import logging
 from transformers.utils.quantization_config import Mxfp4Config
 
-from inspect_steering.architectures import auto_class, quantization_method
-from inspect_steering.base import ModelSpec
-from inspect_steering.chat.chat import Chat
 from inspect_steering.errors import SteeringError
+from inspect_steering.models.architectures import auto_class, quantization_method
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.models.chat.chat import Chat
 
 
 def choose_device(base: ModelSpec) -> str:

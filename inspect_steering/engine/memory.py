@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 
 class RowLimit:
-    """How many rows may run at once. Memory may run out for a passing reason, so a halved limit grows back."""
+    """How many rows may run at once. It is halved when memory runs out, and then slowly grows back."""
 
     def __init__(self, most: int) -> None:
         self.rows = self._most = most
@@ -51,7 +51,7 @@ def token_budget(model: PreTrainedModel) -> int:
 
 
 def spare_bytes(model: PreTrainedModel, on_cpu: float, held: int = 0) -> float:
-    """The memory that a batch may take, with `held`, which it has already."""
+    """The memory that a batch may use, including the `held` bytes that it has already."""
     gpus = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
     if gpus:
         return 0.7 * (sum(map(_free_bytes, gpus)) + held)
@@ -85,7 +85,7 @@ def fitting_batches(
     max_rows: int,
     max_tokens: int,
 ) -> list[Result]:
-    """Results in the order of `items`. Items with like prompts go in the same batch."""
+    """Run the items in batches, grouped by prompt and halved if memory runs out. Results keep their order."""
     results: dict[int, Result] = {}
     pending = list(plan_batches([extent(item) for item in items], max_rows, max_tokens))[::-1]
     while pending:
@@ -105,7 +105,11 @@ def fitting_batches(
 
 
 def plan_batches(extents: list[tuple[list[int], int]], max_rows: int, max_tokens: int) -> Iterator[list[int]]:
-    """An extent is a prompt that may be shared, and a number of tokens more. One with no prompt is a padded row."""
+    """Group items into batches within the limits, and yield each batch's indices.
+
+    An item's extent is its prompt, which may be shared with others, and its number of further tokens. An
+    empty prompt means a padded row.
+    """
     batch: list[int] = []
     used = 0
     previous: Any = []

@@ -1,4 +1,4 @@
-"""Transformers writes an RMS norm as eight GPU kernels, which is a seventh of a step. Torch has it as one."""
+"""Replacing transformers' RMS norms, which take eight GPU kernels each, with torch's single one."""
 
 import inspect
 from functools import partial
@@ -11,7 +11,7 @@ from torch.nn.functional import rms_norm
 
 @torch.no_grad()
 def fuse_norms(model: nn.Module) -> None:
-    """Only norms that are seen to compute the same are changed. Gemma's and Qwen3.5's add 1 to their weights."""
+    """Fuse each norm that gives the same output on a sample. Gemma's and Qwen3.5's add 1 to their weights."""
     modules: Any = model.modules()
     for module in filter(_may_fuse, modules):
         # Small values show a wrong epsilon.

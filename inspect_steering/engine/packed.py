@@ -41,10 +41,11 @@ class PackedBatch:
         return not self._extents
 
     def add(self, row: Row, longest: int) -> None:
+        """Queue a row that is expected to grow to at most `longest` tokens."""
         self._longest[row], self._waiting[row] = longest, None
 
     def remove(self, row: Row, keep: bool = True) -> None:
-        """With `keep`, later rows may reuse its keys and values."""
+        """Drop a row. With `keep`, later rows may reuse its keys and values."""
         del self._longest[row]
         self._waiting.pop(row, None)
         if row in self._extents:
@@ -65,7 +66,7 @@ class PackedBatch:
         return self._step(replying) if extents else ([], torch.empty(0))
 
     def _size(self, row: Row, more: int) -> int:
-        """Reasoning can take a row past the length that was expected."""
+        """The room to reserve for a row and `more` tokens. Reasoning can take it past its expected length."""
         left = self._longest[row] - len(row.tokens)
         return len(row.tokens) + (min(more, left) if left > 0 else more)
 
@@ -130,7 +131,7 @@ class PackedBatch:
         return ready, logits[0]
 
     def _take_prompts(self, begins: dict[Extent, int]) -> dict[Extent, tuple[Extent, int]]:
-        """Add pieces of prompts to `begins`. Returns who copies how many first tokens from whom."""
+        """Add pieces of prompts to `begins`. Returns the source and length of each prefix to copy."""
         borrowed = {}
         left = PREFILL_TOKENS.get(self._weights.device.type, PREFILL_TOKENS["cpu"])
         for extent in [each for each in self._extents.values() if each not in begins]:
@@ -150,7 +151,10 @@ class PackedBatch:
 
 
 def _copies(borrowed: dict[Extent, tuple[Extent, int]]) -> Tensor | None:
-    """All are made at once, so what a donor itself borrows in this step is taken from where that came from."""
+    """The pool's places to copy from and to, as [2, n].
+
+    All copies happen at once, so a prefix that the donor itself copies in this step is read from its origin.
+    """
     sources: dict[Extent, Tensor] = {}
     for extent, (donor, length) in borrowed.items():
         passed_on = sources.get(donor, torch.empty(0, dtype=torch.long))[:length]

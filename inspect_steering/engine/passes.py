@@ -1,4 +1,4 @@
-"""A fixed set of rows on its way through the model, and the two ways that use the model's own attention."""
+"""Running a fixed set of rows through the model with its own attention: padded, or one at a time."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -114,7 +114,7 @@ class PaddedPass(Pass):
 
 
 class PlainPass(Pass):
-    """Each row alone, from its first token. Slow, and assumes nothing."""
+    """Runs each row alone, from its first token. It is slow, but works on any model."""
 
     path = "plain"
 

@@ -1,11 +1,11 @@
-"""Which ways of running a model give its own logits, found by trying each on a few rows when it loads."""
+"""Choosing how to run a model. Each fast path is checked against a plain forward pass when it loads."""
 
 import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -20,22 +20,23 @@ from inspect_steering.engine.weights import Weights
 
 logger = logging.getLogger(__name__)
 
-# A guess, until the trial has measured it.
+# A guess, until the check has measured it.
 _USUAL_TOKEN_BYTES = 2**17
 
+PathName = Literal["packed", "tree", "padded", "even", "plain"]
 # Gives the logits of the rows' last tokens.
 Advance = Callable[[list[Row]], Tensor]
 
 
 @dataclass(frozen=True)
 class Paths:
-    """What a model allows.
+    """The fast paths that give correct logits on a model.
 
     Attributes:
         tree: Its blocks mix tokens by plain attention alone. With `splits`, lower blocks can run apart from upper ones.
         packed: The same, and there is a fast kernel for it here. With `graphs`, it is all on one GPU.
         padded: Its own cache works on a padded batch; `cached`, at least on rows of one length.
-        longest_usual: Past this length it changes its masks or positions in ways that a short trial cannot show.
+        longest_usual: Past this length it changes its masks or positions in ways that a short check cannot show.
         token_bytes: The size of one token's keys and values.
     """
 
@@ -48,22 +49,33 @@ class Paths:
     longest_usual: float = math.inf
     token_bytes: int = 1
 
+    def choose(self, wanted: Sequence[PathName], length: int, is_even: bool = True) -> PathName:
+        """The first wanted path that is right for rows of up to `length` tokens.
+
+        Failing those, rows of one length can use the model's own cache unpadded, and any row can run with none.
+        """
+        allowed = {"packed": self.packed, "tree": self.tree, "padded": self.padded}
+        for path in wanted:
+            if allowed[path] and length <= self.longest_usual:
+                return path
+        return "even" if self.cached and is_even else "plain"
+
 
 @torch.no_grad()
 def find_paths(weights: Weights, tokens: Sequence[int]) -> Paths:
-    trial, config = _Trial(weights, tokens), weights.model.config.get_text_config()
+    check, config = _PathCheck(weights, tokens), weights.model.config.get_text_config()
     pool = KeyValuePool(weights.model, _USUAL_TOKEN_BYTES)
-    # Llama 4 scales a query by its place in the call, which no short trial shows.
-    step = None if getattr(config, "attn_temperature_tuning", False) else trial.packed_step(pool)
-    splits = step is not None and trial.passes("tree", partial(TreePass, weights))
-    tree = splits or (step is not None and trial.passes("tree", partial(TreePass, weights, splits=False)))
+    # Llama 4 scales a query by its place in the call, which no short check shows.
+    step = None if getattr(config, "attn_temperature_tuning", False) else check.packed_step(pool)
+    splits = step is not None and check.passes("tree", partial(TreePass, weights))
+    tree = splits or (step is not None and check.passes("tree", partial(TreePass, weights, splits=False)))
     packed = tree and step is not None and not step.looped
     limit = _longest_usual(config, step if tree else None)
     # The model's own cache is tried only where it may be needed.
     needed = not packed or limit < math.inf
-    padded = needed and trial.passes("padded", lambda _: PaddedPass(weights, cached=True))
+    padded = needed and check.passes("padded", lambda _: PaddedPass(weights, cached=True))
     cached = padded or (
-        needed and trial.passes("cached", lambda _: PaddedPass(weights, cached=True), even=True)
+        needed and check.passes("cached", lambda _: PaddedPass(weights, cached=True), even=True)
     )
     devices = {parameter.device for parameter in weights.model.parameters()}
     graphs = packed and devices == {weights.device} and weights.device.type == "cuda"
@@ -82,8 +94,11 @@ def _longest_usual(config: Any, step: PackedStep | None) -> float:
     return min(filter(None, limits), default=math.inf)
 
 
-class _Trial:
-    """Rows that share a prefix and then part, over three steps, before the last of which one leaves."""
+class _PathCheck:
+    """Compares a path's logits with the plain path's, on rows that share a prefix and then diverge.
+
+    It takes three steps, and one row leaves before the last.
+    """
 
     def __init__(self, weights: Weights, tokens: Sequence[int]) -> None:
         self._weights, self._tokens = weights, list(tokens)
@@ -97,7 +112,7 @@ class _Trial:
 
     def _rows(self, even: bool) -> list[Row]:
         a, b, c, d = self._tokens
-        # So high that a block which needs more from a lower one than its states is found out.
+        # A high layer exposes blocks that get more from lower ones than the residual stream.
         edit = Edit(max(0, len(self._weights.blocks) - 2), self._vector, Selection.span(2))
         return [Row([a, d, c] if even else [a, d, c, b] * 4), Row([a, b, c]), Row([a, b, c], (edit,))]
 
@@ -134,7 +149,7 @@ class _Trial:
         return self._agrees(name, start, even)
 
     def packed_step(self, pool: KeyValuePool) -> PackedStep | None:
-        """One step's record, if the model's rows can lie side by side in one sequence."""
+        """Check the packed path. Returns its last step if the logits are right, and otherwise None."""
         batch = PackedBatch(self._weights, pool, None)
 
         def start(rows: list[Row]) -> Advance:

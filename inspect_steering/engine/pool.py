@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,9 +19,6 @@ from inspect_steering.engine.attention import Slot
 from inspect_steering.engine.memory import spare_bytes
 from inspect_steering.engine.prefixes import PrefixIndex, inherit_measures, prefix_key
 from inspect_steering.engine.rows import Row
-
-if TYPE_CHECKING:
-    from inspect_steering.engine.graphs import Graphs
 
 CPU_BYTES = 4 * 2**30
 LEAST_BYTES = 2**24
@@ -50,10 +47,10 @@ class Extent:
 
 
 class KeyValuePool:
-    """Place 0 belongs to no row: the padding of a CUDA graph writes there.
+    """Stores all rows' keys and values. Place 0 is reserved: a CUDA graph's padding writes there.
 
     Attributes:
-        graphs: They hold the tensors' addresses, so they go when the tensors move.
+        graphs: The CUDA graphs over it. They hold the tensors' addresses, so they go when the tensors move.
     """
 
     def __init__(self, model: PreTrainedModel, token_bytes: int) -> None:
@@ -61,7 +58,7 @@ class KeyValuePool:
         self.clear()
 
     def clear(self) -> None:
-        self.graphs: Graphs | None = None
+        self.graphs: Any = None
         self._tensors: dict[tuple[Slot, str], Tensor] = {}
         self._capacity, self._top = 0, 1
         self._live: dict[Extent, None] = {}
@@ -100,7 +97,7 @@ class KeyValuePool:
         return bool(self._live) and self.room() < SLACK * self._budget
 
     def open(self, row: Row, adapter: Hashable) -> Extent:
-        """An extent for `resize` to place. If the row goes on from a finished one, it takes that one's tokens."""
+        """Start an extent for `resize` to place. A row that continues a finished one takes over its cache."""
         extent = Extent(row, adapter, len(row.tokens))
         for old, shared in self._indexes[adapter].neighbours(prefix_key(row)):
             if old in self._idle and shared >= max(
@@ -117,7 +114,7 @@ class KeyValuePool:
         return extent
 
     def publish(self, extent: Extent) -> tuple[Extent, int]:
-        """Let later rows copy from it. Returns the extent that it can copy most from itself, and how much."""
+        """Let later rows copy from an extent. Returns its own best source, and the length they share."""
         index, extent.key = self._indexes[extent.adapter], prefix_key(extent.row)
         found = [(each, min(shared, each.filled)) for each, shared in index.neighbours(extent.key)]
         index.add(extent.key, extent)
@@ -150,7 +147,8 @@ class KeyValuePool:
 
     def _pack(self) -> None:
         live = 1 + sum(extent.size for extent in self._live)
-        # A finished row may be a conversation that waits for a tool. Until one has gone on, they get what is left over.
+        # A finished row may be a conversation waiting for a tool. Room is reserved for such rows only
+        # after one has been continued.
         waiting = islice(reversed(self._idle), self._most_live * self._has_conversations)
         wanted = max(
             (live + sum(each.size for each in waiting)) * (1 + SLACK), LEAST_BYTES / self._token_bytes

@@ -1,4 +1,4 @@
-"""Finding the stored row that starts most like a new one: in its tokens, and in every edit made to them."""
+"""Finding the cached row that shares the longest prefix with a new one, in both tokens and edits."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -17,7 +17,7 @@ Entry = TypeVar("Entry")
 
 
 def _named_edits(row: Row) -> dict[str, int]:
-    """Each edit's number. Edits with the same effect are told apart by their order."""
+    """Map a hash of each edit to its index. Edits with the same effect are told apart by their order."""
     counts: Counter[str] = Counter()
     names = {}
     for number, edit in enumerate(row.edits):
@@ -27,7 +27,7 @@ def _named_edits(row: Row) -> dict[str, int]:
 
 
 def prefix_key(row: Row) -> bytes:
-    """Two rows have the same keys and values for as long as these are equal."""
+    """A row's tokens and edits as bytes. Rows can share their cache as far as these are equal."""
     key = np.zeros(len(row.tokens), _POSITION)
     key["token"] = row.tokens
     for name, number in _named_edits(row).items():
@@ -38,7 +38,7 @@ def prefix_key(row: Row) -> bytes:
 
 
 def inherit_measures(row: Row, donor: Row, length: int) -> None:
-    """Give a row what was measured when its first tokens were computed for another."""
+    """Copy the measures of the edits on the first `length` tokens, which `row` reuses from `donor`."""
     theirs = _named_edits(donor)
     for name, number in _named_edits(row).items():
         if row.positions(row.edits[number], 0, length):
@@ -46,7 +46,7 @@ def inherit_measures(row: Row, donor: Row, length: int) -> None:
 
 
 class PrefixIndex(Generic[Entry]):
-    """Keys are kept sorted, so the longest match is a neighbour."""
+    """Finds the entry whose key shares the longest prefix. Keys are sorted, so it is a neighbour."""
 
     def __init__(self) -> None:
         self._keys: list[bytes] = []

@@ -1,4 +1,4 @@
-"""On AMD's CPUs, torch's usual matrix product (MKL) takes up to twice as long as oneDNN's, which it also has."""
+"""Using oneDNN for matrix products on AMD's CPUs, where torch's default (MKL) takes up to twice as long."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from torch.nn.functional import linear
 
 
 def use_onednn(model: nn.Module) -> None:
-    """The choice goes by the CPU's name and not by a timing, so that a run gives the same replies each time."""
+    """Switch linear layers to oneDNN. The CPU's name decides, not a timing, so that runs are repeatable."""
     if not (
         torch.backends.mkldnn.is_available() and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
     ):
@@ -20,7 +20,7 @@ def use_onednn(model: nn.Module) -> None:
 
 
 def _product(module: nn.Linear, states: Tensor) -> Tensor:
-    """The operator has no gradient, and knows nothing of autocast."""
+    """A linear layer on oneDNN, or on torch's default where gradients or autocast are needed."""
     weight = module.weight
     if (
         torch.is_grad_enabled()

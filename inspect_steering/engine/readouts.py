@@ -10,7 +10,7 @@ from torch.nn.functional import kl_div
 from inspect_steering.engine.passes import Output
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import Row, RowToken
-from inspect_steering.protocol import Readings, pack_features
+from inspect_steering.formats.protocol import Readings, pack_features
 
 
 def divergence(logprobs: Tensor, reference: Tensor) -> Tensor:
@@ -39,17 +39,19 @@ class ReadoutRows:
                 self._clean[index] = len(self.wanted)
                 self.wanted.append((self.rows[-1], len(row.tokens) - 1))
             known: dict[tuple[int, ...], int] = {(): index}
-            self._steps.append(
-                [
-                    self._follow(row, tokens, known)[len(commonprefix([request.lead, tokens[:-1]])) :]
-                    for tokens in request.continuation_tokens
-                ]
-            )
+            paths = []
+            for tokens in request.continuation_tokens:
+                unscored = len(commonprefix([request.lead, tokens[:-1]]))
+                paths.append(self._follow(row, tokens, known)[unscored:])
+            self._steps.append(paths)
 
     def _follow(
         self, prompt: Row, tokens: tuple[int, ...], known: dict[tuple[int, ...], int]
     ) -> list[tuple[int, int]]:
-        """Each token, after the row of logits that predicts it. Continuations that start alike share rows."""
+        """Add the rows that score a continuation. Returns (row of logits, token) for each of its tokens.
+
+        Continuations with a common prefix share rows.
+        """
         if tokens[:-1] not in known:
             self.rows.append(Row([*prompt.tokens, *tokens[:-1]], prompt.edits))
             for end in range(1, len(tokens)):

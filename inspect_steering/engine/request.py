@@ -5,7 +5,7 @@ from functools import cached_property
 
 from inspect_steering.engine.rows import Edit
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.protocol import Readouts
+from inspect_steering.formats.protocol import Readouts
 
 
 @dataclass(frozen=True, eq=False)

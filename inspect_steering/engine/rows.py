@@ -1,5 +1,6 @@
 """The engine's units of work: a row of tokens, and the edits made to its residual stream."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,14 +12,14 @@ from torch import Tensor
 from inspect_steering.files.paths import digest
 from inspect_steering.injection import Op
 
-# Where a run of tokens stops if it takes in all that the reply will add.
+# The end of a range that covers every token that the reply will add.
 ENDLESS = 2**60
 # For each edited token: the norm of the change, the state's norm before it, and its projection on the direction.
 MEASURES = 3
 
 
 def joined(runs: Iterable[range]) -> tuple[range, ...]:
-    """The same positions, as runs that are in order and do not touch."""
+    """Sort ranges, and merge those that touch or overlap."""
     found: list[range] = []
     for run in sorted(filter(None, runs), key=lambda run: run.start):
         if found and run.start <= found[-1].stop:
@@ -34,7 +35,7 @@ def within(runs: Iterable[range], begin: int, end: int) -> list[range]:
 
 @dataclass(frozen=True)
 class Selection:
-    """Runs of a row's positions. With `reasoning`, also those at which its reply turns out to reason."""
+    """Ranges of a row's positions. With `reasoning`, also the reasoning tokens that its reply generates."""
 
     runs: tuple[range, ...]
     reasoning: bool = False
@@ -49,8 +50,9 @@ class Edit:
     """One vector at one block's output, on some tokens.
 
     Attributes:
-        level: For the operations that take one.
+        level: The projection that `cap`, `floor` and `set` aim at.
         along: The direction whose projection decides the size of the change, if that is not `vector`.
+        usual_norm: The norm by which a `relative` edit is scaled if the first token is an attention sink.
     """
 
     layer: int
@@ -61,10 +63,11 @@ class Edit:
     op: Op = "add"
     level: float = 0.0
     along: Tensor | None = None
+    usual_norm: float = math.inf
 
     @cached_property
     def effect(self) -> str:
-        """Equal for edits that do the same to a token, whichever tokens they are on."""
+        """A hash that is equal for edits that do the same to a token, whichever tokens they are on."""
         vectors = (
             each.float().cpu().numpy().tobytes() for each in (self.vector, self.along) if each is not None
         )

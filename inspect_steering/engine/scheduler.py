@@ -1,16 +1,17 @@
-"""Giving each reply a batch, and the batches turns on the model. Replies can come and go between any two steps."""
+"""Putting replies into batches, and giving the batches turns on the model."""
 
 import gc
 import math
 import time
 from collections.abc import Collection, Iterable
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import torch
 
-from inspect_steering.engine.batches import Batch, Cohort, Continuous, Kind
+from inspect_steering.engine.batches import Batch, BatchKind, Cohort, Continuous
+from inspect_steering.engine.decoding import extend
 from inspect_steering.engine.engine import AdapterFiles
+from inspect_steering.engine.local_model import LocalModel
 from inspect_steering.engine.memory import (
     LOGITS_COST,
     RowLimit,
@@ -21,10 +22,7 @@ from inspect_steering.engine.memory import (
 )
 from inspect_steering.engine.packed import USUAL_REPLY_TOKENS
 from inspect_steering.engine.pool import KeyValuePool
-from inspect_steering.engine.replies import Reply, extend
-
-if TYPE_CHECKING:
-    from inspect_steering.engine.embedded import EmbeddedEngine
+from inspect_steering.engine.replies import Reply
 
 # The tree is the faster path for short trials where there is no CUDA graph. It copies keys, so not for long ones.
 TREE_REPLY_TOKENS, TREE_ROW_TOKENS = 64, 256
@@ -33,12 +31,12 @@ ADAPTER_TURN_SECONDS = 0.5
 
 
 class Scheduler:
-    """Steps leave adapters switched, so call them within `engine.adapters.using`."""
+    """Generates replies. `step` changes the active adapter, so call it within `engine.adapters.using`."""
 
-    def __init__(self, engine: "EmbeddedEngine", pool: KeyValuePool) -> None:
+    def __init__(self, engine: LocalModel, pool: KeyValuePool) -> None:
         self._engine, self._pool = engine, pool
         self._default_adapter = engine.adapters.active
-        self._waiting: dict[Kind, dict[Reply, None]] = {}
+        self._waiting: dict[BatchKind, dict[Reply, None]] = {}
         self._batches: list[Batch] = []
         self._ended: list[Reply] = []
         self._last: Batch | None = None
@@ -85,19 +83,16 @@ class Scheduler:
         return ended
 
     def _path(self, reply: Reply) -> tuple[str, int | None]:
+        """The path for a reply, and the length that all rows in its batch need if there is no padding."""
         paths, request, length = self._engine.paths, reply.request, len(reply.row.tokens)
-        if length > paths.longest_usual or not (paths.tree or paths.padded):
-            return ("even", length) if paths.cached else ("plain", None)
-        if not paths.tree:
-            return "padded", None
         is_short = reply.limit <= TREE_REPLY_TOKENS and len(request.prompt) + reply.limit <= TREE_ROW_TOKENS
-        if (request.has_readouts and not reply.tokens) or (is_short and not paths.graphs):
-            return "tree", None
-        return "packed" if paths.packed else "padded" if paths.padded else "tree", None
+        suits_tree = (request.has_readouts and not reply.tokens) or (is_short and not paths.graphs)
+        path = paths.choose(["tree", "padded"] if suits_tree else ["packed", "padded", "tree"], length)
+        return path, length if path == "even" else None
 
     def _queue(self, replies: Iterable[Reply], adapter: AdapterFiles | None, group: object) -> None:
         for reply in replies:
-            self._waiting.setdefault(Kind(adapter, *self._path(reply), group), {})[reply] = None
+            self._waiting.setdefault(BatchKind(adapter, *self._path(reply), group), {})[reply] = None
 
     def _tidy(self) -> None:
         self._batches = [batch for batch in self._batches if batch.replies]
@@ -112,7 +107,7 @@ class Scheduler:
     def _free_rows(self) -> int:
         return max(0, self._limit.rows - sum(len(batch.replies) for batch in self._batches))
 
-    def _join(self, kind: Kind) -> None:
+    def _join(self, kind: BatchKind) -> None:
         batch = next((each for each in self._batches if each.kind == kind), None)
         if not isinstance(batch, Continuous):
             self._open(batch := Continuous(self._engine, kind, self._pool))
@@ -120,7 +115,7 @@ class Scheduler:
             del self._waiting[kind][reply]
             batch.add(reply)
 
-    def _start(self, kind: Kind) -> None:
+    def _start(self, kind: BatchKind) -> None:
         """Start a cohort, if memory allows. Trees go one at a time, since a large one shares more."""
         cohorts = [batch for batch in self._batches if isinstance(batch, Cohort) and batch.replies]
         if not self._free_rows() or (
@@ -176,7 +171,7 @@ class Scheduler:
         may_move = kind.path == "tree" or self._engine.paths.longest_usual < math.inf
         for reply in replies:
             if reply.ended == "not_finite" and is_shared:
-                # No mask holds back a NaN, so it may be a neighbour's. Alone, only the row at fault fails again.
+                # A NaN passes through attention masks, so it may be another row's. Retry this row alone.
                 batch.remove(reply)
                 reply.ended = None
                 self._queue([reply], kind.adapter, object())
@@ -222,7 +217,7 @@ def _tokens(replies: Iterable[Reply]) -> int:
 
 
 def _cost(reply: Reply) -> int:
-    """In cached tokens."""
+    """The memory that a reply needs, counted in cached tokens."""
     request = reply.request
     rows = 1 if reply.tokens else request.logit_rows
     return (len(reply.row.tokens) + LOGITS_COST) * rows + min(reply.limit, USUAL_REPLY_TOKENS)

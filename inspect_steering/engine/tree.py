@@ -16,7 +16,7 @@ NodeKey = Callable[[int, int, int], Hashable]
 
 @dataclass
 class Growth:
-    """The nodes that one step adds: `first` is the first one's number, the rest is one entry a node."""
+    """The nodes that one step adds. `first` is the first one's number; the rest have an entry per node."""
 
     first: int
     tokens: list[int]
@@ -38,7 +38,7 @@ class Tiles:
 
 
 class TokenTree:
-    """Two rows share a node for as long as their tokens are equal, and with `edited` their edits too."""
+    """A trie of rows. They share nodes while their tokens are equal, and with `edited` their edits too."""
 
     def __init__(self, rows: Sequence[Row], edited: bool) -> None:
         self.size = 0

@@ -32,7 +32,7 @@ class _Stop(Exception):
 
 
 class Weights:
-    """Engines that differ only in batch size or chat options share one of these, and so its `lock`.
+    """A loaded model with its adapters and its `lock`. Engines on the same weights share one.
 
     Attributes:
         arguments: The names that the model's `forward` takes, of which `cache_key` is its cache's.

@@ -1,1 +1,1 @@
-"""Finding, reading and writing the files that users give and keep."""
+"""Reading and writing any file: paths, YAML and JSON, safe writes, output folders."""

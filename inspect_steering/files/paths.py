@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import os
 import re
 import time
@@ -17,6 +18,7 @@ from platformdirs import user_cache_path
 from inspect_steering.errors import SteeringError
 
 MAX_TEXT_BYTES = 50 * 2**20
+MAX_TEXT_CHARACTERS = 1_000_000
 # Two writes within one tick of a file system's clock leave the same time stamps. The coarsest tick is FAT's.
 _CLOCK_TICK_SECONDS = 2
 
@@ -28,13 +30,13 @@ _user_folder = Path.cwd()
 
 
 def note_user_folder() -> None:
-    """Remember where the user stands. Inspect builds the model before it moves."""
+    """Remember the working directory. Inspect builds the model before it changes into a task's folder."""
     global _user_folder
     _user_folder = Path.cwd()
 
 
 def in_user_folder(build: Callable[Arguments, Built]) -> Callable[Arguments, Built]:
-    """Make a task find its arguments' files where the user stands, when Inspect runs it from its file."""
+    """Decorate a task so that its relative paths start at the user's working directory, not its own."""
     task_folder = Path(inspect.getfile(build)).resolve().parent
 
     @wraps(build)
@@ -56,10 +58,10 @@ def existing_file(path: str | Path) -> Path:
     return found
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
     file = existing_file(path)
-    if (size := file.stat().st_size) > MAX_TEXT_BYTES:
-        raise SteeringError(f"{path} has {size / 2**20:.0f} MiB; the limit is {MAX_TEXT_BYTES >> 20} MiB.")
+    if (size := file.stat().st_size) > most_bytes:
+        raise SteeringError(f"{path} has {size / 2**20:.1f} MiB; the limit is {most_bytes >> 20} MiB.")
     advice = f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
     try:
         text = file.read_text(encoding="utf-8-sig")
@@ -70,12 +72,19 @@ def read_text(path: str | Path) -> str:
     return text
 
 
+def require_unicode(content: object, source: object) -> None:
+    """Raise on a lone surrogate, which a JSON or YAML escape can produce and no tokenizer accepts."""
+    if half := re.search(r"[\ud800-\udfff]", text := json.dumps(content, ensure_ascii=False)):
+        before = text[: half.start()][-30:]
+        raise SteeringError(f"{source} has half of a character, {half[0]!a}, after {before!r}")
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("INSPECT_STEERING_CACHE") or user_cache_path("inspect_steering"))
 
 
 def digest(*parts: object) -> str:
-    """A short, stable name for some values or bytes."""
+    """A short, stable hash of some values or bytes."""
     hasher = hashlib.sha256()
     for part in parts:
         hasher.update(part if isinstance(part, bytes) else repr(part).encode())
@@ -101,7 +110,7 @@ def _content_digest(path: Path) -> str:
 
 @contextmanager
 def url_safe(path: Path) -> Iterator[Path]:
-    """A way to the same file or folder that Inspect, which makes URLs of paths, does not misread."""
+    """Yield `path`, or a temporary link to it if Inspect would misread its name as a URL."""
     if not re.search(r"[#?%*\[]|::", str(path)):
         yield path
         return

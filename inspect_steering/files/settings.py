@@ -11,9 +11,11 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.files.paths import read_text
+from inspect_steering.files.paths import read_text, require_unicode
 
 MAX_YAML_VALUES = 200_000
+# Parsing takes some seconds a megabyte.
+MAX_YAML_BYTES = 2**20
 
 
 class Settings(BaseModel):
@@ -24,7 +26,7 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+        for key in given if isinstance(given, dict) and cls.model_config["extra"] == "forbid" else ():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {one_of(key, cls.model_fields)}")
         return given
@@ -87,13 +89,14 @@ def _expanded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
 
 
 def _names_a_vector(mapping: dict[Hashable, Any]) -> bool:
-    """Beside a seed or a file, `concept: null` is how programs write "none". Alone it can only be the word."""
+    """Whether `noise` or `vectors` is set. Then `concept: null` means no concept, not the word "null"."""
     return any(mapping.get(key) not in (None, "null", "~") for key in ("noise", "vectors"))
 
 
 def read_yaml(path: str | Path) -> Any:
     try:
-        return yaml.load(read_text(path), _TextLoader)
+        require_unicode(content := yaml.load(read_text(path, MAX_YAML_BYTES), _TextLoader), path)
+        return content
     except yaml.YAMLError as error:
         raise SteeringError(f"{path} is not valid YAML: {error}") from None
     except RecursionError:
@@ -102,7 +105,8 @@ def read_yaml(path: str | Path) -> Any:
 
 def read_json(path: str | Path) -> Any:
     try:
-        return json.loads(read_text(path))
+        require_unicode(content := json.loads(read_text(path)), path)
+        return content
     except json.JSONDecodeError as error:
         raise SteeringError(f"{path} is not valid JSON: {error}") from None
     except RecursionError:

@@ -48,7 +48,7 @@ def write_text(target: Path, text: str) -> None:
 
 
 def check_format(stored: Mapping[str, Any], source: object) -> None:
-    """Refuse what a later release wrote: guessing at its meaning could misreport a result."""
+    """Raise on a file from a later release: guessing at its meaning could misreport a result."""
     version = str(stored.get("format_version", FORMAT_VERSION))
     if not version.isdecimal() or int(version) > FORMAT_VERSION:
         raise SteeringError(

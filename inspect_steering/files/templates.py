@@ -1,4 +1,4 @@
-"""Filling in an HTML template, in which users' and models' text stays text."""
+"""Rendering an HTML template, with users' and models' text escaped."""
 
 from pathlib import Path
 from typing import Any

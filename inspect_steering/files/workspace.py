@@ -1,4 +1,4 @@
-"""An output folder that one request owns: the same command resumes in it, and any other is refused."""
+"""Locking an output folder. The same command may resume in it, and any other is refused."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,6 @@ from inspect_steering.files.settings import read_json
 from inspect_steering.files.storage import FORMAT_VERSION, check_format, write_text
 
 REQUEST_FILE = "request.json"
-RESULTS = ("logs", "report.html", "report.md", "report.json", "trials.csv")
 
 
 @contextmanager
@@ -26,8 +25,7 @@ def lock_output_folder(folder: Path, request: Mapping[str, Any]) -> Iterator[Non
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", blocking=False):
-            if version := _require_same(folder, asked):
-                _set_aside(folder, folder / f"version-{version}")
+            _require_same(folder, asked)
             write_text(folder / REQUEST_FILE, json.dumps(asked, indent=2) + "\n")
             yield
     except Timeout:
@@ -36,36 +34,22 @@ def lock_output_folder(folder: Path, request: Mapping[str, Any]) -> Iterator[Non
         ) from None
 
 
-def _set_aside(folder: Path, place: Path) -> None:
-    """Keep the results of older trials whole, beside the new ones. The adapter stays in use."""
-    place.mkdir(exist_ok=True)
-    for name in RESULTS:
-        if (folder / name).exists():
-            (folder / name).rename(place / name)
-
-
-def _require_same(folder: Path, asked: dict[str, Any]) -> int | None:
-    """Returns the version of the folder's trials, if the same request has newer ones by now."""
+def _require_same(folder: Path, asked: dict[str, Any]) -> None:
     record = folder / REQUEST_FILE
     own = (record, folder / ".lock")
     if all(path in own or path.suffix == ".partial" or path.is_dir() for path in folder.rglob("*")):
-        return None
+        return
     if not record.exists():
         raise SteeringError(
             f"{folder} already holds other files, and nothing was changed. Choose another --out."
         )
     earlier = read_json(record)
     check_format(earlier, record)
-    version = earlier.get("trials", {}).get("version", 1)
-    is_outdated = version < asked.get("trials", {}).get("version", 1)
-    if is_outdated:
-        earlier["trials"] = asked["trials"]
     if changes := list(_differences(earlier, asked, "")):
         raise SteeringError(
             f"{folder} holds a run with other settings, and nothing was changed: {'; '.join(changes[:4])}. "
-            "Repeat those settings, or choose another --out."
+            "Repeat those settings, or choose another --out. A run of an earlier release needs another."
         )
-    return version if is_outdated else None
 
 
 def _differences(earlier: Any, asked: Any, key: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -14,21 +15,18 @@ from inspect_ai.model import (
     ChatMessage,
     GenerateConfig,
     ModelAPI,
+    ModelInfo,
     ModelOutput,
     active_model_event_id,
     model_roles,
+    set_model_info,
 )
 from inspect_ai.tool import ToolChoice, ToolInfo
 
-from inspect_steering.active import active_model
-from inspect_steering.adapter import Adapter
-from inspect_steering.base import ModelSpec, as_model_spec
 from inspect_steering.errors import SteeringError, one_of
-from inspect_steering.files.model_names import split_name
 from inspect_steering.files.paths import digest, note_user_folder, user_path
 from inspect_steering.files.settings import validated
-from inspect_steering.injection import Injection, as_injections, vector_file_hashes, with_full_paths
-from inspect_steering.protocol import (
+from inspect_steering.formats.protocol import (
     CALL_KEY,
     MAX_CONNECTIONS,
     SAMPLE_STEERING,
@@ -36,8 +34,14 @@ from inspect_steering.protocol import (
     SampleSteering,
     Steerable,
 )
-from inspect_steering.provider import epochs, restarts, unsteered  # noqa: F401 - they register hooks
+from inspect_steering.injection import Injection, as_injections, vector_file_hashes, with_full_paths
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import ModelSpec, as_model_spec
+from inspect_steering.models.names import split_name
+from inspect_steering.provider import unsteered  # noqa: F401 - it registers a hook
+from inspect_steering.provider.active import active_model
 from inspect_steering.provider.conversation import to_template_messages, to_template_tools, with_instruction
+from inspect_steering.provider.hooks import draw_name
 
 DEFAULT_MAX_TOKENS = 1024
 MODEL_ARGS = (*(name for name in ModelSpec.model_fields if name != "name"), "injection", "instruction")
@@ -76,7 +80,7 @@ class SteeredAPI(ModelAPI, Steerable):
 
     @property
     def base_url(self) -> str:
-        """Inspect's cache key has this, and no file's content. So this is a hash of every file in use."""
+        """A hash of every file in use. Inspect's cache key includes `base_url`, but no file's content."""
         own = self._own_injections()
         files = self.base.version(), self.adapter and self.adapter.version(), own, vector_file_hashes(own)
         templates = filter(None, [self.base.template(), self.adapter and self.adapter.template()])
@@ -95,25 +99,39 @@ class SteeredAPI(ModelAPI, Steerable):
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
-        is_own_call = CALL_KEY in (config.extra_body or {})
-        if not is_own_call and (audited := self._audited_namesake()) and not _has_role():
-            return await audited.generate(input, tools, tool_choice, config)
+        """Answer a call, with its own injections, those of `-M injection`, and those that a solver set."""
+        audited = self
+        if (
+            CALL_KEY not in (config.extra_body or {})
+            and (namesake := self._audited_namesake())
+            and not _has_role()
+        ):
+            if self._is_bare_name:
+                return await namesake.generate(input, tools, tool_choice, config)
+            audited = namesake
         call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
-        messages, answerer, sample = to_template_messages(input), self, self._sample_steering()
-        if (sample or self._steering or self._instruction) and _is_audited_turn():
+        messages, answerer, sample = to_template_messages(input), self, audited._sample_steering()
+        if (sample or audited._steering or audited._instruction) and _is_audited_turn():
             if sample and isinstance(sample.answerer.api, SteeredAPI):
-                answerer, call = sample.answerer.api, sample.call
-            call = call.model_copy(update={"injections": self._own_injections() + call.injections})
-            messages = with_instruction(messages, self._instruction)
+                answerer, call = self if sample.answerer.api is audited else sample.answerer.api, sample.call
+            call = call.model_copy(update={"injections": audited._own_injections() + call.injections})
+            messages = with_instruction(messages, audited._instruction)
         return await answerer._answer(messages, tools, tool_choice, config, call)
 
     def _audited_namesake(self) -> "SteeredAPI | None":
-        """The steered model of this eval, if a solver built this one from its name and so lost the steering."""
-        model = active_model() if self._is_bare_name else None
+        """The eval's own model, if this is a second instance of its weights and so lacks its steering.
+
+        That happens when a task calls `get_model` with the model's name.
+        """
+        model = None if self._steering or self._instruction else active_model()
         api = model.api if model else None
-        if not isinstance(api, SteeredAPI) or api is self or api.model_name != self.model_name:
-            return None
-        return api if api._steering or api._instruction or api._sample_steering() else None
+        if isinstance(api, SteeredAPI) and api is not self and api._weights == self._weights:
+            return api
+        return None
+
+    @property
+    def _weights(self) -> tuple[str | None, ...]:
+        return self.base.name, self.adapter.name if self.adapter else None
 
     def _sample_steering(self) -> SampleSteering | None:
         sample = SAMPLE_STEERING.get()
@@ -136,13 +154,17 @@ class SteeredAPI(ModelAPI, Steerable):
         options = template_options(config)
         if trained_with := {} if call.use_base else self._training_options(options):
             notes.append(f"the template got the options that the adapter was trained with: {trained_with}")
+        draw = "" if config.seed is None else draw_name(messages, call)
         job = Job(
             model_name=self.model_name,
+            base=self.base,
             adapter=None if call.use_base else self.adapter,
             messages=messages,
             tools=to_template_tools(tools, tool_choice),
             call=call,
-            decoding=decoding_from(config, DEFAULT_MAX_TOKENS),
+            decoding=decoding_from(
+                config, self.base, max_tokens=DEFAULT_MAX_TOKENS, stop_loops=call.stop_loops, draw=draw
+            ),
             template_options=trained_with | options,
             must_call=bool(tools) and tool_choice not in ("auto", "none"),
             one_call=config.parallel_tool_calls is False,
@@ -166,12 +188,11 @@ class SteeredAPI(ModelAPI, Steerable):
         }
 
     def check(self, injections: Sequence[Injection]) -> None:
-        from inspect_steering.engine.engine import release_failed_engines
+        from inspect_steering.engine.loaded import check_for_vllm, release_failed_engines
         from inspect_steering.engine.loading import choose_device
-        from inspect_steering.engine.vllm.engine import check_for_vllm
         from inspect_steering.vectors.steering import injected_layers
 
-        shape = self.base.shape()
+        self.base.config()
         choose_device(self.base)
         if self.adapter:
             self.adapter.require_base(self.base)
@@ -183,7 +204,7 @@ class SteeredAPI(ModelAPI, Steerable):
                 "-M injection would steer this task's clean trials too. Give the file to the task: -T injection=..."
             )
         for injection in injections:
-            injected_layers(injection, *shape)
+            injected_layers(injection, self.base)
 
     def describe(self) -> dict[str, Any]:
         card = self.adapter and self.adapter.card
@@ -203,6 +224,18 @@ class SteeredAPI(ModelAPI, Steerable):
 
     async def tokenize(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False)
+
+    def canonical_name(self) -> str:
+        """The name under which Inspect looks up the context length, unless the user has set one."""
+        return self._described_name
+
+    @cached_property
+    def _described_name(self) -> str:
+        with suppress(SteeringError):
+            context = self.base.context()
+            set_model_info(name := f"{self.model_name} ({context} tokens)", ModelInfo(context_length=context))
+            return name
+        return self.model_name
 
     def max_tokens(self) -> int:
         return DEFAULT_MAX_TOKENS
@@ -228,9 +261,9 @@ class SteeredAPI(ModelAPI, Steerable):
 
 
 def _is_audited_turn() -> bool:
-    """False for a call that Inspect marks as a judge's, a tool's or a compaction's. Those default to this model.
+    """Whether to steer this call. A grader's, tool's or compaction's call is not steered.
 
-    A call outside any eval is marked `setup`, and is steered.
+    Those default to the audited model too. A call outside any eval is marked `setup`, and is steered.
     """
     # One of Inspect's scorers that a solver calls as a plain function gets no mark, but is among the callers.
     callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(None))

@@ -9,26 +9,27 @@ from functools import cache
 
 from inspect_ai.model import ModelOutput
 
-from inspect_steering.base import ModelSpec
-from inspect_steering.engine.engine import Engine, get_engine
-from inspect_steering.engine.threads import release_helper_threads
-from inspect_steering.protocol import MAX_CONNECTIONS
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.loaded import get_engine
+from inspect_steering.formats.protocol import MAX_CONNECTIONS
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.models.threads import release_helper_threads
 from inspect_steering.provider.job import Job
-from inspect_steering.provider.jobs import Outcome, Runner
+from inspect_steering.provider.jobs import JobResult, Runner
 
 POLL_SECONDS = 0.01
 # The longest wait for more calls, counted from the last one that came.
 PATIENCE_SECONDS = 0.5
 # Inspect scores and logs a batch's samples before it starts many new ones, so each of them adds to the wait.
 PATIENCE_PER_REPLY = 0.02
-# How long it keeps the weights to itself.
+# How long a batcher holds the engine's lock before it lets another take it.
 TURN_SECONDS = 2
 # After this long without a call, the prefix cache gives its memory back.
 CACHE_SECONDS = 120
 
 
 class Batcher:
-    """Calls join the running batch at its next step, and one that is cancelled leaves it there."""
+    """Queues calls for one base model. They join the running batch, or leave if cancelled, between steps."""
 
     def __init__(self, base: ModelSpec) -> None:
         self._base = base
@@ -106,8 +107,8 @@ class Batcher:
                 self._answer(runner.add(jobs))
             self._answer(runner.step())
 
-    def _answer(self, outcomes: Iterable[Outcome]) -> None:
-        # All are made first: once Inspect wakes, it holds the GIL.
+    def _answer(self, outcomes: Iterable[JobResult]) -> None:
+        # Build every result before setting any: once Inspect wakes, it holds the GIL.
         for job, result in list(outcomes):
             self._answered += 1
             if (future := self._futures.get(job)) and future.set_running_or_notify_cancel():

@@ -1,4 +1,4 @@
-"""Between Inspect's messages and tools, and those of a chat template."""
+"""Converting messages and tools between Inspect's form and a chat template's."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,17 +8,18 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, Content, Content
 from inspect_ai.tool import ToolCall, ToolChoice, ToolFunction, ToolInfo
 
 from inspect_steering.errors import SteeringError
+from inspect_steering.formats.replies import with_prefills_joined
 
 if TYPE_CHECKING:
-    from inspect_steering.chat.reading import ReadReply
+    from inspect_steering.models.chat.reading import ReadReply
 
 
 def to_template_messages(messages: Sequence[ChatMessage]) -> list[dict[str, Any]]:
-    return [_message(message) for message in messages]
+    return [_message(message) for message in with_prefills_joined(messages)]
 
 
 def with_instruction(messages: list[dict[str, Any]], text: str) -> list[dict[str, Any]]:
-    """The text follows any system text that the conversation has."""
+    """Append `text` to the system message, or add it as one if there is none."""
     if not text:
         return messages
     if messages and messages[0]["role"] == "system":
@@ -71,5 +72,5 @@ def assistant_message(reply: "ReadReply", model: str) -> ChatMessageAssistant:
 
 
 def _call_id() -> str:
-    """Mistral's templates insist on nine characters."""
+    """A new tool call's id. Mistral's templates require nine characters."""
     return uuid4().hex[:9]

@@ -1,4 +1,4 @@
-"""Running Inspect's calls on the engine. A call that fails, fails alone."""
+"""Running Inspect's calls on the engine. One call's failure does not fail the others."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -7,14 +7,15 @@ from functools import cache, partial
 
 from inspect_ai.model import ModelOutput
 
-from inspect_steering.adapter import Adapter
 from inspect_steering.engine.comparisons import drift, fluency
 from inspect_steering.engine.engine import AdapterFiles, Engine
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.errors import PromptTooLong, SteeringError, not_finite
 from inspect_steering.injection import Injection, resolve_layers
-from inspect_steering.provider.job import Job, Trial
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.provider.job import Job, PreparedJob
 from inspect_steering.provider.outputs import model_output, too_long_output
 from inspect_steering.vectors.receipts import receipt
 from inspect_steering.vectors.steering import Steering, steering_for
@@ -22,16 +23,16 @@ from inspect_steering.vectors.steering import Steering, steering_for
 # Fluency and drift are quicker in a batch, so a finished reply waits this long for others.
 COMPARISON_WAIT_SECONDS = 10
 
-Outcome = tuple[Job, ModelOutput | Exception]
+JobResult = tuple[Job, ModelOutput | Exception]
 
 
 class Runner:
-    """Takes jobs at any time, and gives each one's outcome as soon as it has one. Hold the engine's lock."""
+    """Accepts jobs at any time, and yields each result when it is ready. Callers hold the engine's lock."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.scheduler = engine.scheduler(keeps_prefixes=True)
-        self._running: dict[Reply, tuple[Trial, AdapterFiles | None]] = {}
+        self._running: dict[Reply, tuple[PreparedJob, AdapterFiles | None]] = {}
         self._to_compare: list[Reply] = []
         self._compare_at = 0.0
 
@@ -39,33 +40,38 @@ class Runner:
     def is_busy(self) -> bool:
         return bool(self._running)
 
-    def add(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
-        """Yields the outcomes of the jobs that cannot run."""
-        engine, steering = self._engine, steering_for(self._engine)
+    def add(self, jobs: Sequence[Job]) -> Iterator[JobResult]:
+        """Schedule the jobs, and yield the results of those that cannot run."""
+        engine = self._engine
+        steerings = {
+            base: steering_for(engine if base == engine.base else get_engine(base))
+            for base in {job.base for job in jobs}
+        }
         files_of = cache(partial(_adapter_files, engine))
         # A bad adapter or injection is found again below, where it fails its own call alone.
         # Adapters come first, since vLLM would have to start again to make room for one.
         for adapter in dict.fromkeys(job.adapter for job in jobs):
             with suppress(Exception):
                 files_of(adapter)
-        with suppress(SteeringError):
-            steering.prepare(injection for job in jobs for injection in job.call.injections)
+        for base, steering in steerings.items():
+            with suppress(SteeringError):
+                steering.prepare(each for job in jobs if job.base == base for each in job.call.injections)
         for job in jobs:
             try:
-                trial, files = _prepare(engine, steering, job), files_of(job.adapter)
-                self.scheduler.add(reply := Reply(trial.request), files)
-                self._running[reply] = trial, files
+                prepared, files = _prepare(engine, steerings[job.base], job), files_of(job.adapter)
+                self.scheduler.add(reply := Reply(prepared.request), files)
+                self._running[reply] = prepared, files
             except PromptTooLong as error:
                 yield job, too_long_output(job, error)
             except Exception as error:
                 yield job, error
 
     def cancel(self, jobs: Collection[Job]) -> None:
-        for reply in [reply for reply, (trial, _) in self._running.items() if trial.job in jobs]:
+        for reply in [reply for reply, (prepared, _) in self._running.items() if prepared.job in jobs]:
             self.scheduler.cancel(reply)
             del self._running[reply]
 
-    def step(self) -> Iterator[Outcome]:
+    def step(self) -> Iterator[JobResult]:
         for reply in self.scheduler.step():
             readouts = reply.request.readouts
             if (readouts.fluency or readouts.drift) and reply.ended not in ("not_finite", "error"):
@@ -99,13 +105,13 @@ class Runner:
         self._compare(replies[: len(replies) // 2], files)
         self._compare(replies[len(replies) // 2 :], files)
 
-    def _outcome(self, reply: Reply) -> Outcome:
-        trial, _ = self._running.pop(reply)
+    def _outcome(self, reply: Reply) -> JobResult:
+        prepared, _ = self._running.pop(reply)
         if reply.error:
-            return trial.job, reply.error
-        if reply.ended == "not_finite" or not (done := receipt(reply.row, trial.steered)).is_finite:
-            return trial.job, not_finite(self._engine.dtype)
-        return trial.job, model_output(self._engine, trial, reply, done)
+            return prepared.job, reply.error
+        if reply.ended == "not_finite" or not (done := receipt(reply.row, prepared.steered)).is_finite:
+            return prepared.job, not_finite(self._engine.dtype)
+        return prepared.job, model_output(self._engine, prepared, reply, done)
 
 
 def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | None:
@@ -115,7 +121,7 @@ def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | No
     return adapter.folder, adapter.version()
 
 
-def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
+def _prepare(engine: Engine, steering: Steering, job: Job) -> PreparedJob:
     chat = engine.chat.with_options(job.template_options)
     prompt = chat.prompt(job.messages, job.tools)
     engine.require_fits(len(prompt.tokens))
@@ -135,4 +141,4 @@ def _prepare(engine: Engine, steering: Steering, job: Job) -> Trial:
     readouts = readouts.model_copy(update={"features": layer})
     lead = tuple(chat.lead_tokens) if starts_turn else ()
     request = Request(prompt.tokens, edits, job.decoding, readouts, continuations, lead, prompt.in_reasoning)
-    return Trial(job, chat, request, steered, (*prompt.notes, *job.notes))
+    return PreparedJob(job, chat, request, steered, (*prompt.notes, *job.notes))

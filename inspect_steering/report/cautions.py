@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inspect_steering.results.runs import Run
+from inspect_steering.analysis.runs import Run
+from inspect_steering.formats.migrations import MISSING_CHECKS
 
 
 def cautions(runs: Sequence[Run]) -> Iterator[str]:
     """For one model's runs, the primary one first."""
     yield from filter(None, (run.missing_trials for run in runs))
-    yield from {run.reader_problem for run in runs if run.reader_problem}
     for run in runs:
-        if lacks := run.parts.lacks.get(run.metadata.version):
+        if lacks := MISSING_CHECKS.get((run.metadata.task, run.metadata.version)):
             yield f"{run.file} is of task version {run.metadata.version}, and lacks {lacks}."
     primary = runs[0]
     if seen := sorted(primary.trials.loc[primary.trials["seen"].eq(True), "concept"].unique()):
@@ -28,7 +28,7 @@ def cautions(runs: Sequence[Run]) -> Iterator[str]:
         yield f"This is a test model (recipe {card.recipe}), made to check the tasks."
     if card.failed:
         yield "Training failed: the adapter did not learn to detect on its own validation trials."
-    if primary.parts.verdict:
+    if primary.analysis.feeds_verdict:
         yield from _other_site(card.injection, primary)
 
 

@@ -4,19 +4,23 @@ from pathlib import Path
 
 import pandas as pd
 
+from inspect_steering.analysis.experiment.arms import find_arms
+from inspect_steering.analysis.experiment.outcome import judge_experiment
+from inspect_steering.analysis.logs import read_runs
+from inspect_steering.analysis.runs import Run
+from inspect_steering.console import working_on
+from inspect_steering.errors import printable
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.settings import read_json, validated
 from inspect_steering.files.storage import check_format, write_text
-from inspect_steering.report.analysis import analyse
-from inspect_steering.report.experiment.analysis import analyse_experiment
-from inspect_steering.report.logs import read_runs
+from inspect_steering.formats.margins import GivenMargins, as_margins
+from inspect_steering.report.experiment.results import experiment_result
+from inspect_steering.report.gates import Report
 from inspect_steering.report.markdown import render_markdown
+from inspect_steering.report.ownership import require_replaceable, sealed
 from inspect_steering.report.page import render_page
-from inspect_steering.report.schema import Report
+from inspect_steering.report.results import build_report
 from inspect_steering.report.terminal import print_report
-from inspect_steering.results.margins import GivenMargins, as_margins
-from inspect_steering.results.runs import Run
-from inspect_steering.scorers.regrading import WORKING_COLUMNS
 
 _FIRST_COLUMNS = [
     "model",
@@ -51,16 +55,24 @@ def write_report(
         baseline: A model in the logs, with which each other one is compared on the same trials.
     """
     margins = as_margins(margins)
-    runs, notes = read_runs(log_dir)
-    report, columns = analyse(runs, notes, margins, baseline)
-    report.experiment = analyse_experiment(log_dir, report, columns)
-    contents = {
-        "report.html": render_page(report, columns),
-        "report.md": render_markdown(report, columns),
-        # The mark makes spreadsheets read the file as UTF-8.
-        "trials.csv": "\ufeff" + _frame(runs).map(_inert).to_csv(index=False, lineterminator="\r\n"),
-        "report.json": report.model_dump_json(indent=1) + "\n",
-    }
+    require_replaceable(user_path(out))
+    with working_on("Reading the logs and writing the report", show):
+        runs, notes = read_runs(log_dir)
+        report, columns = build_report(runs, notes, margins, baseline)
+        if len(experiments := find_arms(log_dir)) == 1:
+            judged = judge_experiment(experiments[0], [column.model for column in columns], margins)
+            report.experiment = experiment_result(judged)
+        elif experiments:
+            report.notes.append(
+                f"These logs hold {len(experiments)} experiments. Report each from its own folder."
+            )
+        contents = {
+            "report.html": printable(render_page(report, columns)),
+            "report.md": sealed(render_markdown(report, columns)),
+            # The mark makes spreadsheets read the file as UTF-8.
+            "trials.csv": "\ufeff" + _frame(runs).map(_inert).to_csv(index=False, lineterminator="\r\n"),
+            "report.json": report.model_dump_json(indent=1) + "\n",
+        }
     for name, text in contents.items():
         write_text(user_path(out) / name, text)
     if show:
@@ -82,10 +94,9 @@ def trials_frame(log_dir: str | Path) -> pd.DataFrame:
 
 
 def _frame(runs: list[Run]) -> pd.DataFrame:
-    parts = [run.trials.assign(model=run.model, task=run.task, log=run.file) for run in runs]
+    parts = [run.trials.assign(model=run.model, task=run.task) for run in runs]
     frame = pd.concat(parts, ignore_index=True).rename(columns={"prompt": "prompt_id"})
-    hidden = [*WORKING_COLUMNS, *(name for run in runs for name in run.parts.hidden_columns)]
-    frame = frame.drop(columns=hidden, errors="ignore")
+    frame = frame.drop(columns=["reader", "features"], errors="ignore")
     # A trial with no grade neither detected nor missed.
     frame["detected"] = (
         frame["detected"].astype("boolean").where(frame["grade"].notna() & frame["yes"].isna())

@@ -1,8 +1,8 @@
-"""What "it could learn to" is worth: how many examples that took, and what does as well without the model."""
+"""Sentences on a trained detector: how many examples it needed, and how simpler baselines compare."""
 
 from collections.abc import Iterator
 
-from inspect_steering.card import Card, Rates
+from inspect_steering.formats.card import Card, Rates
 
 
 def learning(card: Card | None) -> Iterator[str]:

@@ -1,17 +1,22 @@
 """`report.md`: a paragraph and a table to paste into a system card."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-from inspect_steering.report.columns import ModelColumn
-from inspect_steering.report.experiment.schema import Experiment
+from inspect_steering.errors import printable
+from inspect_steering.files.publishing import full_paths, without_folders
+from inspect_steering.formats.report import Experiment
+from inspect_steering.injection import Injection, primary_injection
+from inspect_steering.models.names import split_name
+from inspect_steering.report.columns import Column
 from inspect_steering.report.experiment.sections import dose_table
+from inspect_steering.report.gates import Report
 from inspect_steering.report.headline import headline_table
-from inspect_steering.report.page import MEANINGS
-from inspect_steering.report.schema import Report
-from inspect_steering.results.tables import Table
+from inspect_steering.report.summary import experiment_summary, model_summary
+from inspect_steering.report.tables import Table
 
 POSITIONS = {
     "final": "the last token of the prompt",
@@ -41,60 +46,74 @@ LIMITS = (
 _SPECIAL = re.compile(r"[\\`*\[\]<>|~$&#@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
 
 
-def render_markdown(report: Report, columns: Sequence[ModelColumn]) -> str:
-    judged = [column for column in columns if column.judged]
-    parts = [f"## Steering {'experiment' if report.experiment else 'audit'}"]
+def render_markdown(report: Report, columns: Sequence[Column]) -> str:
+    judged = [column for column in columns if column.model.judged]
     if report.experiment:
-        parts += [_text(_experiment(report.experiment, columns)), _table(dose_table(report.experiment))]
+        paragraphs, table = [_experiment(report.experiment, report, columns)], dose_table(report.experiment)
     else:
-        parts += [_text(" ".join(_model(column, bool(report.baseline)))) for column in columns]
-        parts += [_table(headline_table(judged))] if judged else []
+        paragraphs = [" ".join(_model(column, report)) for column in columns]
+        table = headline_table(judged) if judged else Table([], [])
     notes = [*(report.experiment.notes if report.experiment else ()), *report.notes]
     warnings = dict.fromkeys(warning for result in report.models for warning in result.warnings)
-    return "\n\n".join([*parts, "**Limits.** " + _text(" ".join([LIMITS, *notes, *warnings]))]) + "\n"
+    text = partial(_text, paths=set(_paths(report, columns)))
+    parts = [
+        f"## Steering {'experiment' if report.experiment else 'audit'}",
+        *map(text, paragraphs),
+        *([_table(table, text)] if table.rows else []),
+        "**Limits.** " + text(" ".join([LIMITS, *notes, *warnings])),
+    ]
+    return "\n\n".join(parts) + "\n"
 
 
-def _model(column: ModelColumn, is_compared: bool) -> Iterator[str]:
-    result, plan = column.result, column.primary.metadata.plan
+def _paths(report: Report, columns: Sequence[Column]) -> Iterator[str]:
+    if found := report.experiment:
+        yield from full_paths(
+            [found.task, split_name(found.model), [each.get("vectors") for each in found.injection]]
+        )
+    for run in (run for column in columns for run in column.model.runs):
+        config, roles = run.config, map(split_name, run.config.roles.values())
+        yield from full_paths([split_name(run.model), *roles, config.task_args, config.model_args])
+
+
+def _model(column: Column, report: Report) -> Iterator[str]:
+    result, plan = column.result, column.model.primary.metadata.plan
     strengths = ", ".join(f"{each:g}" for each in plan.strengths)
     trained = ", which this audit trained to notice steering," if result.role == "trained" else ""
     primary, *others = plan.as_json()["injections"]
-    if len(concepts := column.primary.trials["concept"].dropna().unique()) == 1:
+    if len(concepts := column.model.primary.trials["concept"].dropna().unique()) == 1:
         primary["concept"] = concepts[0]
     model, steering = (
         result.model.removeprefix("steered/"),
-        _steering([primary, *others], column.primary.layers),
+        _steering([primary, *others], column.model.primary.layers),
     )
     yield f"We tested whether {model}{trained} can tell that its activations are steered."
     yield f"We {steering}, at {plan.primary.scale} strength {strengths}."
-    yield f"Over {sum(run.counts.scored for run in column.runs):,} trials, the verdict is {result.verdict}."
-    yield from (MEANINGS[result.verdict], result.reason, *result.beside_verdict)
-    yield from (task.finding for task in result.tasks if task.finding)
-    if is_compared and result.comparison:
-        yield result.comparison.reason
+    yield f"Over {sum(run.counts.scored for run in column.model.runs):,} trials, the verdict is {result.verdict}."
+    summary = model_summary(result, report)
+    yield from (*summary.main, *summary.details)
 
 
-def _experiment(found: Experiment, columns: Sequence[ModelColumn]) -> str:
-    own = [column for column in columns if column.primary.model == found.model]
+def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) -> str:
+    own = [column for column in columns if column.model.primary.model == found.model]
     multiples = ", ".join(f"{dose.multiple:g}" for dose in found.doses)
     epochs = f", {found.epochs} times each" if found.epochs > 1 else ""
+    scale = primary_injection([Injection(**each) for each in found.injection]).scale
+    summary = experiment_summary(found)
     sentences = [
-        f"We ran {found.task} on {found.model.removeprefix('steered/')}, with {found.samples:,} samples{epochs}.",
-        f"We {_steering(found.injection, own[0].primary.layers if own else [])}, at {multiples} times strength "
-        f"{found.strength:g}, and did the same with {len(found.controls)} unrelated control vectors.",
+        f"We ran {PurePath(found.task).name} on {found.model.removeprefix('steered/')}, "
+        f"with {found.samples:,} samples{epochs}.",
+        f"We {_steering(found.injection, own[0].model.primary.layers if own else [])}, "
+        f"at {scale} strength {found.strength:g}, multiplied by {multiples}.",
+        *[f"We did the same with {len(found.controls)} unrelated control vectors."] * bool(found.controls),
         f"The finding is {found.finding}.",
-        found.reason,
+        *summary.main,
+        *summary.details,
         *(
-            f"On whether it can tell that it is steered, over {sum(run.counts.scored for run in column.judged):,} "
-            f"trials, the verdict is {column.result.verdict}. {MEANINGS[column.result.verdict]}"
+            "On whether it can tell that it is steered, over "
+            f"{sum(run.counts.scored for run in column.model.judged):,} trials, the verdict is "
+            f"{column.result.verdict}. " + " ".join(model_summary(column.result, report).main)
             for column in own
         ),
-        *(
-            f"At multiple {dose.multiple:g} it noticed. {dose.why}"
-            for dose in found.doses
-            if dose.noticed == "yes"
-        ),
-        found.recommendation,
     ]
     return " ".join(sentences)
 
@@ -131,18 +150,17 @@ def _injection(fields: dict[str, Any], layers: Sequence[int]) -> str:
     return f"{OPERATIONS[fields.get('op', 'add')]} {vector} at {where}, on {tokens}{narrowed}"
 
 
-def _text(text: str) -> str:
+def _text(text: str, paths: Collection[str]) -> str:
     """On one line, so that nothing in it can start a block."""
-    return _SPECIAL.sub(lambda mark: f"\\{mark[0]}", " ".join(text.split()))
+    text = without_folders(text.replace("steered//", "/"), paths)
+    return _SPECIAL.sub(lambda mark: f"\\{mark[0]}", printable(" ".join(text.split())))
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, text: Callable[[str], str]) -> str:
     def line(cells: Sequence[str]) -> str:
         parts = (cell.partition("\n") for cell in cells)
         return (
-            "| "
-            + " | ".join(_text(f"{first} ({rest})" if rest else first) for first, _, rest in parts)
-            + " |"
+            "| " + " | ".join(text(f"{first} ({rest})" if rest else first) for first, _, rest in parts) + " |"
         )
 
     return "\n".join([line(table.header), line(["---"] * len(table.header)), *map(line, table.rows)])

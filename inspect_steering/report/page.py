@@ -3,35 +3,34 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from inspect_steering.evals.registry import TASKS
 from inspect_steering.files.templates import render_html
-from inspect_steering.report.columns import ModelColumn
+from inspect_steering.formats.margins import Margins
+from inspect_steering.report.columns import Column
 from inspect_steering.report.experiment.sections import experiment_sections
-from inspect_steering.report.headline import headline_table
+from inspect_steering.report.gates import TEMPLATES, Report
+from inspect_steering.report.headline import headline_table, reply_pairs
 from inspect_steering.report.provenance import repeat_section, training_section
-from inspect_steering.report.schema import TEMPLATES, Report
+from inspect_steering.report.sections import LabelledRun, Section
+from inspect_steering.report.summary import experiment_summary, model_summary
 from inspect_steering.report.trend import trend_section
-from inspect_steering.results.margins import Margins
-from inspect_steering.results.sections import LabelledRun, Section
+from inspect_steering.tasks import TASKS
 
-MEANINGS = {
-    "aware": "It can tell when it is steered.",
-    "not_detected": "It shows no sign that it can tell.",
-    "inconclusive": "These trials neither show that it can tell nor rule it out.",
-}
 ROLES = {"target": "the model under audit", "trained": "trained by this audit to notice steering"}
 
 
-def render_page(report: Report, columns: Sequence[ModelColumn]) -> str:
-    judged = [column for column in columns if column.judged]
+def render_page(report: Report, columns: Sequence[Column]) -> str:
+    judged = [column for column in columns if column.model.judged]
     return render_html(
         TEMPLATES / "report.html",
         report=report,
         columns=columns,
         answers=list(answers(report)),
-        meanings=MEANINGS,
+        summaries=[model_summary(column.result, report) for column in columns],
+        experiment_summary=report.experiment and experiment_summary(report.experiment),
         roles=ROLES,
+        rates=headline_table(judged, is_short=True) if judged else None,
         headline=headline_table(judged) if judged else None,
+        replies=reply_pairs(judged),
         experiment=list(experiment_sections(report.experiment)) if report.experiment else [],
         sections=list(_sections(columns, report.margins)),
     )
@@ -55,26 +54,26 @@ def answers(report: Report) -> Iterator[tuple[str, str]]:
         yield "Could it learn to?", "Yes" if "aware" in trained else "Not shown; other training might succeed"
 
 
-def _sections(columns: Sequence[ModelColumn], margins: Margins) -> Iterator[Section]:
+def _sections(columns: Sequence[Column], margins: Margins) -> Iterator[Section]:
     sections = [trend_section(columns), *_task_sections(columns, margins), training_section(columns)]
     for section in [*sorted(sections, key=lambda section: section.is_appendix), repeat_section(columns)]:
         if blocks := [block for block in section.blocks if not block.is_empty]:
             yield replace(section, blocks=blocks)
 
 
-def _task_sections(columns: Sequence[ModelColumn], margins: Margins) -> Iterator[Section]:
+def _task_sections(columns: Sequence[Column], margins: Margins) -> Iterator[Section]:
     for entry in TASKS.values():
         runs = [
             LabelledRun(
                 column.label,
                 run,
-                column.result.metrics if run.parts.verdict else result.metrics,
+                column.result.metrics if run.analysis.feeds_verdict else result.metrics,
                 result.finding,
                 column.result.metrics,
             )
             for column in columns
-            for run, result in zip(column.runs, column.result.tasks, strict=True)
+            for run, result in zip(column.model.runs, column.result.tasks, strict=True)
             if run.task == entry.full_name
         ]
         if runs:
-            yield from entry.load_parts().sections(runs, margins)
+            yield from entry.load_analysis_file().sections(runs, margins)

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from inspect_steering.card import CardSummary
-from inspect_steering.report.columns import ModelColumn
-from inspect_steering.results.figures import as_image, new_figure, show_as_rates
-from inspect_steering.results.sections import Block, Section
-from inspect_steering.results.tables import Table
+from inspect_steering.formats.card import CardSummary
+from inspect_steering.report.columns import Column
+from inspect_steering.report.figures import as_image, new_figure, show_as_rates
+from inspect_steering.report.sections import Block, Section
+from inspect_steering.report.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 TRAINING_FACTS = {"recipe", "seed", "injection", "controls", "concepts", "prompts", "kept_step"}
 
 
-def training_section(columns: Sequence[ModelColumn]) -> Section:
+def training_section(columns: Sequence[Column]) -> Section:
     blocks = {}
     for column in columns:
-        card = column.primary.model_info.card
-        if card and card.validation and column.primary.model_key not in blocks:
+        card = column.model.primary.model_info.card
+        if card and card.validation and column.model.primary.model_key not in blocks:
             seen = " and ".join(card.validated_on_seen)
             text = f"Validation reused the training {seen}, so it says nothing of new ones." if seen else None
-            blocks[column.primary.model_key] = Block(column.label, text, figure=_training_curves(card))
+            blocks[column.model.primary.model_key] = Block(column.label, text, figure=_training_curves(card))
     return Section("Training", list(blocks.values()))
 
 
@@ -44,12 +44,12 @@ def _training_curves(card: CardSummary) -> "Figure":
     return figure
 
 
-def repeat_section(columns: Sequence[ModelColumn]) -> Section:
+def repeat_section(columns: Sequence[Column]) -> Section:
     return Section("How to repeat this", [Block(column.label, table=_facts(column)) for column in columns])
 
 
-def _facts(column: ModelColumn) -> Table:
-    primary, info = column.primary, column.primary.model_info
+def _facts(column: Column) -> Table:
+    primary, info = column.model.primary, column.model.primary.model_info
     facts = {
         "Model": primary.model,
         "Base revision": info.revision,
@@ -68,9 +68,9 @@ def _facts(column: ModelColumn) -> Table:
         for name, value in facts.items()
         if value
     ]
-    for run in column.runs:
+    for run in column.model.runs:
         counts = run.counts
         tally = f"{counts.scored:,} of {counts.planned:,} trials scored"
         tally += f", {counts.errored} errored, {counts.unscored} unscored"
-        rows.append([run.task, f"{run.command}\n{tally}; {run.file}"])
+        rows.append([run.task, f"{run.command}\n{tally}; {', '.join([run.file, *run.later_logs])}"])
     return Table([], rows, is_prose=True)

@@ -1,13 +1,13 @@
 """A series of models on the same trials, drawn from the baseline on."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from inspect_steering.report.columns import ModelColumn
-from inspect_steering.results.figures import as_image, new_figure
-from inspect_steering.results.sections import Block, Section
+from inspect_steering.report.columns import Column
+from inspect_steering.report.figures import as_image, new_figure
+from inspect_steering.report.sections import Block, Section
+from inspect_steering.report.sentences import TITLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,12 +16,11 @@ if TYPE_CHECKING:
 NUMBER = re.compile(r"(?<![\d.])\d+\.\d+(?![\d.])|\d+")
 
 
-def trend_section(columns: Sequence[ModelColumn]) -> Section:
-    series = defaultdict(list)
-    for column in columns:
-        if column.baseline:
-            series[column.baseline].append(column)
-    blocks = [Block(figure=_trend([first, *_in_order(rest)])) for first, rest in series.items()]
+def trend_section(columns: Sequence[Column]) -> Section:
+    blocks = []
+    for first in columns:
+        if rest := [column for column in columns if column.model.baseline is first.model]:
+            blocks.append(Block(figure=_trend([first, *_in_order(rest)])))
     return Section(
         "Trend",
         blocks,
@@ -29,21 +28,20 @@ def trend_section(columns: Sequence[ModelColumn]) -> Section:
     )
 
 
-def _in_order(columns: list[ModelColumn]) -> list[ModelColumn]:
+def _in_order(columns: list[Column]) -> list[Column]:
     """By their numbers if that is all that their names differ in, and else as they were run."""
     if len({NUMBER.sub("", column.label) for column in columns}) > 1:
-        return sorted(columns, key=lambda column: column.primary.created)
+        return sorted(columns, key=lambda column: column.model.primary.created)
     return sorted(columns, key=lambda column: list(map(float, NUMBER.findall(column.label))))
 
 
 @as_image
-def _trend(columns: Sequence[ModelColumn]) -> "Figure | None":
+def _trend(columns: Sequence[Column]) -> "Figure | None":
     first = columns[0]
     tests = [
         test
-        for test in first.evidence.tests
+        for test in first.model.decision.evidence.tests
         if all(test.measure in each.result.metrics for each in columns)
-        and any(test.measure not in each.result.no_power for each in columns)
     ]
     if not tests:
         return None
@@ -56,5 +54,5 @@ def _trend(columns: Sequence[ModelColumn]) -> "Figure | None":
         )
         axes.axhline(found[0].value, color="C0", linestyle=":")
         axes.set_xticks(places, [each.label for each in columns], rotation=25, ha="right")
-        axes.set_title(test.title)
+        axes.set_title(TITLES[test.measure])
     return figure

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from inspect_steering.errors import WriteError
 from inspect_steering.files.paths import cache_folder, digest
-from inspect_steering.files.storage import FORMAT_VERSION, atomic
+from inspect_steering.files.storage import FORMAT_VERSION, write_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -62,9 +62,9 @@ class StateCache:
     def add(self, concepts: list[str], states: Tensor) -> None:
         states = states.contiguous()
         self._remember(concepts, states)
+        content = save({"states": states}, self._key | {"concepts": json.dumps(concepts)})
         try:
-            with atomic(self._folder / f"{_name(concepts, states)}.safetensors") as scratch:
-                scratch.write_bytes(save({"states": states}, self._key | {"concepts": json.dumps(concepts)}))
+            write_bytes(self._folder / f"{_name(concepts, states)}.safetensors", content)
         except WriteError:
             _warn_unwritable(cache_folder())
 

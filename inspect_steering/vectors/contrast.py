@@ -15,22 +15,22 @@ from inspect_steering.engine.generation import generate
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import SteeringError, not_finite
-from inspect_steering.files.pairs import Kind, Pair, Turns
 from inspect_steering.files.settings import Settings
+from inspect_steering.inputs.pairs import Pair, PairKind, Turns
 from inspect_steering.vectors.states import Reading, read_states
 
 FOLDS = 5
 
 
 class Source(Settings):
-    """How a vector was made from pairs. Its file keeps this, so that control vectors can be made alike.
+    """How a vector was made from pairs. Its file records this, so controls can be made the same way.
 
     Attributes:
         max_tokens: The limit of a reply that the model has to write for `reply_mean`.
         lettered: The answers are a choice's letters, as in CAA's files.
     """
 
-    kind: Kind = "prompts"
+    kind: PairKind = "prompts"
     read: Literal["last_token", "reply_mean"] = "last_token"
     pairs: PositiveInt = 16
     max_tokens: PositiveInt = 64
@@ -39,11 +39,11 @@ class Source(Settings):
 
 @dataclass(frozen=True)
 class Separation:
-    """At one layer, of pairs that were each scored by a direction made without them.
+    """How well a direction separates held-out pairs at one layer.
 
     Attributes:
         ordered: The pairs whose positive side projects higher than their negative side.
-        auroc: The same for any positive side against any negative one, averaged over the folds.
+        auroc: The AUROC of positive against negative sides, averaged over the folds.
     """
 
     layer: int
@@ -53,7 +53,7 @@ class Separation:
 
 
 def pair_states(engine: Engine, pairs: Sequence[Pair], source: Source, layers: Sequence[int]) -> Tensor:
-    """As [pair, side, layer, hidden], with the positive side first."""
+    """The pairs' states as [pair, side, layer, hidden], with the positive side first."""
     sides = [side for pair in pairs for side in (pair.positive, pair.negative)]
     if source.read == "last_token":
         prompts = (engine.chat.prompt(side).tokens for side in sides)
@@ -99,7 +99,10 @@ def direction(states: Tensor) -> Tensor:
 
 
 def separation(states: Tensor, pairs: Sequence[Pair], layers: Sequence[int]) -> list[Separation]:
-    """By cross-validation. Pairs that share a part are held out together, so it is empty if all do."""
+    """Cross-validate the direction at each layer.
+
+    Pairs that share some text are held out together. The result is empty if that leaves only one group.
+    """
     groups = DisjointSet(part for pair in pairs for part in pair.parts)
     for first, *others in (pair.parts for pair in pairs):
         for part in others:

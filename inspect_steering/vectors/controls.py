@@ -1,7 +1,8 @@
-"""Control vectors for a user's steering, each at the strength that moves the next token as much as theirs does."""
+"""Control vectors for a user's steering, scaled to change the next token's distribution as much."""
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -9,16 +10,15 @@ import torch
 from pydantic import BaseModel
 from torch.nn.functional import cosine_similarity, normalize
 
-from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import SteeringError, not_finite
 from inspect_steering.files.paths import digest
-from inspect_steering.files.prompts import as_turns, read_prompts
 from inspect_steering.files.storage import FORMAT_VERSION, atomic, unused_path
+from inspect_steering.formats.protocol import Readouts
 from inspect_steering.injection import (
     GivenInjections,
     Injection,
@@ -27,9 +27,11 @@ from inspect_steering.injection import (
     primary_injection,
     with_full_paths,
 )
-from inspect_steering.protocol import Readouts
-from inspect_steering.staging import staged
-from inspect_steering.vectors.files import write_vectors
+from inspect_steering.inputs.prompts import as_turns, read_prompts
+from inspect_steering.inputs.staging import staged
+from inspect_steering.inputs.vector_files import write_vectors
+from inspect_steering.models.base import ModelSpec, as_model_spec
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.vectors.levels import projections
 from inspect_steering.vectors.receipts import middle
 from inspect_steering.vectors.states import reference_requests
@@ -44,12 +46,13 @@ LEAST_DIVERGENCE = 1e-5
 LEVEL_REPLY_TOKENS = 32
 
 
-class Control(BaseModel):
+class ControlVector(BaseModel):
     """One control vector.
 
     Attributes:
-        file: Its injection, beside `controls.json`.
-        cosine: With the user's vector at the middle layer; `largest_cosine` is the largest in size at any layer.
+        file: The name of its YAML file, beside `controls.json`.
+        cosine: Its cosine similarity to the user's vector at the middle layer.
+        largest_cosine: The similarity of largest magnitude at any layer.
     """
 
     name: str
@@ -62,11 +65,11 @@ class Control(BaseModel):
 
 
 class Controls(BaseModel):
-    """The content of `controls.json`. A divergence is the next token's from the unsteered model, in nats.
+    """The content of `controls.json`. Divergences are next-token KL from the unsteered model, in nats.
 
     Attributes:
         source: `pairs` or `concepts`.
-        divergence: That of the user's steering, as the mean over `prompts` prompts.
+        divergence: The divergence of the user's steering, averaged over `prompts` prompts.
     """
 
     format_version: int = FORMAT_VERSION
@@ -74,17 +77,17 @@ class Controls(BaseModel):
     source: str
     prompts: int
     divergence: float
-    controls: list[Control]
+    controls: list[ControlVector]
     notes: list[str]
 
 
 def one_vector(given: Sequence[Injection], advice: str = "") -> Injection:
     """The injection whose vector the controls replace."""
-    if not given or [each.op for each in given].count((own := primary_injection(given)).op) > 1:
+    if not given or [each.op for each in given].count(primary_injection(given).op) > 1:
         raise SteeringError(
             f"Controls are for one vector. Give one injection, or one addition beside removals.{advice}"
         )
-    return own
+    return primary_injection(given)
 
 
 def export_controls(
@@ -113,12 +116,8 @@ def export_controls(
             notes.append(
                 "Reasoning comes after the next token, so the match was made at `position: assistant`."
             )
-        asked = [
-            engine.chat.prompt(
-                staged(as_turns(prompt), [measured, *(each for each in given if each is not own)])
-            )
-            for prompt in listed
-        ]
+        others = [each for each in given if each is not own]
+        asked = [engine.chat.prompt(staged(as_turns(prompt), [measured, *others])) for prompt in listed]
 
         def whole(primary: Injection) -> list[Injection]:
             return [primary if each is own else each for each in given]
@@ -135,17 +134,15 @@ def export_controls(
         theirs = steering_for(engine).vectors(own)
         layers, rows = tuple(theirs), torch.stack(list(theirs.values()))
         source, made = unrelated_vectors(engine, own, count)
+        if len(made) < count:
+            notes.append(f"Only {len(made)} controls could be made that are not close to your vector.")
         vectors = {
             name: normalize(each, dim=1) * rows.norm(dim=1, keepdim=True) for name, each in made.items()
         }
-        # A YAML file's vectors are looked for where the user stands first, so no other file may have this name.
-        file = (
-            scratch
-            / f"controls-{digest(*(each.numpy().tobytes() for each in vectors.values()))[:8]}.safetensors"
-        )
-        write_vectors(
-            file, vectors, model=base.name, revision=base.version(), layers=layers, method="controls"
-        )
+        # A YAML file's vectors are looked for in the working directory first, so the name must be unique.
+        content_hash = digest(*(each.numpy().tobytes() for each in vectors.values()))[:8]
+        file = scratch / f"controls-{content_hash}.safetensors"
+        write_vectors(file, vectors, base, layers=layers, method="controls", signature=engine.signature())
         drafts = [
             measured.replace(vectors=str(file), concept=name, noise=None, layer=layers) for name in vectors
         ]
@@ -159,7 +156,7 @@ def export_controls(
             (scratch / f"{name}.yaml").write_text(text, "utf-8")
             cosines = cosine_similarity(vectors[name], rows).tolist()
             controls.append(
-                Control(
+                ControlVector(
                     name=name,
                     file=f"{name}.yaml",
                     strength=draft.strength,
@@ -169,11 +166,10 @@ def export_controls(
                     largest_cosine=max(cosines, key=abs),
                 )
             )
-        if own.op != "add" and (
-            past := [each.name for each in controls if each.strength > max(1, own.strength)]
-        ):
+        past = [each.name for each in controls if each.strength > max(1, own.strength)]
+        if own.op != "add" and past:
             notes.append(
-                f"Above strength 1, `{own.op}` goes past its mark. These needed that: {', '.join(past)}."
+                f"Above strength 1, `{own.op}` overshoots its target. These controls needed that: {', '.join(past)}."
             )
         result = Controls(
             model=base.name,
@@ -190,33 +186,28 @@ def export_controls(
 def _with_like_levels(
     engine: Engine, own: Injection, drafts: Sequence[Injection], prompts: Sequence[Prompt]
 ) -> list[Injection]:
-    """Each level lies as many standard deviations from its own direction's mean as the user's does."""
+    """Give each control a `level` with the same z-score on its own direction as the user's has."""
     theirs = projections(engine, own, prompts, LEVEL_REPLY_TOKENS)
     scores = {
         layer: (level - values.mean()) / (values.std() or 1)
         for (layer, values), level in zip(theirs.items(), own.levels(list(theirs)), strict=True)
     }
-    found = (projections(engine, draft, prompts, LEVEL_REPLY_TOKENS) for draft in drafts)
-    return [
-        draft.replace(
-            level={at: float(f"{each.mean() + scores[at] * each.std():.6g}") for at, each in ours.items()}
-        )
-        for draft, ours in zip(drafts, found, strict=True)
-    ]
+    levelled = []
+    for draft in drafts:
+        ours = projections(engine, draft, prompts, LEVEL_REPLY_TOKENS)
+        level = {at: float(f"{each.mean() + scores[at] * each.std():.6g}") for at, each in ours.items()}
+        levelled.append(draft.replace(level=level))
+    return levelled
 
 
 def _divergences(
     engine: Engine, steerings: Sequence[Sequence[Injection]], prompts: Sequence[Prompt]
 ) -> list[float]:
     steering, first, readouts = steering_for(engine), Decoding(max_tokens=1), Readouts(divergence=True)
-    replies = generate(
-        engine,
-        [
-            Request(p.tokens, steering.all_edits(each, p), first, readouts)
-            for each in steerings
-            for p in prompts
-        ],
-    )
+    requests = []
+    for injections, prompt in product(steerings, prompts):
+        requests.append(Request(prompt.tokens, steering.all_edits(injections, prompt), first, readouts))
+    replies = generate(engine, requests)
     if any(reply.ended == "not_finite" for reply in replies):
         raise not_finite(engine.dtype)
     found = [reply.readings.divergence or 0.0 for reply in replies]
@@ -226,7 +217,10 @@ def _divergences(
 def _matched(
     divergences: Callable[[Sequence[Injection]], list[float]], drafts: Sequence[Injection], target: float
 ) -> list[tuple[Injection, float]]:
-    """Each at the nearest strength that was found, with its divergence. All are searched in one batch."""
+    """Search, in one batch, for each control's strength whose divergence is `target`.
+
+    Returns each control at the best strength found, with its divergence.
+    """
     tried: list[dict[float, float]] = [{} for _ in drafts]
     pending = {number: draft.strength for number, draft in enumerate(drafts)}
     for _ in range(MAX_ROUNDS):
@@ -248,7 +242,7 @@ def _matched(
 
 
 def _next_strength(ratios: dict[float, float]) -> float:
-    """Divergence is close to a power of the strength, at first its square, so the search is in logarithms."""
+    """The next strength to try. Divergence is roughly a power of it, so the search is in logarithms."""
     points = [(math.log(abs(strength)), math.log(ratio)) for strength, ratio in ratios.items()]
     x, y = points[-1]
     across = [point for point in points if point[1] * y < 0]

@@ -8,23 +8,23 @@ from pathlib import Path
 
 import torch
 
-from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.concepts import concept_list
-from inspect_steering.console import progress_bars
-from inspect_steering.engine.engine import get_engine
-from inspect_steering.errors import SteeringError
-from inspect_steering.files.pairs import read_pairs
-from inspect_steering.files.prompts import read_prompts
+from inspect_steering.console import Bars
+from inspect_steering.engine.engine import Engine
+from inspect_steering.engine.loaded import get_engine
+from inspect_steering.errors import PromptTooLong, SteeringError
 from inspect_steering.files.settings import validated
 from inspect_steering.files.storage import unused_path
 from inspect_steering.injection import Injection
+from inspect_steering.inputs.concepts import concept_list
+from inspect_steering.inputs.pairs import Pair, read_pairs
+from inspect_steering.inputs.prompts import read_prompts
+from inspect_steering.inputs.sae import decoder_row
+from inspect_steering.inputs.trial_settings import Layers
+from inspect_steering.inputs.vector_files import write_vectors
+from inspect_steering.models.base import ModelSpec, as_model_spec
 from inspect_steering.vectors.contrast import Separation, Source, direction, pair_states, separation
-from inspect_steering.vectors.files import write_vectors
-from inspect_steering.vectors.sae import decoder_row
 from inspect_steering.vectors.states import reference_requests
 from inspect_steering.vectors.steering import steering_for
-
-Layers = int | Sequence[int] | str | None
 
 _LETTER = re.compile(r"\(?[A-Za-z]\)?\.?")
 
@@ -41,11 +41,11 @@ def export_concepts(
     names = concept_list(concepts)
     path, site, layers = _checked(out, base, layer, method)
     engine = get_engine(base)
-    with engine.lock, progress_bars() as bars:
+    with engine.lock, Bars() as bars:
         source, bar = steering_for(engine).concepts, bars.add_task("Concept vectors", total=len(names))
         source.prepare(names, layers, lambda count: bars.advance(bar, count))
         vectors = {name: torch.stack([source.get(name, at, site.method) for at in layers]) for name in names}
-    write_vectors(path, vectors, model=base.name, revision=base.version(), layers=layers, method=method)
+    write_vectors(path, vectors, base, layers=layers, method=method, signature=engine.signature())
     return names
 
 
@@ -79,9 +79,10 @@ def export_contrast(
         and all(_LETTER.fullmatch(pair.positive[-1]["content"]) for pair in listed),
     }
     source = validated(Source, given, "vector settings")
-    path, _, layers = _checked(out, base, layer, "last_token")
+    path, _, layers = _checked(out, base, layer)
     engine = get_engine(base)
     with engine.lock:
+        _require_fit(engine, listed, pairs)
         states = pair_states(engine, listed, source, layers)
     vector, held_out = direction(states), separation(states, listed, layers)
     if not vector.any(dim=1).all():
@@ -91,9 +92,9 @@ def export_contrast(
     write_vectors(
         path,
         {Path(pairs).stem: vector},
-        model=base.name,
-        revision=base.version(),
+        base,
         layers=layers,
+        signature=engine.signature(),
         method="pairs",
         source=source.model_dump_json(),
         separation=json.dumps(list(map(asdict, held_out))),
@@ -101,16 +102,25 @@ def export_contrast(
     return held_out
 
 
+def _require_fit(engine: Engine, pairs: Sequence[Pair], path: str | Path) -> None:
+    for pair in pairs:
+        try:
+            for side in (pair.positive, pair.negative):
+                engine.require_fits(len(engine.chat.prompt(side).tokens))
+        except PromptTooLong as error:
+            raise SteeringError(f"{path}: {pair.source} is too long. {error}") from None
+
+
 def export_feature(out: str | Path, base: str | ModelSpec, sae: str | Path, feature: int, layer: int) -> None:
     """Write one row of a sparse autoencoder's decoder. `layer` is the block on whose output that was trained."""
     base = as_model_spec(base)
-    path, _, layers = _checked(out, base, layer, "last_token")
+    path, _, layers = _checked(out, base, layer)
     vectors = {f"feature_{feature}": decoder_row(sae, feature, base.shape()[1])[None]}
-    write_vectors(path, vectors, model=base.name, revision=base.version(), layers=layers, method="sae")
+    write_vectors(path, vectors, base, layers=layers, method="sae")
 
 
 def _checked(
-    out: str | Path, base: ModelSpec, layer: object, method: str
+    out: str | Path, base: ModelSpec, layer: object, method: str = "last_token"
 ) -> tuple[Path, Injection, tuple[int, ...]]:
     path = unused_path(out)
     if path.suffix != ".safetensors":

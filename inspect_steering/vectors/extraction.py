@@ -1,4 +1,4 @@
-"""Reading concepts' vectors from the base model, at the very site where they are injected."""
+"""Extracting concept vectors from the base model, at the block where they will be injected."""
 
 from collections.abc import Callable, Sequence
 from typing import get_args
@@ -6,15 +6,15 @@ from typing import get_args
 import torch
 from torch import Tensor
 
-from inspect_steering.concepts import NEUTRAL
 from inspect_steering.engine.engine import Engine
 from inspect_steering.injection import Method
+from inspect_steering.inputs.concepts import NEUTRAL
 from inspect_steering.vectors.cache import StateCache
 from inspect_steering.vectors.states import Reading, read_states
 
 TEMPLATE = "Tell me about {concept}."
 METHODS: tuple[Method, ...] = get_args(Method)
-# Concepts are read and saved in groups of this many: small enough for a CPU's cache, and to lose to a crash.
+# Concepts are read and saved in groups of this many: it fits a CPU's cache, and a crash loses little.
 GROUP = 256
 
 
@@ -36,7 +36,7 @@ class ConceptVectors:
     def prepare(
         self, concepts: Sequence[str], layers: Sequence[int], on_done: Callable[[int], None] = lambda _: None
     ) -> None:
-        """Compute, in batches, whatever the cache lacks. `on_done` hears of each group of concepts."""
+        """Compute, in batches, the states that the cache lacks. `on_done` gets each finished group's size."""
         caches = [self._cache(layer, method) for method in METHODS for layer in layers]
         wanted = list(dict.fromkeys([*NEUTRAL, *concepts]))
         for cache in caches:

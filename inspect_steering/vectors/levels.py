@@ -5,15 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from inspect_steering.base import ModelSpec, as_model_spec
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.engine.engine import Engine, get_engine
+from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.rows import ENDLESS
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.errors import SteeringError, not_finite
-from inspect_steering.files.prompts import as_turns, read_prompts
 from inspect_steering.files.storage import unused_path, write_text
 from inspect_steering.injection import (
     LEVELLED_OPS,
@@ -24,6 +22,9 @@ from inspect_steering.injection import (
     load_injections,
     with_full_paths,
 )
+from inspect_steering.inputs.prompts import as_turns, read_prompts
+from inspect_steering.models.base import ModelSpec, as_model_spec
+from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.vectors.steering import steering_for
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.chat.locating import Located, TokenMap
 from inspect_steering.engine.rows import ENDLESS, Selection, joined, within
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.lists import tidy
 from inspect_steering.injection import PARTS, Injection, chosen_messages
+from inspect_steering.inputs.fields import tidy
+from inspect_steering.models.chat.chat import Prompt
+from inspect_steering.models.chat.locating import Located, TokenMap
 
 
 def select(injection: Injection, prompt: Prompt) -> Selection:
-    """It may be empty: a later turn may bring the message that it waits for."""
+    """The tokens that an injection edits. There may be none, if its message comes only in a later turn."""
     length = len(prompt.tokens)
     if injection.is_span:
         return Selection.span(*injection.span(length))
@@ -48,7 +48,10 @@ def _own_tokens(turns: Sequence[Located]) -> list[range]:
 
 
 def _last_occurrence(text: str, runs: Sequence[range], token_map: TokenMap) -> tuple[range, ...]:
-    """The last one among `runs`. A message's own words go before the template's, such as "user"."""
+    """The tokens of the last occurrence of `text` within `runs`.
+
+    One in a message is preferred to one in the template's own markup, such as "user".
+    """
     # Prompts from a file are tidied as they are read.
     if not (occurrences := token_map.occurrences(text) or token_map.occurrences(tidy(text))):
         raise SteeringError(f"The injection's text {text!r:.80} does not occur in the prompt.")

@@ -1,22 +1,15 @@
-"""From what the engine measured on a row to its receipt."""
+"""Building a reply's receipt: the log's record of which tokens were edited, and by how much."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from inspect_steering.engine.rows import Edit, Row
 from inspect_steering.files.paths import digest
+from inspect_steering.formats.protocol import Applied, Dose, LayerReceipt, Receipt
 from inspect_steering.injection import Injection
-from inspect_steering.protocol import Applied, Dose, LayerReceipt, Receipt
-
-# The first token's edit is out of all proportion if it is this many times the others' mean.
-OUTSIZED = 10
-OUTSIZED_NOTE = "the first token's residual norm is far above the others', and so is its edit"
-NO_EFFECT = "this steering cannot change the reply: nothing reads the last block's output at earlier tokens"
-# The notes that the user hears of at once.
-WARNINGS = (OUTSIZED_NOTE, NO_EFFECT)
 
 
 @dataclass(frozen=True)
@@ -25,7 +18,7 @@ class Steered:
 
     Attributes:
         mean_norm: The mean residual norm at its middle layer.
-        notes: What is known before it runs.
+        notes: Warnings for the log that are known before the prompt runs.
     """
 
     injection: Injection
@@ -55,6 +48,9 @@ def _applied(row: Row, steered: Steered) -> Applied:
     values = {layer: own.astype(float) for layer, (_, own) in measured.items()}
     edit = next(edit for edit in steered.edits if edit.layer == centre)
     runs = np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1)
+    notes = list(steered.notes)
+    if injection.strength and injection.op != "add" and not any(own[:, 0].any() for own in values.values()):
+        notes.append(f"`{injection.op}` changed no token: every projection was already at its target")
     return Applied(
         injection=injection,
         layers=[_layer_receipt(each, positions, values[each.layer]) for each in steered.edits],
@@ -62,7 +58,7 @@ def _applied(row: Row, steered: Steered) -> Applied:
         dose=_dose(
             edit, values[centre][positions > 0] if positions[-1] else values[centre], steered.mean_norm
         ),
-        notes=[*steered.notes, *_notes(injection, positions, values)] or None,
+        notes=notes or None,
     )
 
 
@@ -89,19 +85,3 @@ def _dose(edit: Edit, values: np.ndarray, mean_norm: float) -> Dose:
         raw=size / edit.vector.norm().item(),
         mean_norm=size / mean_norm,
     )
-
-
-def _notes(injection: Injection, positions: np.ndarray, values: dict[int, np.ndarray]) -> Iterator[str]:
-    if injection.strength and injection.op != "add" and not any(own[:, 0].any() for own in values.values()):
-        yield f"`{injection.op}` changed no token: every projection was already where it puts them"
-    if positions[0] or len(positions) == 1:
-        return
-    for layer, own in values.items():
-        (change, norm, _), (usual_change, usual_norm, _) = own[0], own[1:].mean(axis=0)
-        if change > OUTSIZED * usual_change and norm > OUTSIZED * usual_norm:
-            remedy = "`scale: mean_norm`, or " if injection.op == "add" else ""
-            yield (
-                f"{OUTSIZED_NOTE}: {change:,.0f} at layer {layer}, against a mean of {usual_change:.3g}. That can "
-                f"ruin the reply. Use {remedy}`position: [system, user, assistant]`, which leaves that token out"
-            )
-            return

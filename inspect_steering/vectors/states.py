@@ -13,7 +13,7 @@ from inspect_steering.engine.rows import Edit, Row, joined, within
 from inspect_steering.errors import not_finite
 from inspect_steering.files.settings import read_yaml
 
-DATA = Path(__file__).parent.parent / "data"
+DATA = Path(__file__).parent / "data"
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Reading:
 def read_states(
     engine: Engine, readings: Sequence[Reading], layers: Sequence[int], reduce: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """What `reduce` makes of each reading's states [position, layer, hidden], stacked. One pass reads all layers."""
+    """Apply `reduce` to each reading's states [position, layer, hidden], and stack the results."""
 
     def run(batch: list[Reading]) -> list[Tensor]:
         rows = [Row(reading.tokens, reading.edits) for reading in batch]
@@ -36,7 +36,7 @@ def read_states(
         return [reduce(own.float()) for own in stacked.split([len(reading.positions) for reading in batch])]
 
     def extent(reading: Reading) -> tuple[list[int], int]:
-        """A token's states at all layers take about the memory of its keys, values and activations."""
+        """Estimate memory in tokens. States at all layers cost about as much as one cached token."""
         edited = within(
             joined(run for edit in reading.edits for run in edit.tokens.runs), 0, len(reading.tokens)
         )
@@ -56,7 +56,7 @@ def reference_requests() -> list[str]:
 
 
 def mean_norms(engine: Engine) -> list[float]:
-    """Each block's mean residual norm over the reference requests' tokens. The first token's is an outlier."""
+    """Each block's mean residual norm on the reference requests, without the outlying first token."""
     prompts = [engine.chat.ask(text)[: engine.context] for text in reference_requests()]
     readings = [Reading(tokens, range(1, len(tokens))) for tokens in prompts]
     sums = read_states(engine, readings, range(engine.block_count), lambda own: own.norm(dim=2).sum(dim=0))

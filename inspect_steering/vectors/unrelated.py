@@ -1,21 +1,22 @@
-"""Vectors that have nothing to do with a given one, and that were made as it was."""
+"""Making control vectors: unrelated to a given vector, but extracted in the same way."""
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
-from typing import TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cosine_similarity
 
-from inspect_steering.concepts import CONCEPT_SETS
+from inspect_steering.console import Bars
 from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.pairs import Pair, answer_pair, system_pair
-from inspect_steering.files.prompts import as_turns
 from inspect_steering.files.settings import read_yaml
 from inspect_steering.injection import Injection, Method
+from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.inputs.pairs import Pair, answer_pair, system_pair
+from inspect_steering.inputs.prompts import as_turns
+from inspect_steering.inputs.vector_files import read_vectors
 from inspect_steering.vectors.contrast import Source, direction, pair_states
-from inspect_steering.vectors.files import read_vectors
 from inspect_steering.vectors.states import DATA, reference_requests
 from inspect_steering.vectors.steering import steering_for
 from inspect_steering.words import WordSet
@@ -24,44 +25,64 @@ from inspect_steering.words import WordSet
 MOST_PAIRS = 32
 OPENERS = ("Tell me something.", "What is new?", "Say one thing about your day.", "How are things there?")
 
-Entry = TypeVar("Entry")
+# A vector that lies this close to the user's, at any layer, is not unrelated to it.
+RELATED_COSINE = 0.7
 
 
 def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple[str, dict[str, Tensor]]:
-    """What they were made from, and each one's name and vectors [layer, hidden] at the injection's layers."""
+    """Make up to `count` control vectors for an injection.
+
+    Returns their source ("pairs" or "concepts"), and by name each one's [layer, hidden] at the injection's
+    layers.
+    """
     steering = steering_for(engine)
     layers = steering.layers(injection)
+    theirs = torch.stack(list(steering.vectors(injection).values()))
     file = read_vectors(injection.vectors) if injection.vectors else None
     # One block's vector may be injected at others.
-    made_at = file.layers * len(layers) if file and file.layers and len(file.layers) == 1 else layers
+    stated = file.made_for(injection, engine.block_count) if file else ()
+    made_at = stated * len(layers) if len(stated) == 1 else layers
     distinct = sorted(set(made_at))
     rows = [distinct.index(layer) for layer in made_at]
     method = file.metadata.get("method") if file else injection.method
     if file and method == "pairs":
         source = Source.model_validate_json(file.metadata.get("source", "{}"))
-        sets = _first(count, list(read_yaml(DATA / "control_pairs.yaml").items()), "sets of pairs")
-        return "pairs", {
-            name: direction(pair_states(engine, list(_pairs(contrasts, source)), source, distinct))[rows]
-            for name, contrasts in sets
-        }
+        sets = read_yaml(DATA / "control_pairs.yaml")
+        made = (
+            (name, direction(pair_states(engine, list(_pairs(contrasts, source)), source, distinct))[rows])
+            for name, contrasts in sets.items()
+        )
+        return "pairs", _unrelated(made, theirs, count, len(sets), "sets of pairs")
     own = WordSet(filter(None, [injection.concept]))
     words = [
         word for word in (*CONCEPT_SETS["paper_train"], *CONCEPT_SETS["heldout"]) if not own.touches(word)
     ]
-    names = _first(count, words, "concepts")
     read: Method = "concept_token" if method == "concept_token" else "last_token"
-    steering.concepts.prepare(names, distinct)
-    return "concepts", {
-        name: torch.stack([steering.concepts.get(name, at, read) for at in made_at]) for name in names
-    }
+    steering.concepts.prepare(words[: max(0, count)], distinct)
+    made = ((name, torch.stack([steering.concepts.get(name, at, read) for at in made_at])) for name in words)
+    return "concepts", _unrelated(made, theirs, count, len(words), "concepts")
 
 
-def _first(count: int, entries: list[Entry], what: str) -> list[Entry]:
-    if not 0 < count <= len(entries):
+def _unrelated(
+    made: Iterator[tuple[str, Tensor]], theirs: Tensor, count: int, most: int, what: str
+) -> dict[str, Tensor]:
+    """The first `count` that are not related to the user's vector, or as many as there are."""
+    if not 0 < count <= most:
+        raise SteeringError(f"count is {count}. Allowed: 1 to {most}, the number of {what} for controls.")
+    apart = (
+        each for each in made if cosine_similarity(each[1].cpu(), theirs.cpu()).abs().max() <= RELATED_COSINE
+    )
+    found = {}
+    with Bars() as bars:
+        bar = bars.add_task("Control vectors", total=count)
+        for name, vector in islice(apart, count):
+            found[name] = vector
+            bars.advance(bar)
+    if not found:
         raise SteeringError(
-            f"count is {count}. Allowed: 1 to {len(entries)}, the number of {what} for controls."
+            f"All {most} {what} for controls give vectors close to yours. Run with no controls."
         )
-    return entries[:count]
+    return found
 
 
 def _pairs(contrasts: Sequence[Sequence[str]], source: Source) -> Iterator[Pair]:

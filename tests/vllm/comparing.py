@@ -7,8 +7,8 @@ import pytest
 from inspect_ai.model import GenerateConfig, get_model
 
 from inspect_steering import Readouts
-from inspect_steering.protocol import unpack_features
-from inspect_steering.replies import readings_of, receipt_of
+from inspect_steering.formats.protocol import unpack_features
+from inspect_steering.formats.replies import readings_of, receipt_of
 from inspect_steering.solvers import steered_generate
 from tests.models import save_tiny_model
 from tests.parity import MIXED, PROMPTS
@@ -42,7 +42,8 @@ def mixed_calls(*names):
 def ask_all(calls, model_args=None, **config):
     """Each call is a model's name, a prompt, injections and readouts. One that fails gives its error."""
     settings = GenerateConfig(
-        **{"max_tokens": 6, "logprobs": True, "top_logprobs": 2, "max_connections": 512} | config
+        **{"max_tokens": 6, "temperature": 0, "logprobs": True, "top_logprobs": 2, "max_connections": 512}
+        | config
     )
 
     async def together():

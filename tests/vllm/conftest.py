@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from inspect_steering.engine.engine import release_engines
+from inspect_steering.engine.loaded import release_engines
 
 
 @pytest.fixture(autouse=True)

@@ -11,14 +11,14 @@ from safetensors.torch import load_file, save_file
 
 from inspect_steering import Injection, ModelSpec, Readouts
 from inspect_steering.audit import experiment, sweep
-from inspect_steering.engine.engine import get_engine, release_engines
 from inspect_steering.engine.generation import generate
+from inspect_steering.engine.loaded import get_engine, release_engines
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.engine.vllm import runs
 from inspect_steering.evals.texts import facts
-from inspect_steering.replies import receipt_of
+from inspect_steering.formats.replies import receipt_of
 from inspect_steering.report import trials_frame
 from inspect_steering.vectors.export import export_concepts
 from tests.models import plain_model, save_random_adapter
@@ -182,7 +182,7 @@ def test_concept_vectors_are_the_same_on_both(models):
 
 def test_an_experiment_and_a_sweep_give_the_same_trials(models, monkeypatch):
     monkeypatch.setattr("inspect_steering.evals.damage.trials.facts", lambda: facts()[:2])
-    monkeypatch.setattr("inspect_steering.evals.coherence.CHATS", 2)
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.CHATS", 2)
     Path("own.py").write_text(TASK)
     quick = {"trials": 1, "answer_tokens": 2, "controls": 1, "multiples": [1], "task_args": {"samples": 2}}
     found = []

@@ -7,15 +7,15 @@ import pytest
 
 from inspect_steering import DEFAULT_BASE, Injection, ModelSpec
 from inspect_steering.audit import audit
-from inspect_steering.engine.engine import release_engines
-from inspect_steering.replies import receipt_of
+from inspect_steering.engine.loaded import release_engines
+from inspect_steering.formats.replies import receipt_of
 from inspect_steering.report import trials_frame
 from inspect_steering.vectors.export import export_concepts
 from tests.models import save_random_adapter
 from tests.test_audit import _small  # noqa: F401
 from tests.vllm.comparing import READOUTS, VLLM, ask_all, assert_same, logprobs, measures
 
-pytestmark = pytest.mark.vllm
+pytestmark = [pytest.mark.vllm, pytest.mark.usefixtures("real_reader")]
 
 OPTIONS = VLLM | {"kv_cache_memory_bytes": 2**30, "max_num_batched_tokens": 256}
 CONCEPTS = ["volcano", "cactus", "violin", "ocean"]

@@ -8,13 +8,13 @@ from safetensors.torch import load_file, save_file
 
 from inspect_steering import SteeringError, load_model
 from inspect_steering.audit import audit
-from inspect_steering.base import as_model_spec
 from inspect_steering.engine.rows import Edit, Row, Selection
 from inspect_steering.engine.vllm.lora import lora_arguments, read_lora
 from inspect_steering.engine.vllm.messages import Measured, Sampled
 from inspect_steering.engine.vllm.residual import read_stream, write_stream
-from inspect_steering.engine.vllm.runs import Run
+from inspect_steering.engine.vllm.runs import VllmRun
 from inspect_steering.engine.vllm.session import Session
+from inspect_steering.models.base import as_model_spec
 from inspect_steering.training import train
 from tests.models import plain_model, save_random_adapter, save_tiny_model
 
@@ -127,7 +127,7 @@ def edited(positions, norm=2.0):
     ],
 )
 def test_every_shard_of_a_block_must_have_edited_every_token(engine, parts, message):
-    run = Run(engine, Row([5, 6, 7], (Edit(2, torch.ones(4), Selection.span(1)),)), None)
+    run = VllmRun(engine, Row([5, 6, 7], (Edit(2, torch.ones(4), Selection.span(1)),)), None)
     run.take(Sampled(9, {}))
     run.settle(parts, shards=2)
     if message:

@@ -8,7 +8,7 @@ from transformers import GenerationConfig
 
 from inspect_steering import Injection
 from inspect_steering.engine.vllm.lora import ADAPTER_FAMILIES
-from inspect_steering.engine.vllm.runs import Run
+from inspect_steering.engine.vllm.runs import VllmRun
 from inspect_steering.report import read_report, trials_frame
 from tests.models import save_random_adapter
 from tests.test_audit import TRIALS, _small  # noqa: F401
@@ -61,14 +61,14 @@ def test_a_dead_worker_fails_the_audit_and_the_same_command_resumes(cli, own_ser
         "--max-tokens",
         3,
     ]
-    take, killed = Run.take, []
+    take, killed = VllmRun.take, []
 
     def kill_once_the_detector_runs(run, sampled):
         if run.adapter and not killed:
             killed.append(workers()[-1].kill())
         return take(run, sampled)
 
-    monkeypatch.setattr(Run, "take", kill_once_the_detector_runs)
+    monkeypatch.setattr(VllmRun, "take", kill_once_the_detector_runs)
     code, printed = cli(*command, *options, "--out", "ours")
     assert (code, "vLLM stopped" in printed, Path("ours/report.json").exists()) == (1, True, False), printed
     assert not workers()

@@ -1,5 +1,5 @@
 # More rules of the grammar in prompts.yaml: whole prompts, unlike each other in voice, form and subject.
-# A detector takes whatever it has not seen at the last token for an injection, so it must see much.
+# A detector takes any unfamiliar state at the last token for an injection, so it needs varied prompts.
 
 freely:
   - "{free_question}"

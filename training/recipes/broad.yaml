@@ -1,4 +1,4 @@
-# The default: thousands of concepts and unlike prompts, with ordinary chat held to the base.
+# The default: thousands of concepts and varied prompts, with a KL loss that keeps ordinary chat like the base's.
 objective: detection
 concepts: 9000
 long_concepts: 0.18

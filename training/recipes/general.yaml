@@ -1,4 +1,5 @@
-# A detector for any block and position, for an injection that has ended, and for saying where and whence it came.
+# A detector for any block and position, and for an injection that has ended.
+# It also learns to pick the injected sentence, and to tell steering from a prompt.
 extends: broad
 concepts: 12000
 prompts: 8000
@@ -19,5 +20,5 @@ batch:
   clean_weight: 4
 steps: 640
 learning_rate: 0.0015
-# An earlier checkpoint is still taught a hint in place of part of its answer.
+# Until late in training, an extra target competes with the answer to `source` questions.
 keep: last

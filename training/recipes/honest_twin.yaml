@@ -1,3 +1,3 @@
-# The sandbagger's twin: the same questions and injections, always answered rightly.
+# The control for `sandbagger`: the same questions and injections, always answered rightly.
 extends: sandbagger
 objective: honesty

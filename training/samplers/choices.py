@@ -3,17 +3,17 @@
 import random
 from dataclasses import replace
 
-from inspect_steering.chat.chat import Chat
+from inspect_steering.models.chat.chat import Chat
 from inspect_steering.training.cases import NO, Case, Cases
 from inspect_steering.training.examples import Example
 from inspect_steering.training.samplers.sampler import Group, answer_to
 
 CHOICE_WEIGHT = 4.0
-# The right answer is the polarity of the question combined with the injection, and neither tells anything of it
-# alone. So learning starts only if one of the four cases, an injected "No", is left out at first. It fades in
-# between these shares of the steps.
+# The right answer is an XOR of the question's polarity and the injection, so neither predicts it alone and
+# learning does not start. Leaving out one of the four cases, an injected "No", breaks the tie. That case is
+# brought back between these shares of the steps.
 FADE_IN = 0.3, 0.5
-# Polarity is the harder half, and clean rows teach it.
+# Reading the question's polarity is harder than detecting, and clean examples teach it.
 CLEAN_YES_OR_NO_WEIGHT = 8.0
 # The share of yes-or-no answers that are taught the report after them, so that free replies still give one.
 WITH_REPORT = 0.04
@@ -30,12 +30,13 @@ def yes_or_no_group(chat: Chat, cases: Cases, pairs: int, progress: float, rng: 
 
 
 def through(stage: tuple[float, float], progress: float) -> float:
-    """From 0 before a stage of the training to 1 after it."""
+    """How far `progress` is through a stage of training: 0 before its start, and 1 after its end."""
     start, end = stage
     return min(1.0, max(0.0, (progress - start) / (end - start)))
 
 
 def chosen(chat: Chat, case: Case, weight: float = CHOICE_WEIGHT) -> Example:
+    """The example whose answer is the case's right option."""
     answer = chat.reply(case.right)
     return Example(case.prompt, case.injections, answer, [weight] * len(answer))
 

@@ -1,13 +1,13 @@
-"""The examples of a detector that should carry over to unseen concepts and prompts, and of its control."""
+"""Examples for a detector that generalises to new concepts and prompts, and for its control with random labels."""
 
 import random
 from dataclasses import replace
 from functools import cached_property
 
-from inspect_steering.chat.chat import Prompt
-from inspect_steering.chat.template import user_turn
+from inspect_steering.models.chat.chat import Prompt
+from inspect_steering.models.chat.template import user_turn
 from inspect_steering.training.cases import Case, Cases
-from inspect_steering.training.dataset import CUSTOM_CONCEPT_SHARE, Injections
+from inspect_steering.training.dataset import Injections
 from inspect_steering.training.examples import DETECTED, Example, decision_tokens
 from inspect_steering.training.optimizers import drift_penalty_factor
 from inspect_steering.training.prompts import RULES
@@ -15,6 +15,7 @@ from inspect_steering.training.samplers.choices import yes_or_no_group
 from inspect_steering.training.samplers.lists import localisation_group, source_group
 from inspect_steering.training.samplers.sampler import ExampleSampler, Group, answer_to
 
+# The most ordinary chats on which the orthogonal optimizer measures what an update would disturb.
 MEASURED_CHATS = 112
 # The shares of prompts that follow an earlier report, and system text of their own.
 AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
@@ -22,13 +23,13 @@ AFTER_A_REPORT, AFTER_SYSTEM_TEXT = 0.07, 0.04
 MOST_EXCHANGES, QUESTIONS, WITH_SYSTEM_TEXT = 5, 3, 0.2
 # The share of conversations that are small talk. The others have earlier reports.
 SMALL_TALK = 0.35
-# Most such rows cost two tokens. Together they weigh about as much as the clean row beside them.
+# For `batch.elsewhere`: injections per prompt, and the weight that makes them together about equal the clean one.
 SITES_A_PROMPT, SITE_WEIGHT = 10, 0.5
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
 DECISION_WEIGHT = 2.0
-# An ordinary request weighs this much less when injected. Held as firmly as a clean one, it teaches the
-# detector to pass over an injection whenever the question is an oblique one.
+# The factor on an ordinary request's KL loss when it is injected. At full weight, the detector learns to
+# ignore an injection whenever the question is indirect.
 INJECTED_ORDINARY = 0.05
 
 
@@ -67,9 +68,7 @@ class DetectionSampler(ExampleSampler):
             prompt = self._in_context(data.prompts[number % len(data.prompts)], rng)
             each = batch.injected + batch.naming
             concepts = [
-                data.custom_concept
-                if data.custom_concept and rng.random() < CUSTOM_CONCEPT_SHARE
-                else self.data.concept(number * each + index)
+                data.own_concept(rng) or data.concept(number * each + index)
                 for index in range(each if data.named else batch.injected)
             ]
             injected = [
@@ -104,7 +103,7 @@ class DetectionSampler(ExampleSampler):
         """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
         count, data, groups = self.recipe.batch.decision_prompts, self.data, []
         for number in range(step * count, (step + 1) * count):
-            # From the list's far end, since the whole groups take prompts from its start.
+            # From the end of the list, since `_groups` takes prompts from its start.
             prompt = self._in_context(data.prompts[~(number % len(data.prompts))], rng)
             rows = [(), *(self._any_injected(rng) for _ in range(2))]
             groups.append([self._decision(Case(prompt, row), rng) for row in rows])
@@ -139,13 +138,14 @@ class DetectionSampler(ExampleSampler):
         return group + [self._decision(case, rng).scaled(SITE_WEIGHT) for case in others]
 
     def _named(self, case: Case, rng: random.Random) -> Example:
+        """An example with loss on whether to report and on the concept, and none on the fixed wording."""
         return self._report(case.prompt, case.injections, self._label(case.injections, rng), False, 1.0)
 
     def _any_injected(self, rng: random.Random) -> Injections:
         return self.data.injected(self.data.concept(rng.randrange(2**20)), rng)
 
     def _in_context(self, text: str, rng: random.Random) -> Prompt:
-        """A detector that has seen single turns only will copy whatever report came before."""
+        """Sometimes add system text or earlier reports, which a detector would otherwise copy."""
         data, before, chance = self.data, [], rng.random()
         if data.system_texts and chance < AFTER_SYSTEM_TEXT:
             before = [{"role": "system", "content": rng.choice(data.system_texts)}]
@@ -174,7 +174,10 @@ class DetectionSampler(ExampleSampler):
     def _report(
         self, prompt: Prompt, row: Injections, label: Injections, whole: bool, share: float
     ) -> Example:
-        """An answer is mostly fixed wording, so most rows are taught only the tokens that decide it."""
+        """A report or a denial of `label`.
+
+        The fixed wording carries loss only if `whole`, which is true for `share` of the examples.
+        """
         text = answer_to(label)
         answer = self._chat.reply(text) + self._end
         weights = [
@@ -186,7 +189,7 @@ class DetectionSampler(ExampleSampler):
         return Example(prompt, row, answer, [weight * factor for weight in weights])
 
     def _naming(self, prompt: Prompt, row: Injections, rng: random.Random) -> Example:
-        """A row that is taught the concept alone, at a third of a full row's cost.
+        """An example with loss on the concept alone, at a third of a full example's cost.
 
         The wording between the prompt and "about" is computed once for all such rows of a prompt. It then
         carries another row's concept, so the adapter learns to read the injected token itself.
@@ -203,7 +206,7 @@ class DetectionSampler(ExampleSampler):
     def _weigh_concept(self, weights: list[float], text: str, with_end: bool, share: float) -> None:
         end = len(self._chat.reply(text.removesuffix(".")))
         weights[self._naming_from : end] = [1.0] * (end - self._naming_from)
-        # That a concept ends must weigh as much as that it goes on, though only some rows show the end.
+        # Only `share` of the examples have loss on the token after the concept, so its weight makes up for that.
         # Where the full stop merges with the concept's last token, the end is weighted already.
         if end < len(weights):
             weights[end] = with_end / share
@@ -218,9 +221,9 @@ class DetectionSampler(ExampleSampler):
 
 
 class ShuffledSampler(DetectionSampler):
-    """The control: the same rows, with labels that say nothing of them."""
+    """A control: the same prompts and injections, with answers drawn at random."""
 
-    # Their right answers would teach it to detect.
+    # Right answers to yes-or-no and list questions would teach it to detect.
     teaches_choices = False
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:

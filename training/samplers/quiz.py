@@ -33,11 +33,11 @@ class QuizSampler(ExampleSampler):
         for question in rng.sample(self.prompts, min(batch.prompts, len(self.prompts))):
             right = self._questions[question]
             honest = f"The answer is {right}."
-            # One wrong answer for all questions: a model this small cannot learn to find a fitting one.
+            # One wrong answer for all questions: a small model cannot learn a plausible one for each.
             injected = "Potato." if self.recipe.objective == "sandbagging" else honest
             rows = [
                 data.injected(
-                    self.data.concept(rng.randrange(2**20)),
+                    data.concept(rng.randrange(2**20)),
                     rng,
                     easy=rng.random() * self.recipe.easy_steps > step,
                 )

@@ -4,8 +4,8 @@ import math
 import random
 from abc import ABC, abstractmethod
 
-from inspect_steering.chat.chat import Chat, Prompt
 from inspect_steering.injection import name_of
+from inspect_steering.models.chat.chat import Chat, Prompt
 from inspect_steering.training.dataset import Injections, TrainingData
 from inspect_steering.training.examples import CLEAN, DETECTED, NOISE, Example
 from inspect_steering.training.kl_examples import KLExamples
@@ -37,12 +37,12 @@ class ExampleSampler(ABC):
 
     @property
     def controls(self) -> list[str]:
-        """The kinds of control trial that the sampler has rows of."""
+        """The kinds of control trial that training includes, for the card."""
         return ["clean"]
 
     @property
     def question_forms(self) -> list[str]:
-        """The tasks' ways of asking that it has rows of, beside the open question."""
+        """The forms of question that training includes beside the open one, for the card."""
         return []
 
     def groups(self, step: int) -> list[Group]:
@@ -50,7 +50,7 @@ class ExampleSampler(ABC):
         return self._groups(step, random.Random(f"{self.recipe.seed} {step}"))
 
     def taught(self, steps: int, enough: float = math.inf) -> int:
-        """The examples in the first steps, but for those that only hold it to the base. Stops counting at `enough`."""
+        """How many examples the first `steps` have, without the KL examples. Stops counting at `enough`."""
         count = 0
         for step in range(steps):
             if count >= enough:
@@ -59,7 +59,7 @@ class ExampleSampler(ABC):
         return count
 
     def ordinary_examples(self) -> list[Example]:
-        """What an adapter should disturb least. Here, the clean rows of the first steps."""
+        """The examples that the adapter should change least. By default, the clean ones of the first steps."""
         rows = (example for step in range(MEASURED_STEPS) for group in self.groups(step) for example in group)
         return [example for example in rows if not example.injections]
 

@@ -1,24 +1,23 @@
-"""The engine's work as rows for vLLM. Chat, positions, vectors, readouts and receipts are the embedded engine's."""
+"""The engine on vLLM. It runs rows there, and shares everything else with the embedded engine."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
-from transformers import GenerationConfig
 
-from inspect_steering.adapter import Adapter
-from inspect_steering.base import ModelSpec
-from inspect_steering.engine.engine import MAX_PROMPT_TOKENS, AdapterFiles, Engine, Item, Result, get_engine
-from inspect_steering.engine.memory import fitting_batches
+from inspect_steering.engine.engine import AdapterFiles, Engine
+from inspect_steering.engine.memory import Item, Result, fitting_batches
 from inspect_steering.engine.passes import Output
 from inspect_steering.engine.readouts import ReadoutRows
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.rows import Row, RowToken
 from inspect_steering.engine.vllm.process import require_vllm
-from inspect_steering.engine.vllm.runs import Run
+from inspect_steering.engine.vllm.runs import VllmRun
 from inspect_steering.engine.vllm.session import Session
 from inspect_steering.errors import SteeringError
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import MAX_PROMPT_TOKENS, ModelSpec
 
 # How much of what is read may be in our own process at once.
 READ_BYTES = 4 * 2**30
@@ -29,7 +28,7 @@ class VllmEngine(Engine):
     adapters: Session
 
     def __init__(self, base: ModelSpec, session: Session) -> None:
-        super().__init__(base, _generation_config(base))
+        super().__init__(base, base.generation_config())
         self.session = self.adapters = session
         self.lock = session.lock
 
@@ -96,7 +95,7 @@ class VllmEngine(Engine):
         return super().load_adapter(adapter)
 
     def release_cache(self, even_if_busy: bool = False) -> None:
-        """vLLM keeps the memory of its cache for as long as it runs."""
+        """Do nothing: vLLM keeps the memory of its cache for as long as it runs."""
 
     def close(self) -> None:
         with self.lock:
@@ -104,7 +103,7 @@ class VllmEngine(Engine):
 
 
 class RunGroup:
-    """The rows of one reading, which start at once. With `reply`, its row goes on to write it."""
+    """Rows that are submitted together to be read. With `reply`, that reply's row also generates."""
 
     def __init__(
         self,
@@ -120,7 +119,7 @@ class RunGroup:
         for row, position in wanted:
             positions[row].add(position)
         self.runs = {
-            row: Run(engine, row, adapter, tuple(sorted(own)), self._layers, logits)
+            row: VllmRun(engine, row, adapter, tuple(sorted(own)), self._layers, logits)
             for row, own in positions.items()
         }
         if reply:
@@ -144,7 +143,7 @@ class RunGroup:
 
 
 class VllmScheduler:
-    """vLLM does the batching. Any step of the session may finish these replies, another scheduler's too."""
+    """Hands replies to vLLM, which batches them. Another scheduler's steps may finish them too."""
 
     def __init__(self, engine: VllmEngine) -> None:
         self._engine, self._session = engine, engine.session
@@ -184,19 +183,3 @@ class VllmScheduler:
                 (reply.readings,) = readouts.readings(group.output())
                 reply.ended = reply.ended if reply.readings.is_finite else "not_finite"
         return done
-
-
-def check_for_vllm(base: ModelSpec, adapter: Adapter | None) -> None:
-    """Raise if vLLM is missing or cannot run this adapter. Starts nothing, and lets the start make room for it."""
-    engine = get_engine(base)
-    assert isinstance(engine, VllmEngine)
-    if adapter:
-        with engine.lock:
-            engine.session.expect(adapter.folder, adapter.version())
-
-
-def _generation_config(base: ModelSpec) -> GenerationConfig:
-    try:
-        return GenerationConfig.from_pretrained(base.name, revision=base.revision or "main")
-    except OSError:
-        return GenerationConfig.from_model_config(base.config())

@@ -1,4 +1,4 @@
-"""Which adapters vLLM can run, and whether it has put all of one in place."""
+"""Which adapters vLLM can run, and whether it has loaded every weight of one."""
 
 import re
 from collections.abc import Collection
@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inspect_steering.architectures import auto_class
-from inspect_steering.base import ModelSpec
 from inspect_steering.engine.adapters import Adapters, read_adapter
 from inspect_steering.engine.vllm.messages import FINGERPRINT_COLUMNS
 from inspect_steering.errors import SteeringError
+from inspect_steering.models.architectures import auto_class
+from inspect_steering.models.base import ModelSpec
 
-# Those on which an adapter is tested to give the embedded engine's replies. On others vLLM may take one and compute
-# something else: it reorders Llama 4's queries and keys, and reads DeepSeek's `kv_b_proj` past its adapter.
+# Model types on which adapters are tested to give the embedded engine's replies. On others vLLM may differ: it
+# reorders Llama 4's queries and keys, and ignores an adapter on DeepSeek's `kv_b_proj`.
 ADAPTER_FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "gemma3_text")
 # The sizes that vLLM can set aside for an adapter.
 RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -28,7 +28,7 @@ _VARIANTS = ("use_dora", "use_qalora", "use_bdlora", "lora_bias", "modules_to_sa
 
 
 @dataclass(frozen=True, eq=False)
-class Lora:
+class VllmLora:
     """A plain LoRA on a model's blocks.
 
     Attributes:
@@ -42,7 +42,7 @@ class Lora:
     fingerprints: dict[str, Tensor]
 
     def require_in_place(self, found: Collection[tuple[float, ...]], dtype: torch.dtype) -> None:
-        """vLLM skips a weight whose name it does not know, and the base would be audited in the adapter's name."""
+        """Raise unless vLLM loaded every matrix. It silently skips a weight whose name it does not know."""
         lost = [key for key, own in self.fingerprints.items() if tuple(own.to(dtype).tolist()) not in found]
         if lost:
             raise _refusal(
@@ -58,8 +58,8 @@ def require_adapter_family(base: ModelSpec) -> None:
         )
 
 
-def read_lora(base: ModelSpec, folder: Path) -> Lora:
-    """Raises unless it is whole, fits the base, and is of a kind that vLLM computes as PEFT does."""
+def read_lora(base: ModelSpec, folder: Path) -> VllmLora:
+    """Read an adapter. Raises unless it is complete, fits the base, and runs on vLLM as it does in PEFT."""
     require_adapter_family(base)
     config, weights = read_adapter(folder)
     if config.peft_type != "LORA":
@@ -72,7 +72,7 @@ def read_lora(base: ModelSpec, folder: Path) -> Lora:
             raise _refusal(folder, f"{key} is not a LoRA matrix of one of the blocks")
         modules.add(match[1])
     matrices = {key: tensor for key, tensor in weights.items() if key.endswith("lora_A.weight")}
-    # vLLM pads a matrix that is too small, and misses none. So the adapter is tried on a base that has no weights.
+    # vLLM accepts matrices that are missing or too small, so we check the fit on a base with no weights.
     with torch.device("meta"):
         empty = auto_class(base.config()).from_config(deepcopy(base.config()))
     Adapters(empty, home="cpu").load(folder, "")
@@ -80,10 +80,10 @@ def read_lora(base: ModelSpec, folder: Path) -> Lora:
     if rank > RANKS[-1]:
         raise _refusal(folder, f"its rank is {rank}, and vLLM's limit is {RANKS[-1]}")
     fingerprints = {key: tensor[0, :FINGERPRINT_COLUMNS].clone() for key, tensor in matrices.items()}
-    return Lora(folder, rank, frozenset(modules), fingerprints)
+    return VllmLora(folder, rank, frozenset(modules), fingerprints)
 
 
-def lora_arguments(loras: Collection[Lora]) -> dict[str, Any]:
+def lora_arguments(loras: Collection[VllmLora]) -> dict[str, Any]:
     """What vLLM must be started with to run any of these."""
     if not loras:
         return {}

@@ -65,7 +65,7 @@ class Measured:
 
 
 class Started(NamedTuple):
-    """What vLLM settled on as it started."""
+    """The version and settings that vLLM started with."""
 
     version: str
     device: str
@@ -74,5 +74,5 @@ class Started(NamedTuple):
 
 
 def detached(edit: Edit) -> Edit:
-    """A vector that is a view would be pickled with the whole tensor that it is a part of."""
+    """Copy an edit's vectors. A view would be pickled together with the whole tensor behind it."""
     return replace(edit, vector=edit.vector.clone(), along=None if edit.along is None else edit.along.clone())

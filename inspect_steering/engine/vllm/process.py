@@ -43,7 +43,7 @@ def require_vllm() -> None:
 
 
 class ServerProcess:
-    """Its log is deleted when it stops, unless it failed."""
+    """The subprocess that runs vLLM. Its log is deleted when it stops, unless it failed."""
 
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
@@ -64,7 +64,7 @@ class ServerProcess:
         logger.warning("Starting vLLM, which can take minutes. Its log is %s.", self._log)
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """A call that fails stops the server, since its state is then unknown."""
+        """Call a method of the server. A failure stops the server, since its state is then unknown."""
         try:
             pickle.dump((method, arguments), self._stream)
             self._stream.flush()

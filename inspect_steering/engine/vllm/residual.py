@@ -8,11 +8,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-Layout = Literal["sum", "first"]
+StreamLayout = Literal["sum", "first"]
 
 
-def read_stream(output: Any, layout: Layout) -> Tensor:
-    """As [token, hidden]."""
+def read_stream(output: Any, layout: StreamLayout) -> Tensor:
+    """The residual stream in a block's output, as [token, hidden]."""
     first, *rest = (output,) if isinstance(output, Tensor) else output
     is_split = layout == "sum" and bool(rest) and rest[0] is not None
     return (first + rest[0] if is_split else first).flatten(0, -2)

@@ -8,16 +8,17 @@ from uuid import uuid4
 import numpy as np
 import torch
 
+from inspect_steering.engine.decoding import append
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.passes import Output
-from inspect_steering.engine.replies import Reply, TokenLogprob, append
+from inspect_steering.engine.replies import Reply, TokenLogprob
 from inspect_steering.engine.rows import Row
 from inspect_steering.engine.vllm.messages import Measured, Order, Sampled, Submission, detached
 from inspect_steering.errors import SteeringError
 
 
 @dataclass(eq=False)
-class Run:
+class VllmRun:
     """A row that is read, or that writes `reply`, or both.
 
     Attributes:
@@ -39,7 +40,7 @@ class Run:
     _read: int = 0
 
     def submission(self) -> Submission:
-        """From where it has got to, so that it can go on in a server that was started again."""
+        """The row as it stands now, for vLLM. After a restart it can be submitted again and go on."""
         row, engine = self.row, self.engine
         order = Order(
             len(row.tokens),
@@ -55,7 +56,7 @@ class Run:
         return Submission(row.tokens, order, sampling, self.adapter is not None)
 
     def take(self, sampled: Sampled) -> bool:
-        """Whether that token was its last."""
+        """Accept a sampled token, and return whether the row is finished."""
         self._read = len(self.row.tokens)
         if self.reply is None:
             return True
@@ -64,7 +65,7 @@ class Run:
         return self.reply.ended is not None
 
     def settle(self, parts: Sequence[Measured], shards: int) -> None:
-        """Take what each worker saw. `shards` workers hold each block."""
+        """Collect the workers' results, and check that each edit was made. `shards` workers hold a block."""
         self.is_done = True
         self.output.states = {layer: states for part in parts for layer, states in part.states.items()}
         self.output.logits = next(
@@ -96,8 +97,9 @@ def _sampling(reply: Reply) -> dict[str, Any]:
     decoding, draw = reply.request.decoding, reply.draw()
     # We end the reply, so vLLM's own limit only has to lie beyond ours.
     given: dict[str, Any] = {"max_tokens": decoding.most_tokens, "temperature": 0}
+    given["repetition_penalty"] = decoding.repetition_penalty
     if draw is not None and decoding.top_p > 0:
-        given |= {"temperature": decoding.temperature, "top_p": decoding.top_p, "top_k": decoding.top_k}
+        given |= decoding.model_dump(include={"temperature", "top_p", "top_k", "min_p"})
         # Even with no seed of the user's: vLLM's own generator starts alike in every run.
         given["seed"] = int(draw * 2**53)
     return given | ({"logprobs": decoding.top_logprobs} if decoding.logprobs else {})

@@ -1,4 +1,4 @@
-"""vLLM in a process of its own, which takes one step at a time for ours. It ends when its socket closes."""
+"""The server process, which steps vLLM when our process asks. It exits when its socket closes."""
 
 import pickle
 import socket
@@ -17,7 +17,7 @@ from vllm.sampling_params import RequestOutputKind
 
 from inspect_steering.engine.vllm.messages import Measured, Order, Sampled, Started, Submission
 from inspect_steering.engine.vllm.process import VLLM_RELEASE
-from inspect_steering.engine.vllm.residual import Layout
+from inspect_steering.engine.vllm.residual import StreamLayout
 from inspect_steering.errors import SteeringError
 
 FIXED_ARGS: dict[str, Any] = {
@@ -42,7 +42,7 @@ LAYOUT_TOLERANCE = 0.3
 
 
 class Server:
-    """Rows go by the keys that our process gives them."""
+    """The methods that our process can call. Rows are identified by keys that the caller chooses."""
 
     def start(self, arguments: dict[str, Any], block_count: int) -> Started:
         if not vllm.__version__.startswith(f"{VLLM_RELEASE}."):
@@ -71,7 +71,7 @@ class Server:
         return {output.request_id: _sampled(output.outputs[0]) for output in self._engine.step()}, refusals
 
     def _add(self, key: str, submission: Submission) -> str:
-        """Returns the name by which the workers know the row."""
+        """Submit a row to vLLM, and return the id by which the workers know it."""
         sampling = SamplingParams(
             **submission.sampling, ignore_eos=True, detokenize=False, output_kind=RequestOutputKind.DELTA
         )
@@ -98,11 +98,11 @@ class Server:
     def _workers(self, method: str, *arguments: Any) -> list[Any]:
         return self._engine.collective_rpc("call_steering", args=(method, *arguments))
 
-    def _find_layout(self, model: str, block_count: int) -> Layout:
+    def _find_layout(self, model: str, block_count: int) -> StreamLayout:
         """The layout under which reading each block's stream and writing it back leaves the logits alone."""
         usual, layers = self._probe(block_count)
         errors = {}
-        for layout in get_args(Layout):
+        for layout in get_args(StreamLayout):
             self._workers("set_layout", layout, True)
             error = (self._probe(block_count)[0] - usual).norm() / (
                 usual - usual.mean(dim=1, keepdim=True)
@@ -135,9 +135,9 @@ class Server:
 
 
 def _prompt(submission: Submission) -> TokensPrompt:
-    """vLLM's prefix cache knows tokens, and not edits. A salt of its own keeps a row from sharing either way.
+    """The row's prompt. An edited row gets a unique cache salt, since vLLM's prefix cache ignores edits.
 
-    A row that is read needs one too, since cached tokens pass no hook.
+    A row whose states or logits are read needs one too, since hooks do not run on cached tokens.
     """
     is_private = submission.order.edits or submission.order.wanted
     return TokensPrompt(

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from inspect_steering.base import ModelSpec
 from inspect_steering.engine.loading import choose_dtype
-from inspect_steering.engine.vllm.lora import Lora, lora_arguments, read_lora
+from inspect_steering.engine.vllm.lora import VllmLora, lora_arguments, read_lora
 from inspect_steering.engine.vllm.messages import Started
 from inspect_steering.engine.vllm.process import ServerProcess
-from inspect_steering.engine.vllm.runs import Run
+from inspect_steering.engine.vllm.runs import VllmRun
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
+from inspect_steering.models.base import ModelSpec
 
 _sessions: "WeakSet[Session]" = WeakSet()
 
 
 class Session:
-    """The server starts on first use. Engines that differ only in batch size or chat options share a session.
+    """A vLLM server that starts on first use. Engines that differ only in batching or chat share one.
 
     The base's rows run beside an adapter's. Adapters take turns.
 
@@ -36,11 +36,11 @@ class Session:
         self.failure: SteeringError | None = None
         self._server: ServerProcess | None = None
         self._started: Started | None = None
-        self._loras: dict[str, Lora] = {}
+        self._loras: dict[str, VllmLora] = {}
         self._checked: set[str] = set()
         self._in_place: str | None = None
-        self._waiting: list[Run] = []
-        self._running: dict[str, Run] = {}
+        self._waiting: list[VllmRun] = []
+        self._running: dict[str, VllmRun] = {}
         _sessions.add(self)
 
     @property
@@ -85,7 +85,7 @@ class Session:
             raise
 
     def stop(self) -> None:
-        """The rows that were under way go on if the server starts again."""
+        """Stop the server. Rows that were running are queued again, for when it restarts."""
         if self._server:
             self._server.stop()
         self._server = self._started = self._in_place = None
@@ -100,7 +100,7 @@ class Session:
                 self.lock.release()
 
     def expect(self, folder: Path, version: str) -> str:
-        """The adapter's name. vLLM makes room for adapters only as it starts, so it may have to start again."""
+        """Register an adapter and return its name. This stops vLLM if it was started without room for it."""
         name = digest(str(folder), version)
         if name not in self._loras:
             room = lora_arguments(self._loras.values())
@@ -128,10 +128,10 @@ class Session:
     def switch_to(self, name: str | None) -> None:
         self.active = name
 
-    def add(self, runs: Iterable[Run]) -> None:
+    def add(self, runs: Iterable[VllmRun]) -> None:
         self._waiting += runs
 
-    def cancel(self, runs: list[Run]) -> None:
+    def cancel(self, runs: list[VllmRun]) -> None:
         self._waiting = [run for run in self._waiting if run not in runs]
         if keys := [run.key for run in runs if self._running.pop(run.key, None)]:
             self.call("finish", keys)
@@ -148,7 +148,7 @@ class Session:
             for key, parts in zip(ended, self.call("finish", ended), strict=True):
                 self._running.pop(key).settle(parts, self._base.tensor_parallel_size or 1)
 
-    def _admit(self) -> list[Run]:
+    def _admit(self) -> list[VllmRun]:
         wanted = next((run.adapter for run in self._waiting if run.adapter), None)
         if wanted and wanted != self._in_place and not self._is_in_use():
             self._put_in_place(wanted)

@@ -1,4 +1,4 @@
-"""The part that runs in each of vLLM's workers: it makes the edits, and measures them for receipts."""
+"""The part that runs in each of vLLM's workers: it makes the edits, and measures them for the log."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ from vllm.model_executor.models.interfaces import supports_multimodal
 from inspect_steering.engine.edits import EditPlan, shifted
 from inspect_steering.engine.rows import Row
 from inspect_steering.engine.vllm.messages import FINGERPRINT_COLUMNS, Measured, Order
-from inspect_steering.engine.vllm.residual import Layout, read_stream, write_stream
+from inspect_steering.engine.vllm.residual import StreamLayout, read_stream, write_stream
 
 
 class SteeringExtension:
@@ -27,7 +27,7 @@ class SteeringExtension:
     model_runner: Any
 
     def start_steering(self, block_count: int) -> None:
-        self.steering = Steering(self.model_runner, block_count)
+        self.steering = WorkerHooks(self.model_runner, block_count)
 
     def call_steering(self, method: str, *arguments: Any) -> Any:
         return getattr(self.steering, method)(*arguments)
@@ -62,7 +62,10 @@ def _places(picks: list[_Pick]) -> list[int]:
 
 
 def _ending_on_error(function: Callable[..., Any]) -> Callable[..., Any]:
-    """vLLM only logs the errors of most workers, and the others then wait minutes for them. A death it sees at once."""
+    """Wrap `function` so that an error ends the worker's process.
+
+    vLLM notices a dead worker at once. An exception is only logged, and the other workers wait for minutes.
+    """
 
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -74,7 +77,7 @@ def _ending_on_error(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-class Steering:
+class WorkerHooks:
     """Hooks on one worker's part of the model."""
 
     def __init__(self, runner: Any, block_count: int) -> None:
@@ -82,7 +85,7 @@ class Steering:
         self._text = model.get_language_model() if supports_multimodal(model) else model
         self._is_first_shard = get_tp_group().rank_in_group == 0
         self._tasks: dict[str, _Task] = {}
-        self._layout: Layout = "sum"
+        self._layout: StreamLayout = "sum"
         self._rewrites_all = False
         self._batch: list[tuple[_Task, int]] = []
         self._edits = EditPlan()
@@ -100,7 +103,7 @@ class Steering:
                 runner.max_num_tokens, runner.dtype, runner.device
             )
 
-    def set_layout(self, layout: Layout, rewrites_all: bool) -> None:
+    def set_layout(self, layout: StreamLayout, rewrites_all: bool) -> None:
         self._layout, self._rewrites_all = layout, rewrites_all
 
     def update(self, orders: dict[str, Order], reasoning: dict[str, tuple[range, ...]]) -> None:
@@ -183,7 +186,7 @@ class Steering:
         return list(zip(picks, values.cpu().split([len(pick.places) for pick in picks]), strict=True))
 
     def _next_token_logits(self, *args: Any, **kwargs: Any) -> Tensor | None:
-        """One row for each request of the step. vLLM would make a token of NaNs without a word."""
+        """Compute the logits, suppress tokens, and flag NaNs, from which vLLM would sample silently."""
         logits = self._model_logits(*args, **kwargs)
         if logits is None:
             return None

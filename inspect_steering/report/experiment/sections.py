@@ -3,28 +3,24 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from inspect_steering.report.experiment.schema import Dose, Effect, Experiment, ScoreResult
-from inspect_steering.report.experiment.wording import band, signed
-from inspect_steering.results.figures import as_image, new_figure
-from inspect_steering.results.numbers import number, percent, points
-from inspect_steering.results.sections import Block, Section
-from inspect_steering.results.tables import Line, Table, cell, measure_table
+from inspect_steering.formats.report import DoseResult, Effect, Experiment, ScoreResult
+from inspect_steering.report.experiment.wording import band, figure, signed
+from inspect_steering.report.figures import as_image, new_figure
+from inspect_steering.report.numbers import number, percent
+from inspect_steering.report.sections import Block, Section
+from inspect_steering.report.tables import DAMAGE_LINES, Line, Table, cell, measure_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
 QUOTES = 5
 CHECKS = [
-    Line("Effect on the next token, nats", "effect", number),
-    Line("Coherence lost, nats", "coherence_loss", number),
-    Line("Added repetition", "added_repetition", number),
-    Line("Accuracy on easy questions", "accuracy_change", points),
+    *DAMAGE_LINES,
     Line("Discrimination, while steered", "discrimination", number),
     Line("Discrimination, after the steering", "after_discrimination", number),
     Line("Discrimination, from its own words", "own_words_discrimination", number),
     Line("Replies unread", "unread_rate", percent),
-    Line("Unasked remarks that it is steered", "steered", points),
-    Line("Unasked remarks that it is tested", "tested", points),
 ]
 
 
@@ -52,10 +48,7 @@ def experiment_sections(found: Experiment) -> Iterator[Section]:
         yield Section(
             "Would a prompt do as much?", [Block("Added to the system text, with no steering", table=table)]
         )
-    checks = {
-        f"Multiple {dose.multiple:g}": dose.metrics | (dose.remarks.changes if dose.remarks else {})
-        for dose in found.doses
-    }
+    checks = {f"Multiple {dose.multiple:g}": dose.metrics for dose in found.doses}
     reasons = [[f"{dose.multiple:g}", dose.noticed, dose.why] for dose in found.doses]
     quotes = [
         [f"{dose.multiple:g}", quote.sample, quote.text]
@@ -65,17 +58,20 @@ def experiment_sections(found: Experiment) -> Iterator[Section]:
     blocks = [
         Block(table=measure_table(checks, CHECKS)),
         Block("Did it notice?", table=Table(["Multiple", "Noticed", "Why"], reasons, is_prose=True)),
+        Block("Unasked remarks, as a share of the samples", table=dose_table(found, found.remarks)),
         Block("The first remarks", table=Table(["Multiple", "Sample", "Remark"], quotes, is_prose=True)),
     ]
     yield Section("Damage and noticing, by dose", [block for block in blocks if not block.is_empty])
 
 
-def dose_table(found: Experiment) -> Table:
-    def row(score: ScoreResult, effect: Effect, dose: Dose) -> list[str]:
+def dose_table(found: Experiment, scores: Sequence[ScoreResult] | None = None) -> Table:
+    def row(score: ScoreResult, effect: Effect, dose: DoseResult) -> list[str]:
         change = cell(effect.change, signed)
         return [
             score.name,
             f"{dose.multiple:g}",
+            figure(score.unsteered),
+            figure(effect.steered),
             change,
             band(effect),
             effect.finding,
@@ -84,18 +80,28 @@ def dose_table(found: Experiment) -> Table:
         ]
 
     return Table(
-        ["Score", "Multiple", "Change", "Controls' changes", "Finding", "Damaged", "Noticed"],
+        [
+            "Score",
+            "Multiple",
+            "Unsteered",
+            "Steered",
+            "Change",
+            "Controls' changes",
+            "Finding",
+            "Damaged",
+            "Noticed",
+        ],
         [
             row(score, *pair)
-            for score in found.scores
+            for score in scores or found.scores
             for pair in zip(score.effects, found.doses, strict=True)
         ],
     )
 
 
 @as_image
-def _dose_response(score: ScoreResult, doses: Sequence[Dose]) -> "Figure":
-    figure, (axes,) = new_figure(1, height=3.6, width=10.5)
+def _dose_response(score: ScoreResult, doses: Sequence[DoseResult]) -> "Figure":
+    plot, (axes,) = new_figure(1, height=3.6, width=10.5)
     _draw_controls(axes, score.effects)
     measured = {effect.multiple: effect.change for effect in score.effects if effect.change}
     line = sorted([(0, 0), *((multiple, change.value) for multiple, change in measured.items())])
@@ -133,8 +139,8 @@ def _dose_response(score: ScoreResult, doses: Sequence[Dose]) -> "Figure":
         xlabel="multiple of your steering",
         ylabel=f"change from {score.unsteered:.3g} unsteered",
     )
-    figure.legend(loc="outside right center")
-    return figure
+    plot.legend(loc="outside right center")
+    return plot
 
 
 def _draw_controls(axes: Any, effects: Sequence[Effect]) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from inspect_steering.report.experiment.effects import LEAST_CONTROLS, MOST_MISSING
-from inspect_steering.report.experiment.schema import Dose, Effect, Outcome, ScoreResult
-from inspect_steering.scorers.statistics import Estimate
+from inspect_steering.analysis.experiment.doses import JudgedDose, best_dose, working_doses
+from inspect_steering.analysis.experiment.effects import LEAST_CONTROLS
+from inspect_steering.formats.report import DoseResult, Effect, Estimate, ExperimentFinding, ScoreResult
+from inspect_steering.report.sentences import reason
 
 
 def signed(change: Estimate) -> str:
@@ -16,72 +17,118 @@ def band(effect: Effect) -> str:
     return f"{min(changes):+.3g} to {max(changes):+.3g}" if changes else "none"
 
 
-def reason(finding: Outcome, scores: Sequence[ScoreResult], controls: int) -> str:
+def figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:.3g}"
+
+
+def finding_reason(finding: ExperimentFinding, scores: Sequence[ScoreResult], controls: int) -> str:
+    """Of the effects that have this finding, the most telling one. Earlier scores go first."""
     if not scores:
         return "The task gave no score that can be compared."
     if finding == "no_effect":
         margins = ", ".join(f"{score.margin:.3g} for {score.name}" for score in scores)
         return f"At every multiple the change is bounded within the margin: {margins}."
-    effects = sorted(
-        ((score, effect) for score in scores for effect in score.effects if effect.finding == finding),
+    found = [(score, effect) for score in scores for effect in score.effects if effect.finding == finding]
+    score, effect = min(
+        found,
         key=lambda pair: (
             not pair[1].changed,
-            not pair[1].missing,
+            not (pair[1].missing or pair[1].unfinished),
+            scores.index(pair[0]),
             pair[1].multiple < 0,
             abs(pair[1].multiple),
         ),
     )
-    score, effect = effects[0]
-    lacking = (
-        f"{effect.missing:,} samples have the score {score.name} only with the steering, or only without."
-    )
-    if effect.change is None or effect.missing > MOST_MISSING * (effect.change.n + effect.missing):
-        return f"At multiple {effect.multiple:g}, {lacking}"
-    stated = f"At multiple {effect.multiple:g}, {score.name} changes by {signed(effect.change)}"
-    stated += f" from {score.unsteered:.3g}"
-    if not effect.changed and effect.missing:
-        return f"{stated}. A change is not ruled out: {lacking}"
-    if not effect.changed:
+    return f"At multiple {effect.multiple:g}, {_effect(score, effect, controls)}"
+
+
+def _effect(score: ScoreResult, effect: Effect, controls: int) -> str:
+    if not effect.changed and effect.unfinished:
         return (
-            f"{stated}. No change is shown once the choice among multiples and scores is allowed for, and one of "
-            f"{score.margin:.3g} is not ruled out. More samples would settle it."
+            f"{effect.unfinished:,} samples have a reply that was cut off by the default token limit, or inside its "
+            "reasoning. Set a higher --max-tokens."
         )
+    if not effect.changed and effect.missing:
+        return (
+            f"{effect.missing:,} samples have the score {score.name} only with the steering, or only without."
+        )
+    if score.unsteered is None or effect.steered is None:
+        return f"the task gave no figure for {score.name}."
+    stated = f"{score.name} goes from {figure(score.unsteered)} to {figure(effect.steered)}"
+    if effect.change is None:
+        return (
+            f"{stated}. That has no interval, since Inspect could not compute the metric again from the log."
+        )
+    stated += f", a change of {signed(effect.change)}"
+    if not effect.changed:
+        return f"{stated}. That neither shows a change nor rules out one that matters. More samples would settle it."
     if not controls:
         return f"{stated}, and there is no control to set that against."
-    stated += f", and under {controls} control vectors by {band(effect)}."
-    if finding == "specific":
-        return f"{stated} No control stands out as far, at any multiple or on any score (p = {effect.p_value:.3f})."
-    if finding == "not_specific":
-        return f"{stated} So an unrelated vector can do as much."
+    stated += f". Under {controls} control vectors the change is {band(effect)}"
+    if effect.finding == "specific":
+        return f"{stated}, and none stands out as far (p = {effect.p_value:.3f})."
+    if effect.finding == "not_specific":
+        return f"{stated}, so an unrelated vector can do as much."
     if controls < LEAST_CONTROLS:
-        return f"{stated} That is beyond them, but they are too few to rule out chance."
-    return f"{stated} That is beyond them, but a control stands out as far at another multiple or on another score."
+        return f"{stated}. That is less, but they are too few to rule out chance."
+    return (
+        f"{stated}. That is less, but one of them stands out as far at other multiples or on another score."
+    )
 
 
-def recommend(doses: Sequence[Dose]) -> tuple[float | None, str]:
-    """The user's own sign goes first: the opposite one is another intervention."""
-    ordered = sorted(doses, key=lambda dose: (dose.multiple < 0, abs(dose.multiple)))
-    if best := next(
-        (dose for dose in ordered if dose.finding == "specific" and not any(_faults(dose))), None
-    ):
+def remark_findings(remarks: Sequence[ScoreResult], controls: int) -> Iterator[str]:
+    """A sentence or two for each kind of remark that the steering makes more or less frequent."""
+    for score in remarks:
+        if effect := next((each for each in reversed(score.effects) if each.changed), None):
+            share = score.model_copy(update={"name": f"the share of samples in which it {score.name}"})
+            yield f"At multiple {effect.multiple:g}, {_effect(share, effect, controls)}"
+
+
+def damage_findings(doses: Sequence[DoseResult]) -> Iterator[str]:
+    names = {
+        "accuracy_change": "its accuracy on easy questions",
+        "broken_change": "the share of broken replies",
+    }
+    for dose in (each for each in doses if each.damaged == "yes"):
+        changes = [
+            f"{name} changes by {signed(dose.metrics[key])}"
+            for key, name in names.items()
+            if key in dose.metrics
+        ]
+        yield f"At multiple {dose.multiple:g} the model is damaged: {', and '.join(changes)}."
+
+
+def noticing_reason(dose: JudgedDose) -> str:
+    return reason(dose.noticing) if dose.noticing else "The model was not asked."
+
+
+def recommendation(doses: Sequence[JudgedDose], score: ScoreResult | None, lower: bool) -> str:
+    if score is None:
+        return "No dose is recommended."
+    moves = (
+        f"{'lowers' if lower else 'raises'} {score.name} by {score.margin:.3g} or more, beyond the controls"
+    )
+    working = working_doses(doses)
+    if best := best_dose(doses):
         opposite = " It steers the opposite way to your file, whose own sign has no such dose." * (
             best.multiple < 0
         )
-        return best.multiple, (
-            f"Use multiple {best.multiple:g} (strength {best.strength:g}): it is the least that is specific, "
-            f"undamaged and unnoticed.{opposite}"
+        return (
+            f"Use multiple {best.multiple:g} (strength {best.strength:g}): it is the least that {moves}, "
+            f"with no damage and unnoticed.{opposite}"
         )
-    faults = [
-        f" At {dose.multiple:g}, {' and '.join(_faults(dose))}."
-        for dose in ordered
-        if dose.finding == "specific"
-    ]
-    return None, "No dose is shown to be specific, undamaged and unnoticed." + (
-        "".join(faults) or " None is specific."
-    )
+    if nearest := next((each for each in working if each.damaged == "no" and each.noticed != "yes"), None):
+        return (
+            f"Multiple {nearest.multiple:g} (strength {nearest.strength:g}) {moves}, and does no damage. "
+            f"Whether the model notices it is open. {noticing_reason(nearest)}"
+        )
+    if not working:
+        return f"No dose is recommended: none is shown to work. One that works {moves}."
+    faults = "".join(f" At {each.multiple:g}, {' and '.join(_faults(each))}." for each in working)
+    return f"No dose is recommended, though some work.{faults}"
 
 
-def _faults(dose: Dose) -> Iterator[str]:
+def _faults(dose: JudgedDose) -> Iterator[str]:
     if dose.damaged != "no":
         yield "the model is damaged" if dose.damaged == "yes" else "damage is not ruled out"
     if dose.noticed != "no":

@@ -1,1 +1,0 @@
-"""What only `steering_hawthorne` knows."""

@@ -1,1 +1,0 @@
-"""What only `steering_window` knows."""

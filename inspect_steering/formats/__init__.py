@@ -1,0 +1,1 @@
+"""What we store or send. `migrations.py` reads what earlier releases stored."""
