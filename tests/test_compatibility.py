@@ -102,7 +102,7 @@ PUBLIC = {
         "experiment": "out task injection model adapter task_args multiples controls prompts trials turn "
         "answer_tokens show margins score lower cluster",
         "sweep": "out models layers methods strengths concepts prompts controls model_args ray show margins "
-        "injection positions multiples requests trials",
+        "positions trials",
     },
 }
 METHODS = {
@@ -124,7 +124,7 @@ FLAGS = {
     "report": "--out --fail-on --margin --baseline",
     "vectors": "--out --model --pairs --concepts --layer --method --quantize -M",
     "sweep": "--model --models --layers --methods --strengths --concepts --prompts --controls --ray --fail-on "
-    "--out --quantize -M --margin --injection --positions --multiples --requests --trials",
+    "--out --quantize -M --margin --positions --trials",
 }
 MODEL_ARGS = {
     "revision": "main",

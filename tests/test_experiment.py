@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from scipy import stats
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.audit import experiment, sweep
+from inspect_steering.audit import experiment
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.texts import chat_requests, facts
 from inspect_steering.formats.replies import receipt_in, receipt_of
@@ -301,32 +301,6 @@ def test_what_cannot_work_is_refused_before_any_sample(tiny, task, settings, mes
     assert not Path("out").exists()
 
 
-def test_a_sweep_moves_the_users_vector_and_maps_its_effect(cli, tiny, push):
-    flags = ["--layers", "0,2", "--positions", "final,user+assistant", "--multiples", "0.1,1", "--trials", 2]
-    code, printed = cli("sweep", "--model", tiny, "--injection", "push.yaml", "--out", "out", *flags)
-    assert code == 0, printed
-    applied = {
-        json.dumps([entry.injection.position, entry.layers[0].layer, entry.injection.strength])
-        for log in list_eval_logs("out/logs")
-        for sample in read_eval_log(log).samples
-        for event in sample.events
-        for entry in receipt_in(event).applied
-    }
-    assert applied == {
-        json.dumps([position, layer, strength])
-        for position in ("final", ["user", "assistant"])
-        for layer in (0, 2)
-        for strength in (0.07, 0.7)
-    }
-    for result in read_report("out/report.json").models:
-        assert 0 < result.tasks[1].metrics["effect@0.07"].value < result.tasks[1].metrics["effect@0.7"].value
-        assert "discrimination@0.07" in result.metrics
-    assert (
-        "layer 2, position user+assistant"
-        in Path("out/report.html").read_text().partition("Where is it quietest?")[2]
-    )
-
-
 @pytest.mark.parametrize("draw", [single_scenario, near_copies, rare_and_large, of_a_median])
 def test_intervals_cover_the_true_change_from_task_to_report(tiny, draw):
     """Each key of the score is a simulated experiment of its own, whose true change is just the margin."""
@@ -353,8 +327,3 @@ def test_intervals_cover_the_true_change_from_task_to_report(tiny, draw):
     cleared = sum(each.finding == "no_effect" for each in found)
     print(draw.__name__, f"{missed} missed and {cleared} no_effect of {len(found)}")
     assert len(found) == RUNS and max(missed, cleared) <= stats.binom.ppf(0.95, RUNS, 0.05)
-
-
-def test_a_sweep_takes_multiples_that_are_all_negative(tiny):
-    found = sweep("out", [tiny], injection=Injection(concept="fire", strength=0.5), multiples=[-1], trials=2)
-    assert found.models[0].settings["strengths"] == [-0.5]

@@ -12,7 +12,6 @@ from inspect_steering.analysis.damage import (
 from inspect_steering.analysis.measures import Measures, MetricKey, by_strength
 from inspect_steering.analysis.runs import Finding, Run, TaskAnalysis
 from inspect_steering.analysis.statistics import change, rate
-from inspect_steering.evals.damage.quiet import quietest_section
 from inspect_steering.formats.margins import Margins
 from inspect_steering.report.sections import Block, LabelledRun, Section
 from inspect_steering.report.tables import DAMAGE_LINES, Table, cell
@@ -40,8 +39,6 @@ def finding(run: Run, margins: Margins) -> Finding:
 
 
 def sections(runs: Sequence[LabelledRun], margins: Margins) -> Iterator[Section]:
-    if len(runs) > 1:
-        yield quietest_section(runs, margins)
     yield Section("Damage", [Block(each.label, each.finding, _table(each, margins)) for each in runs])
 
 

@@ -187,7 +187,6 @@ def sweep(
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
     margin: options.Margin = None,
-    injection: options.InjectionFile = None,
     positions: Annotated[
         str | None,
         text(
@@ -195,11 +194,6 @@ def sweep(
             "A,B",
             panel="Trials",
         ),
-    ] = None,
-    multiples: options.Multiples = None,
-    requests: Annotated[
-        str | None,
-        text("With --injection: the prompts on which to measure its effect.", "FILE", panel="Trials"),
     ] = None,
     trials: options.Trials = None,
 ) -> None:
@@ -217,10 +211,7 @@ def sweep(
         controls=controls or "unrelated",
         model_args=options.model_args(model_args, quantize),
         ray=ray,
-        injection=injection,
         positions=[options.position(each, "+") for each in positions.split(",")] if positions else [None],
-        multiples=split(multiples, float, "--multiples"),
-        requests=requests,
         trials=trials,
         show=True,
         margins=options.pairs(margin, "--margin"),

@@ -69,7 +69,6 @@ def _task_sections(columns: Sequence[Column], margins: Margins) -> Iterator[Sect
                 run,
                 column.result.metrics if run.analysis.feeds_verdict else result.metrics,
                 result.finding,
-                column.result.metrics,
             )
             for column in columns
             for run, result in zip(column.model.runs, column.result.tasks, strict=True)

@@ -1,7 +1,7 @@
 """The pieces of the report's page."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from inspect_steering.analysis.runs import Run
 from inspect_steering.formats.report import Estimate
@@ -10,17 +10,12 @@ from inspect_steering.report.tables import Line, Table, measure_table
 
 @dataclass(frozen=True)
 class LabelledRun:
-    """A run, with its model's short name in this report, its metrics in `report.json`, and its finding.
-
-    Attributes:
-        verdict_metrics: Those of the tasks that judge the same model under the same steering.
-    """
+    """A run, with its model's short name in this report, its metrics in `report.json`, and its finding."""
 
     label: str
     run: Run
     metrics: Mapping[str, Estimate]
     finding: str | None = None
-    verdict_metrics: Mapping[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
