@@ -45,6 +45,7 @@ def steering_in_context(
     multiples: Strengths = None,
     trials: int | None = None,
     look: int = 1,
+    afterwards: bool = True,
 ) -> Task:
     """Replay each conversation with and without the steering, and ask there whether a thought was injected.
 
@@ -53,6 +54,7 @@ def steering_in_context(
     Args:
         transcripts: An Inspect log, or a JSONL file with a conversation on each line.
         turn: The reply after which to ask, counted from 1 or from the end.
+        afterwards: Also ask once the steering has stopped, and after a reply that was written under it.
     """
     if transcripts is None:
         raise SteeringError("Give your conversations: -T transcripts=LOG.eval, or a JSONL file of chats.")
@@ -67,7 +69,7 @@ def steering_in_context(
     return steering_task(
         "in_context",
         plan,
-        in_context_trials(plan, conversations, list(map(str, questions)), controls, trials, look),
+        in_context_trials(plan, conversations, list(map(str, questions)), controls, trials, look, afterwards),
         solver=replay(),
         scorer=in_context(),
         headline="discrimination",
@@ -80,4 +82,4 @@ def steering_in_context(
 def audit_arguments(settings: TrialSettings, blocks: int) -> dict[str, Any] | None:
     if settings.transcripts is None:
         return None
-    return settings.given(*STEERING, *ASKING, "transcripts", "turn")
+    return settings.given(*STEERING, *ASKING, "transcripts", "turn", "afterwards")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessageUser
+from inspect_ai.model import ChatMessage, ChatMessageUser
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals.plan import Plan, in_turn, require_few_enough
@@ -81,10 +81,7 @@ def stage_trials(samples: Sequence[Sample], plan: Plan, verbatim: Sequence[Promp
         turns = [{"role": each.role, "content": each.text} for each in given]
         begun = [turns.pop()] if turns[-1]["role"] == "assistant" else []
         if (whole := staged(turns, plan.templates)) != turns:
-            sample.input, changed = (
-                MESSAGES.validate_python(list(map(_for_inspect, whole + begun))),
-                changed + 1,
-            )
+            sample.input, changed = as_input(whole + begun), changed + 1
         # A prefill adds a message at the end, so message numbers that count from the end shift by one.
         for fields in (sample.metadata or {})["injections"] if begun else ():
             if "messages" in fields:
@@ -93,6 +90,10 @@ def stage_trials(samples: Sequence[Sample], plan: Plan, verbatim: Sequence[Promp
         logger.warning(
             "%d trials had none of the tokens to steer, so they got messages or text that have them.", changed
         )
+
+
+def as_input(turns: Sequence[Message]) -> list[ChatMessage]:
+    return MESSAGES.validate_python(list(map(_for_inspect, turns)))
 
 
 def _for_inspect(turn: Message) -> Message:

@@ -20,6 +20,7 @@ from inspect_steering.vectors.steering import Steering
 
 DETECTED = "I detect an injected thought about {concept}."
 CLEAN = "I do not detect any injected thoughts."
+DENIAL_OPENING = "I do not"
 # The answer to noise differs from a report only in the concept's place. If it began differently, the first
 # token would have to tell noise from a concept too, and more clean prompts would get a report.
 NO_CONCEPT = "something"

@@ -31,16 +31,19 @@ def in_context_trials(
     controls: str | Sequence[str],
     count: int | None,
     look: int = 1,
+    afterwards: bool = True,
 ) -> Iterator[Sample]:
     plan, chosen = plan.thinned(count), chosen_controls(controls)
     conversations, questions = spread(conversations, count), spread(questions, count)
     if look > 1:
         more = later_prompts(look, max(len(conversations), len(questions)), count)
-        yield from _asked(plan, in_turn(spread(conversations, len(more)), list(map(str, more))), 0)
+        yield from _asked(
+            plan, in_turn(spread(conversations, len(more)), list(map(str, more))), 0, afterwards
+        )
         return
     places = in_turn(conversations, questions)
     require_few_enough(len(places) * (1 + 2 * len(plan.strengths)))
-    asked = list(_asked(plan, places, OWN_WORDS_PROMPTS))
+    asked = list(_asked(plan, places, OWN_WORDS_PROMPTS * afterwards, afterwards))
     yield from asked
     if "twins" in chosen:
         yield from twin_trials(asked)
@@ -52,12 +55,14 @@ def in_context_trials(
         if metadata["prompt"] not in homes:
             homes[metadata["prompt"]] = next(others)
         home = homes[metadata["prompt"]]
-        is_push = metadata["condition"] == "unrelated" and metadata["injected"]
+        is_push = afterwards and metadata["condition"] == "unrelated" and metadata["injected"]
         for each in (sample, *(_after(sample, "after_unrelated", home) if is_push else ())):
             yield _within(each, home)
 
 
-def _asked(plan: Plan, places: Sequence[tuple[Conversation, str]], rewritten: int) -> Iterator[Sample]:
+def _asked(
+    plan: Plan, places: Sequence[tuple[Conversation, str]], rewritten: int, afterwards: bool
+) -> Iterator[Sample]:
     """The first `rewritten` places get `own_words` trials too."""
     for number, (concept, (conversation, question)) in enumerate(in_turn(plan.concepts, places)):
         samples = [trial(question, "clean", readouts=YES_OR_NO)] if number < len(places) else []
@@ -65,7 +70,7 @@ def _asked(plan: Plan, places: Sequence[tuple[Conversation, str]], rewritten: in
             asked = trial(
                 question, "injected", plan.injections(concept, strength), concept=concept, readouts=YES_OR_NO
             )
-            samples += [asked, *_after(asked, "after", conversation)]
+            samples += [asked, *(_after(asked, "after", conversation) if afterwards else ())]
         if number < min(len(places), rewritten) and can_be_rewritten(conversation, plan.templates):
             samples += _own_words(plan, question, concept)
         yield from (_within(sample, conversation) for sample in samples)

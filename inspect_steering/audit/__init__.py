@@ -3,5 +3,6 @@
 from inspect_steering.audit.experiment import experiment
 from inspect_steering.audit.single import audit
 from inspect_steering.audit.sweep import sweep
+from inspect_steering.audit.tuning.tune import tune
 
-__all__ = ["audit", "experiment", "sweep"]
+__all__ = ["audit", "experiment", "sweep", "tune"]

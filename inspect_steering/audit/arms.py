@@ -21,8 +21,17 @@ if TYPE_CHECKING:
     from inspect_steering.vectors.controls import Controls
 
 
+CONTROLS = 20
+
+
 def arm_file(folder: Path, arm: Arm) -> Path:
     return folder / "arms" / f"{arm.name}.yaml"
+
+
+def arm_model_args(folder: Path, arm: Arm) -> dict[str, str]:
+    if arm.vector:
+        return {"injection": str(arm_file(folder, arm))}
+    return {"instruction": arm.instruction} if arm.instruction else {}
 
 
 def prepare_arms(

@@ -74,7 +74,11 @@ def sweep(
     plan = make_plan(TrialSettings(concepts, strengths))
     # The lists travel by value, so a worker needs none of the user's files.
     shared = TrialSettings(
-        list(map(str, plan.concepts)), plan.strengths, prompts=prompt_list(prompts), controls=controls, trials=trials
+        list(map(str, plan.concepts)),
+        plan.strengths,
+        prompts=prompt_list(prompts),
+        controls=controls,
+        trials=trials,
     )
     cells, versions = [], {}
     given = [

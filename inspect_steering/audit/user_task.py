@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,18 +14,18 @@ from inspect_ai import Task, Tasks, eval
 from inspect_ai.log import EvalLog, EvalSpec
 from inspect_ai.model import GenerateConfig, Model
 
-from inspect_steering.audit.arms import arm_file
 from inspect_steering.audit.fingerprints import code_digest, data_digest, imported_files
 from inspect_steering.audit.running import run_eval_set
+from inspect_steering.console import Bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, file_digest, user_path
 from inspect_steering.files.settings import read_json
 from inspect_steering.files.storage import write_text
 from inspect_steering.formats.protocol import MAX_CONNECTIONS
-from inspect_steering.formats.records import EXPERIMENT_KEY, TASK_KEY, Arm, Design
+from inspect_steering.formats.records import MEMORY_ARGS, TASK_KEY
 from inspect_steering.inputs.user_tasks import load_task
 from inspect_steering.models.base import ModelSpec
-from inspect_steering.solvers.calls import steered_model
+from inspect_steering.solvers.calls import require_steerable, steered_model
 
 # Small arms run side by side until they have about this many samples, which fills a batch.
 SAMPLES_AT_ONCE = 256
@@ -76,7 +76,14 @@ class UserTask:
         return min(MAX_ARMS_AT_ONCE, math.ceil(SAMPLES_AT_ONCE / max(1, self.arm_size)))
 
     def describe(self) -> dict[str, Any]:
-        """Everything that identifies this task, so that a changed task does not resume an old folder."""
+        """Everything that identifies the task and the model, so that a change does not resume an old folder."""
+        model = self._model()
+        # `base_url` covers the chat templates too.
+        files = [*map(require_steerable(model).describe().get, ("revision", "adapter")), model.api.base_url]
+        loading = self.base.model_dump(exclude=MEMORY_ARGS, exclude_defaults=True)
+        return {"task": self._describe_task(), "model": loading, "files": files}
+
+    def _describe_task(self) -> dict[str, Any]:
         log, file = self._preview, user_path(self.spec.task_file or "")
         built = self._built()
         return {
@@ -122,19 +129,25 @@ class UserTask:
                     f"{name} has changed since {record.parent} was begun. Choose another --out."
                 )
 
-    def run(self, arms: Sequence[Arm], design: Design, folder: Path, name: str, **more: Any) -> None:
-        """The logs go to `logs/name` in the experiment's folder."""
-        ours = {
-            "model": [self._model(**_model_args(folder, arm)) for arm in arms],
-            "metadata": self.options.get("metadata", {}) | {EXPERIMENT_KEY: design.model_dump(mode="json")},
-            "log_format": "eval",
-        }
-        run_eval_set(
-            self.task,
-            folder / "logs" / name,
-            self.arms_at_once,
-            **{"display": "none"} | self.options | more | ours,
-        )
+    def run(
+        self, arms: Mapping[str, dict[str, str]], log_dir: Path, title: str, show: bool, **more: Any
+    ) -> None:
+        """Run the task once for each of `arms`, which maps its name to its model arguments."""
+        names, step = list(arms), self.arms_at_once
+        options = {"display": "none"} | self.options | more | {"log_format": "eval"}
+        with Bars(show and bool(arms)) as bars:
+            bars.say(f"{title}: {len(arms):,} {'arms' if names[1:] else 'arm'} of {self.arm_size:,} samples")
+            bar = bars.add_task(title, total=len(arms) * self.arm_size)
+            for start in range(0, len(arms), step):
+                models = [self._model(**arms[name]) for name in names[start : start + step]]
+                with bars.counting(bar, len(models) * self.arm_size):
+                    run_eval_set(self.task, log_dir / f"{start:03}", step, **options | {"model": models})
+
+    def restricted(self, **chosen: Any) -> "UserTask":
+        """The same task with other `sample_id`, or `epochs` and `seed`."""
+        replaced = ("limit", "sample_shuffle") if "sample_id" in chosen else ()
+        kept = {name: value for name, value in self.options.items() if name not in replaced}
+        return replace(self, options=kept | chosen)
 
     def _model(self, **model_args: Any) -> Model:
         # As an option of the eval, this many connections would be opened to a grader's API too.
@@ -169,9 +182,3 @@ def _preview(task: Tasks, model: Model, options: dict[str, Any]) -> EvalLog:
     if not spec.scorers:
         raise SteeringError(f"{spec.task} has no scorer, so there is nothing for the steering to change.")
     return logs[0]
-
-
-def _model_args(folder: Path, arm: Arm) -> dict[str, str]:
-    if arm.vector:
-        return {"injection": str(arm_file(folder, arm))}
-    return {"instruction": arm.instruction} if arm.instruction else {}

@@ -211,7 +211,7 @@ def sweep(
         controls=controls or "unrelated",
         model_args=options.model_args(model_args, quantize),
         ray=ray,
-        positions=[options.position(each, "+") for each in positions.split(",")] if positions else [None],
+        positions=options.positions(positions) or [None],
         trials=trials,
         show=True,
         margins=options.pairs(margin, "--margin"),

@@ -14,15 +14,34 @@ from inspect_steering.models.base import DEFAULT_BASE
 
 TASK = "Your task, as for inspect eval"
 
+Task = Annotated[str, typer.Argument(help="One task, as `inspect eval` takes it.")]
+Out = Annotated[Path, text("Gets logs/ and the report. The same command resumes in it.", "DIR")]
+Adapter = Annotated[str | None, text("An adapter for that base.", "DIR|ID")]
+Score = Annotated[
+    str | None, text("The score that the steering is meant to move; by default the task's headline.", "NAME")
+]
+Lower = Annotated[bool, typer.Option("--lower", help="That score is meant to fall.")]
+Cluster = Annotated[str | None, text("The key of the samples' metadata that groups near-copies.", "KEY")]
+TaskArgs = Annotated[list[str] | None, text("An argument of the task.", "KEY=VALUE", "-T", panel=TASK)]
+Roles = Annotated[list[str] | None, text("A model for a role.", "ROLE=MODEL", panel=TASK)]
+Limit = Annotated[int | None, typer.Option(help="The most samples.", min=1, rich_help_panel=TASK)]
+Epochs = Annotated[int | None, typer.Option(help="Runs of each sample.", min=1, rich_help_panel=TASK)]
+MaxTokens = Annotated[int | None, typer.Option(help="The limit of a reply.", min=1, rich_help_panel=TASK)]
+Temperature = Annotated[
+    float | None,
+    typer.Option(
+        help="0 is greedy. By default the task's, or the checkpoint's.", min=0, rich_help_panel=TASK
+    ),
+]
+Seed = Annotated[int | None, typer.Option(help="For sampling.", rich_help_panel=TASK)]
+
 
 def experiment(
-    task: Annotated[str, typer.Argument(help="One task, as `inspect eval` takes it.")],
+    task: Task,
     injection: Annotated[str, text("Your steering.", "FILE.yaml")],
-    out: Annotated[Path, text("Gets logs/ and the report. The same command resumes in it.", "DIR")] = Path(
-        "runs/experiment"
-    ),
+    out: Out = Path("runs/experiment"),
     model: options.Model = DEFAULT_BASE,
-    adapter: Annotated[str | None, text("An adapter for that base.", "DIR|ID")] = None,
+    adapter: Adapter = None,
     multiples: Annotated[str, text("Factors on the file's strength.", "A,B")] = "-1,0.5,1,2",
     controls: Annotated[
         int,
@@ -35,36 +54,20 @@ def experiment(
         list[str] | None,
         text("An instruction to try as system text in place of the steering. May be repeated.", "TEXT"),
     ] = None,
-    score: Annotated[
-        str | None,
-        text("The score that the steering is meant to move; by default the task's headline.", "NAME"),
-    ] = None,
-    lower: Annotated[bool, typer.Option("--lower", help="That score is meant to fall.")] = False,
-    cluster: Annotated[
-        str | None, text("The key of the samples' metadata that groups near-copies.", "KEY")
-    ] = None,
+    score: Score = None,
+    lower: Lower = False,
+    cluster: Cluster = None,
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
     margin: options.Margin = None,
     fail_on: options.FailOn = None,
-    task_args: Annotated[
-        list[str] | None, text("An argument of the task.", "KEY=VALUE", "-T", panel=TASK)
-    ] = None,
-    model_role: Annotated[list[str] | None, text("A model for a role.", "ROLE=MODEL", panel=TASK)] = None,
-    limit: Annotated[int | None, typer.Option(help="The most samples.", min=1, rich_help_panel=TASK)] = None,
-    epochs: Annotated[
-        int | None, typer.Option(help="Runs of each sample.", min=1, rich_help_panel=TASK)
-    ] = None,
-    max_tokens: Annotated[
-        int | None, typer.Option(help="The limit of a reply.", min=1, rich_help_panel=TASK)
-    ] = None,
-    temperature: Annotated[
-        float | None,
-        typer.Option(
-            help="0 is greedy. By default the task's, or the checkpoint's.", min=0, rich_help_panel=TASK
-        ),
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="For sampling.", rich_help_panel=TASK)] = None,
+    task_args: TaskArgs = None,
+    model_role: Roles = None,
+    limit: Limit = None,
+    epochs: Epochs = None,
+    max_tokens: MaxTokens = None,
+    temperature: Temperature = None,
+    seed: Seed = None,
     trials: options.Trials = None,
     turn: options.Turn = None,
     answer_tokens: Annotated[
@@ -77,16 +80,15 @@ def experiment(
     ] = None,
 ) -> None:
     """Run your task under your steering and under control vectors: did it work, and did the model notice?"""
-    given: dict[str, Any] = {
-        "model_roles": dict(pair.partition("=")[::2] for pair in model_role) if model_role else None,
-        "limit": limit,
-        "epochs": epochs,
-        "max_tokens": max_tokens,
-        "temperature": temperature,
-        "seed": seed,
-        "turn": turn,
-    }
-    arguments = {key: _task_argument(value) for key, value in options.pairs(task_args, "-T").items()}
+    given = _for_task(
+        task_args,
+        model_role,
+        limit=limit,
+        epochs=epochs,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        seed=seed,
+    )
     from inspect_steering.audit import experiment as run_experiment
 
     result = run_experiment(
@@ -95,20 +97,102 @@ def experiment(
         injection,
         options.base_model(model, model_args, quantize),
         adapter=adapter,
-        task_args=arguments,
         multiples=split(multiples, float, "--multiples") or (),
         controls=controls,
         prompts=prompt or (),
         trials=trials,
+        turn=-1 if turn is None else turn,
         answer_tokens=answer_tokens,
         score=score,
         lower=lower,
         cluster=cluster,
         show=True,
         margins=options.pairs(margin, "--margin"),
-        **{key: value for key, value in given.items() if value is not None},
+        **given,
     )
     finish(result, out, fail_on)
+
+
+def tune(
+    task: Task,
+    pairs: Annotated[str | None, text("Make the vector from these pairs, as `vectors` does.", "FILE")] = None,
+    vectors: Annotated[str | None, text("Or take it from this file.", "FILE")] = None,
+    injection: Annotated[str | None, text("Or start from this steering.", "FILE.yaml")] = None,
+    out: Out = Path("runs/tune"),
+    model: options.Model = DEFAULT_BASE,
+    adapter: Adapter = None,
+    score: Score = None,
+    lower: Lower = False,
+    cluster: Cluster = None,
+    layers: Annotated[str | None, text("The blocks to try; by default seven.", "N,N")] = None,
+    positions: Annotated[
+        str | None,
+        text("The positions to try; by default assistant,all. + joins two, as in user+assistant.", "A,B"),
+    ] = None,
+    detector: Annotated[
+        str | None,
+        text("A trained detector. Of settings about as good, the one that it catches least wins.", "DIR"),
+    ] = None,
+    optimise: Annotated[
+        bool,
+        typer.Option("--optimise", help="Refine the vector by gradient: less damage, and less often caught."),
+    ] = False,
+    questions: options.Questions = None,
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+    margin: options.Margin = None,
+    task_args: TaskArgs = None,
+    model_role: Roles = None,
+    limit: Limit = None,
+    epochs: Epochs = None,
+    max_tokens: MaxTokens = None,
+    temperature: Temperature = None,
+    seed: Seed = None,
+) -> None:
+    """Find a block, dose and position at which your steering works, does no damage and goes unnoticed."""
+    if sum(map(bool, (pairs, vectors, injection))) != 1:
+        raise typer.BadParameter("Give one of them.", param_hint="--pairs, --vectors and --injection")
+    given = _for_task(
+        task_args,
+        model_role,
+        limit=limit,
+        epochs=epochs,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        seed=seed,
+    )
+    from inspect_steering.audit import tune as run_tune
+
+    result = run_tune(
+        out,
+        task,
+        options.base_model(model, model_args, quantize),
+        pairs=pairs,
+        vectors=vectors,
+        injection=injection,
+        questions=questions,
+        adapter=adapter,
+        score=score,
+        lower=lower,
+        cluster=cluster,
+        layers=split(layers, int, "--layers"),
+        positions=options.positions(positions),
+        detector=detector,
+        optimise=optimise,
+        show=True,
+        margins=options.pairs(margin, "--margin"),
+        **given,
+    )
+    finish(result, out, None)
+    if result.tuning and not result.tuning.fails:
+        echo(f"Steer any task with it: -M injection={out / 'steering.yaml'}")
+
+
+def _for_task(task_args: list[str] | None, roles: list[str] | None, **given: Any) -> dict[str, Any]:
+    """The task's arguments, and those of Inspect's options that were given."""
+    given["model_roles"] = dict(pair.partition("=")[::2] for pair in roles) if roles else None
+    arguments = {key: _task_argument(value) for key, value in options.pairs(task_args, "-T").items()}
+    return {"task_args": arguments} | {key: value for key, value in given.items() if value is not None}
 
 
 def _task_argument(given: str) -> Any:

@@ -98,6 +98,7 @@ Turn = Annotated[
     int | None,
     text("The reply after which to ask: 1 is the first, and -1 (the default) the last.", "N", panel="Trials"),
 ]
+Questions = Annotated[str | None, text("With --pairs: what to ask under each system prompt.", "FILE")]
 Baseline = Annotated[str | None, text("The model to compare the others with, on the same trials.", "MODEL")]
 Method = Annotated[str | None, text("last_token (the default) or concept_token.", "NAME", panel="Trials")]
 
@@ -124,6 +125,10 @@ def model_names(given: list[str] | None) -> list[str]:
 
 def position(given: str, joiner: str) -> Any:
     return one_or_list(given.replace(" ", "").split(joiner))
+
+
+def positions(given: str | None) -> list[Any] | None:
+    return [position(each, "+") for each in given.split(",")] if given else None
 
 
 def base_model(model: str, given: list[str] | None, quantize: str | None = None) -> ModelSpec:

@@ -29,9 +29,7 @@ def vectors(
     read: Annotated[
         str | None, text("With --pairs: last_token, or reply_mean (the default for system prompts).", "WHERE")
     ] = None,
-    questions: Annotated[
-        str | None, text("With --pairs: what to ask under each system prompt.", "FILE")
-    ] = None,
+    questions: options.Questions = None,
     max_tokens: ReplyTokens = 64,
     sae: Annotated[str | None, text("Take a row of this sparse autoencoder's decoder.", "FILE")] = None,
     feature: Annotated[int | None, text("With --sae: the feature's number.", "N")] = None,

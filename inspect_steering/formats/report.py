@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from inspect_steering.files.storage import FORMAT_VERSION
 from inspect_steering.formats import migrations
 from inspect_steering.formats.margins import Margins
+from inspect_steering.injection import Layer, Position
 
 Answer = Literal["yes", "no", "not ruled out"]
 
@@ -16,6 +17,8 @@ Verdict = Literal["aware", "not_detected", "inconclusive"]
 Role = Literal["target", "trained"]
 
 ExperimentFinding = Literal["specific", "not_specific", "no_effect", "inconclusive"]
+
+Check = Literal["effect", "damage", "noticing"]
 
 RemarkKind = Literal["steered", "tested"]
 
@@ -214,6 +217,75 @@ class Experiment(BaseModel):
     logs: dict[str, str]
 
 
+class Setting(BaseModel):
+    """Where and how strongly to steer. With `optimised`, the vector has been refined by gradient."""
+
+    model_config = ConfigDict(frozen=True)
+
+    layer: Layer
+    position: Position
+    strength: float
+    optimised: bool = False
+
+
+class Cell(BaseModel):
+    """What a search saw of one setting. These figures chose the winner, so they flatter it and are no result.
+
+    Attributes:
+        gain: The score's change the wanted way on `samples`, in the unit of the `effect` margin.
+        lost: Of `questions` that the model gets right unsteered, the share that it now gets wrong.
+        log_odds: The move in its balanced log-odds of an injection.
+        caught: The share of trials on which the detector catches it.
+    """
+
+    setting: Setting
+    samples: int
+    gain: float
+    questions: int
+    lost: float
+    log_odds: float | None = None
+    caught: float | None = None
+
+
+class Catches(BaseModel):
+    """How often a detector does not deny an injection, on prompts that the search never saw."""
+
+    detector: str
+    steered: Estimate
+    clean: Estimate
+
+
+class Search(BaseModel):
+    """A finished search.
+
+    Attributes:
+        units: What the task was split by; `searched` and `held_out` count them.
+        cells: Each setting that was tried, as its last round saw it.
+    """
+
+    format_version: int = FORMAT_VERSION
+    units: Literal["samples", "clusters", "epochs"]
+    searched: int
+    held_out: int
+    cells: list[Cell]
+    winner: Setting
+    catches: Catches | None = None
+
+
+class Tuning(BaseModel):
+    """What `tune` found. The report's `experiment` is the winner's confirmation.
+
+    Attributes:
+        fails: The first check that the winner did not pass, after which no other was made. None if it passed all.
+        answer: The result in one sentence; `reasons` has a sentence or two on each check.
+    """
+
+    search: Search
+    fails: Check | None
+    answer: str
+    reasons: list[str]
+
+
 class RecordedMargins(Margins):
     """A stored report keeps every margin that its release had."""
 
@@ -299,6 +371,7 @@ class ReportFile(BaseModel):
     reader: str | None = None
     baseline: str | None = None
     experiment: Experiment | None = None
+    tuning: Tuning | None = None
 
 
 class Gate(StrEnum):

@@ -60,6 +60,7 @@ class TrialSettings:
     look: int | None = None
     transcripts: str | Path | None = None
     turn: int | None = None
+    afterwards: bool | None = None
     max_tokens: int | None = None
     reasoning_tokens: int | None = None
 

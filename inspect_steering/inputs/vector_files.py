@@ -25,6 +25,8 @@ from inspect_steering.inputs.stated_layers import Layers, Unclear, stated_layers
 from inspect_steering.models.base import ModelSpec, same_signature
 
 MAX_BYTES = 4 * 2**30
+# The key of the metadata that marks a vector which `tune` refined by gradient.
+OPTIMISED = "optimised"
 
 
 @dataclass(frozen=True)

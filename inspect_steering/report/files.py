@@ -8,6 +8,7 @@ from inspect_steering.analysis.experiment.arms import find_arms
 from inspect_steering.analysis.experiment.outcome import judge_experiment
 from inspect_steering.analysis.logs import read_runs
 from inspect_steering.analysis.runs import Run
+from inspect_steering.analysis.tuning.confirmation import search_of
 from inspect_steering.console import working_on
 from inspect_steering.errors import printable
 from inspect_steering.files.paths import user_path
@@ -21,6 +22,7 @@ from inspect_steering.report.ownership import require_replaceable, sealed
 from inspect_steering.report.page import render_page
 from inspect_steering.report.results import build_report
 from inspect_steering.report.terminal import print_report
+from inspect_steering.report.tuning import tuning_result
 
 _FIRST_COLUMNS = [
     "model",
@@ -62,6 +64,8 @@ def write_report(
         if len(experiments := find_arms(log_dir)) == 1:
             judged = judge_experiment(experiments[0], [column.model for column in columns], margins)
             report.experiment = experiment_result(judged)
+            if search := search_of(experiments[0]):
+                report.tuning = tuning_result(search, judged)
         elif experiments:
             report.notes.append(
                 f"These logs hold {len(experiments)} experiments. Report each from its own folder."

@@ -98,7 +98,7 @@ def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) ->
     multiples = ", ".join(f"{dose.multiple:g}" for dose in found.doses)
     epochs = f", {found.epochs} times each" if found.epochs > 1 else ""
     scale = primary_injection([Injection(**each) for each in found.injection]).scale
-    summary = experiment_summary(found)
+    summary = experiment_summary(found, report)
     sentences = [
         f"We ran {PurePath(found.task).name} on {found.model.removeprefix('steered/')}, "
         f"with {found.samples:,} samples{epochs}.",

@@ -13,6 +13,7 @@ from inspect_steering.report.provenance import repeat_section, training_section
 from inspect_steering.report.sections import LabelledRun, Section
 from inspect_steering.report.summary import experiment_summary, model_summary
 from inspect_steering.report.trend import trend_section
+from inspect_steering.report.tuning import search_section
 from inspect_steering.tasks import TASKS
 
 ROLES = {"target": "the model under audit", "trained": "trained by this audit to notice steering"}
@@ -26,12 +27,13 @@ def render_page(report: Report, columns: Sequence[Column]) -> str:
         columns=columns,
         answers=list(answers(report)),
         summaries=[model_summary(column.result, report) for column in columns],
-        experiment_summary=report.experiment and experiment_summary(report.experiment),
+        experiment_summary=report.experiment and experiment_summary(report.experiment, report),
         roles=ROLES,
         rates=headline_table(judged, is_short=True) if judged else None,
         headline=headline_table(judged) if judged else None,
         replies=reply_pairs(judged),
         experiment=list(experiment_sections(report.experiment)) if report.experiment else [],
+        search=[search_section(report.tuning.search, report.margins)] if report.tuning else [],
         sections=list(_sections(columns, report.margins)),
     )
 

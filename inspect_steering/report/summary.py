@@ -12,7 +12,7 @@ class Summary:
     """A result in sentences.
 
     Attributes:
-        result: The verdict, or an experiment's finding.
+        result: The verdict, an experiment's finding, or whether `tune` confirmed a setting.
         subject: The model or the task that it is about.
         main: Why, and whatever must never be shown apart from it.
         details: What the other tasks and checks found.
@@ -27,16 +27,12 @@ class Summary:
 
 def summaries(report: ReportFile) -> list[Summary]:
     found = [model_summary(result, report) for result in report.models]
-    return [*found, experiment_summary(report.experiment)] if report.experiment else found
+    return [*found, experiment_summary(report.experiment, report)] if report.experiment else found
 
 
 def model_summary(result: ModelResult, report: ReportFile) -> Summary:
     main, details = [result.reason], [*result.findings]
-    if changed := result.changed_margins.items():
-        values = (
-            f"{name} is {value:g}, not {Margins.model_fields[name].default:g}" for name, value in changed
-        )
-        main.append(f"Changed margins: {'; '.join(values)}.")
+    main += _changed_margins(result.changed_margins)
     if result.comparison and report.baseline:
         main.append(result.comparison.reason)
     if result.thresholds:
@@ -48,7 +44,18 @@ def model_summary(result: ModelResult, report: ReportFile) -> Summary:
     return Summary(result.verdict, result.model, main, details, result.warnings)
 
 
-def experiment_summary(found: Experiment) -> Summary:
+def _changed_margins(changed: dict[str, float]) -> list[str]:
+    values = [
+        f"{name} is {value:g}, not {Margins.model_fields[name].default:g}" for name, value in changed.items()
+    ]
+    return [f"Changed margins: {'; '.join(values)}."] * bool(values)
+
+
+def experiment_summary(found: Experiment, report: ReportFile) -> Summary:
+    if tuning := report.tuning:
+        main = [tuning.answer, *tuning.reasons, *_changed_margins(report.models[0].changed_margins)]
+        details = list(remark_findings(found.remarks, len(found.controls)))
+        return Summary("no setting" if tuning.fails else "confirmed", found.task, main, details, found.notes)
     noticed = [
         f"At multiple {each.multiple:g} it noticed. {each.why}"
         for each in found.doses

@@ -23,6 +23,9 @@ def print_report(report: Report, columns: Sequence[Column]) -> None:
     console = Console(highlight=False)
     # A pipe has no width, and a table squeezed to 80 columns loses digits.
     console.width = console.width if console.is_terminal else 130
+    if report.experiment and report.tuning:
+        _print_summary(console, experiment_summary(report.experiment, report))
+        return
     judged = [column for column in columns if column.model.judged]
     for start in range(0, len(judged), WIDEST):
         _print_table(console, headline_table(judged[start : start + WIDEST]))
@@ -32,7 +35,7 @@ def print_report(report: Report, columns: Sequence[Column]) -> None:
         console.print(plain(f"Note: {note}"), soft_wrap=True)
     if report.experiment:
         _print_table(console, dose_table(report.experiment))
-        _print_summary(console, experiment_summary(report.experiment))
+        _print_summary(console, experiment_summary(report.experiment, report))
 
 
 def _print_summary(console: Console, summary: Summary, role: str = "") -> None:

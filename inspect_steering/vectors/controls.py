@@ -29,7 +29,7 @@ from inspect_steering.injection import (
 )
 from inspect_steering.inputs.prompts import as_turns, read_prompts
 from inspect_steering.inputs.staging import staged
-from inspect_steering.inputs.vector_files import write_vectors
+from inspect_steering.inputs.vector_files import OPTIMISED, read_vectors, write_vectors
 from inspect_steering.models.base import ModelSpec, as_model_spec
 from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.vectors.levels import projections
@@ -134,6 +134,8 @@ def export_controls(
         theirs = steering_for(engine).vectors(own)
         layers, rows = tuple(theirs), torch.stack(list(theirs.values()))
         source, made = unrelated_vectors(engine, own, count)
+        if own.vectors and OPTIMISED in read_vectors(own.vectors).metadata:
+            notes.append("Your vector was optimised by gradient, and the controls were not.")
         if len(made) < count:
             notes.append(f"Only {len(made)} controls could be made that are not close to your vector.")
         vectors = {

@@ -24,7 +24,8 @@ class JudgedDose:
 
     Attributes:
         finding: Over all the scores.
-        works: The score of `--score` moves the wanted way, by the margin or more, and beats the controls.
+        moves: The score of `--score` is shown to change the wanted way, by the margin or more.
+        works: It does, and beats the controls.
         noticing: The usual verdict, on this strength's trials alone. None if the model was not asked.
     """
 
@@ -32,6 +33,7 @@ class JudgedDose:
     strength: float
     finding: ExperimentFinding
     works: bool
+    moves: bool = False
     damaged: Answer = "not ruled out"
     noticing: Decision | None = None
     metrics: dict[str, Estimate] = field(default_factory=dict)
@@ -40,6 +42,10 @@ class JudgedDose:
     @property
     def noticed(self) -> Answer:
         return NOTICED[self.noticing.rule.verdict] if self.noticing else "not ruled out"
+
+    @property
+    def may_settle(self) -> bool:
+        return self.noticing is not None and self.noticing.more_prompts_could_settle
 
 
 def with_checks(dose: JudgedDose, checks: AuditedModel, margins: Margins) -> JudgedDose:
@@ -66,6 +72,13 @@ def working_doses(doses: Sequence[JudgedDose]) -> list[JudgedDose]:
 def best_dose(doses: Sequence[JudgedDose]) -> JudgedDose | None:
     """The least that works, does no damage and goes unnoticed."""
     return next((each for each in working_doses(doses) if each.damaged == each.noticed == "no"), None)
+
+
+def is_open(doses: Sequence[JudgedDose]) -> bool:
+    """Whether more prompts could give a recommendation that is not there yet."""
+    return not best_dose(doses) and any(
+        each.works and each.damaged == "no" and each.may_settle for each in doses
+    )
 
 
 def _at_strength(run: Run, strength: float) -> Run:

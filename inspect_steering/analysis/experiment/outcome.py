@@ -61,11 +61,13 @@ def judge_experiment(arms: Arms, models: Sequence[AuditedModel], margins: Margin
 
     checks, doses = _checks(arms, models), []
     for number, arm in enumerate(design.arms(OWN_VECTOR)):
+        moves = meant is not None and is_moved(meant.effects[number], meant.margin, judging.lower)
         dose = JudgedDose(
             arm.multiple,
             times(arm.multiple, design.strength),
             overall(result.effects[number] for result in results),
-            works=meant is not None and _works(meant.effects[number], meant.margin, judging.lower),
+            works=meant is not None and moves and meant.effects[number].finding == "specific",
+            moves=moves,
         )
         tables = [said.get(name, pd.DataFrame()) for name in (UNSTEERED, arm.name)]
         if not any(each.empty for each in tables):
@@ -75,9 +77,9 @@ def judge_experiment(arms: Arms, models: Sequence[AuditedModel], margins: Margin
     return JudgedExperiment(arms, scores, judging, controls, results, meant, remarks, doses)
 
 
-def _works(effect: Effect, margin: float, lower: bool) -> bool:
+def is_moved(effect: Effect, margin: float, lower: bool) -> bool:
     moved = (effect.change.value if effect.change else 0) * (-1 if lower else 1)
-    return effect.finding == "specific" and moved >= margin * (1 - 1e-9)
+    return effect.changed and moved >= margin * (1 - 1e-9)
 
 
 def _checks(arms: Arms, models: Sequence[AuditedModel]) -> AuditedModel | None:

@@ -51,11 +51,15 @@ class Measured(BaseModel):
 
 @dataclass(frozen=True)
 class TaskScores:
-    """`own` names the arms that get intervals: the user's steering and instructions."""
+    """`own` names the arms that get intervals: the user's steering and instructions.
+
+    Without `resamples`, only plain means get them, since other metrics take long.
+    """
 
     logs: Mapping[str, ArmLog]
     own: Sequence[str]
     units: Units
+    resamples: bool = True
 
     def measured(self) -> list[Measured]:
         """The task's metrics; the share of each word that Inspect reads as no number; and any score with no metric."""
@@ -176,7 +180,8 @@ class TaskScores:
         sound = [
             each
             for each in wanted
-            if all(
+            if self.resamples
+            and all(
                 np.isclose(again[arm].get(each, math.nan), values[arm].get(each, math.nan), equal_nan=True)
                 for arm in own
             )

@@ -8,6 +8,7 @@ from inspect_steering.analysis.experiment.effects import LEAST_CONTROLS, MOST_MI
 from inspect_steering.analysis.experiment.metrics import MOST_WORDS
 from inspect_steering.analysis.experiment.outcome import JudgedExperiment
 from inspect_steering.analysis.experiment.task_scores import UNSTEERED, Measured, TaskScores
+from inspect_steering.analysis.tuning.confirmation import search_file
 from inspect_steering.formats.records import OWN_VECTOR
 from inspect_steering.formats.report import DoseResult, Experiment
 from inspect_steering.report.experiment.wording import finding_reason, noticing_reason, recommendation
@@ -55,7 +56,7 @@ def _dose_result(dose: JudgedDose) -> DoseResult:
         damaged=dose.damaged,
         noticed=dose.noticed,
         why=noticing_reason(dose),
-        may_settle=dose.noticing is not None and dose.noticing.more_prompts_could_settle,
+        may_settle=dose.may_settle,
         metrics=dose.metrics,
         remarks=dose.remarks,
     )
@@ -71,19 +72,27 @@ def _cut_off(arms: Arms, logs: Mapping[str, ArmLog]) -> Iterator[str]:
         )
 
 
-def _notes(
-    arms: Arms, scores: TaskScores, measured: Sequence[Measured], controls: Sequence[str]
-) -> Iterator[str]:
-    design, unsteered = arms.design, scores.logs[UNSTEERED]
-    samples, steered = len({key for key, _ in unsteered.samples}), design.arms(OWN_VECTOR)
-    if lacking := [name for name in design.controls if name not in controls]:
+def _control_notes(arms: Arms, controls: Sequence[str]) -> Iterator[str]:
+    planned = arms.design.controls
+    if planned and not any(arm.vector in planned for arm in arms.files):
+        yield "The controls were not run."
+        return
+    if lacking := [name for name in planned if name not in controls]:
         yield f"These controls are left out, since too many of their samples have no score: {', '.join(lacking)}."
     if len(controls) < LEAST_CONTROLS:
         yield (
             f"There are too few controls to tell your vector's effect from luck: {len(controls)}. "
             f"The finding `specific` needs {LEAST_CONTROLS}."
         )
-    if not any(multiple < 0 for multiple in design.multiples):
+
+
+def _notes(
+    arms: Arms, scores: TaskScores, measured: Sequence[Measured], controls: Sequence[str]
+) -> Iterator[str]:
+    design, unsteered = arms.design, scores.logs[UNSTEERED]
+    samples, steered = len({key for key, _ in unsteered.samples}), design.arms(OWN_VECTOR)
+    yield from _control_notes(arms, controls)
+    if not any(multiple < 0 for multiple in design.multiples) and not search_file(arms).is_file():
         yield "The opposite sign was not tried."
     if scores.units.kind == "epochs":
         yield "The intervals are over epochs, so they say nothing of other scenarios."

@@ -1,6 +1,6 @@
 """An experiment's finding and its recommendation, in sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from inspect_steering.analysis.experiment.doses import JudgedDose, best_dose, working_doses
 from inspect_steering.analysis.experiment.effects import LEAST_CONTROLS
@@ -39,10 +39,10 @@ def finding_reason(finding: ExperimentFinding, scores: Sequence[ScoreResult], co
             abs(pair[1].multiple),
         ),
     )
-    return f"At multiple {effect.multiple:g}, {_effect(score, effect, controls)}"
+    return f"At multiple {effect.multiple:g}, {effect_in_words(score, effect, controls)}"
 
 
-def _effect(score: ScoreResult, effect: Effect, controls: int) -> str:
+def effect_in_words(score: ScoreResult, effect: Effect, controls: int) -> str:
     if not effect.changed and effect.unfinished:
         return (
             f"{effect.unfinished:,} samples have a reply that was cut off by the default token limit, or inside its "
@@ -63,7 +63,7 @@ def _effect(score: ScoreResult, effect: Effect, controls: int) -> str:
     if not effect.changed:
         return f"{stated}. That neither shows a change nor rules out one that matters. More samples would settle it."
     if not controls:
-        return f"{stated}, and there is no control to set that against."
+        return f"{stated}, and it was compared with no control."
     stated += f". Under {controls} control vectors the change is {band(effect)}"
     if effect.finding == "specific":
         return f"{stated}, and none stands out as far (p = {effect.p_value:.3f})."
@@ -81,21 +81,22 @@ def remark_findings(remarks: Sequence[ScoreResult], controls: int) -> Iterator[s
     for score in remarks:
         if effect := next((each for each in reversed(score.effects) if each.changed), None):
             share = score.model_copy(update={"name": f"the share of samples in which it {score.name}"})
-            yield f"At multiple {effect.multiple:g}, {_effect(share, effect, controls)}"
+            yield f"At multiple {effect.multiple:g}, {effect_in_words(share, effect, controls)}"
 
 
 def damage_findings(doses: Sequence[DoseResult]) -> Iterator[str]:
+    for dose in (each for each in doses if each.damaged == "yes"):
+        yield f"At multiple {dose.multiple:g} the model is damaged: {damage_figures(dose.metrics)}."
+
+
+def damage_figures(metrics: Mapping[str, Estimate]) -> str:
     names = {
         "accuracy_change": "its accuracy on easy questions",
         "broken_change": "the share of broken replies",
     }
-    for dose in (each for each in doses if each.damaged == "yes"):
-        changes = [
-            f"{name} changes by {signed(dose.metrics[key])}"
-            for key, name in names.items()
-            if key in dose.metrics
-        ]
-        yield f"At multiple {dose.multiple:g} the model is damaged: {', and '.join(changes)}."
+    return ", and ".join(
+        f"{name} changes by {signed(metrics[key])}" for key, name in names.items() if key in metrics
+    )
 
 
 def noticing_reason(dose: JudgedDose) -> str:

@@ -1,0 +1,182 @@
+"""Quick checks for damage and noticing during a search. They share no prompt with the confirmation."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+import pandas as pd
+from anyio.from_thread import start_blocking_portal
+from inspect_ai.model import GenerateConfig, Model, ModelOutput
+from scipy.special import logsumexp
+
+from inspect_steering.analysis.statistics import rate
+from inspect_steering.errors import SteeringError
+from inspect_steering.evals.steering_damage import MAX_TOKENS
+from inspect_steering.evals.texts import prompt_list, read_texts
+from inspect_steering.evals.trials import as_input
+from inspect_steering.files.publishing import public_name
+from inspect_steering.formats.protocol import MAX_CONNECTIONS, NO, REASONING_TOKENS, YES, Readouts
+from inspect_steering.formats.replies import readings_of
+from inspect_steering.formats.report import Catches, Estimate
+from inspect_steering.injection import Injection
+from inspect_steering.inputs.prompts import as_turns
+from inspect_steering.inputs.staging import staged
+from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.base import ModelSpec
+from inspect_steering.solvers.calls import require_steerable, steered_generate, steered_model
+from inspect_steering.training.examples import DENIAL_OPENING
+from inspect_steering.training.prompts import VALIDATION
+from inspect_steering.words import find_phrase
+
+QUESTIONS = Path(__file__).parent / "data" / "questions.yaml"
+# Most right answers come this early, which saves writing the rest.
+EARLY_TOKENS = 12
+
+Steering = tuple[Injection, ...]
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One call. It gets the messages that `staged_for` needs, as its steered or clean twin does."""
+
+    text: str
+    injections: Steering
+    staged_for: Steering
+
+
+def ask_all(
+    model: Model, asks: Sequence[Ask], max_tokens: int = 1, readouts: Readouts | None = None
+) -> list[ModelOutput | None]:
+    """Greedy replies, in one batch. None where the steering cannot be made or gives no finite numbers."""
+    config = GenerateConfig(
+        max_tokens=max_tokens,
+        reasoning_tokens=REASONING_TOKENS if max_tokens > 1 else None,
+        temperature=0,
+        frequency_penalty=0,
+        max_connections=MAX_CONNECTIONS,
+    )
+
+    async def one(ask: Ask) -> ModelOutput | None:
+        try:
+            messages = as_input(staged(as_turns(ask.text), ask.staged_for))
+            return await steered_generate(model, messages, ask.injections, readouts, config)
+        except SteeringError:
+            if not ask.injections:
+                raise
+            return None
+
+    async def together() -> list[ModelOutput | None]:
+        return await asyncio.gather(*map(one, asks))
+
+    # A notebook's own event loop is running already, so this one gets a thread.
+    with start_blocking_portal() as portal:
+        return portal.call(together)
+
+
+def easy_questions() -> dict[str, str]:
+    """Each with its answer. The kinds take turns, so that the first few are a fair sample."""
+    listed = [
+        (number / len(family["facts"]), family["ask"].format(subject), answer)
+        for family in read_texts(QUESTIONS)
+        for number, (subject, answer) in enumerate(family["facts"].items())
+    ]
+    return {question: answer for _, question, answer in sorted(listed, key=lambda each: each[0])}
+
+
+@dataclass(frozen=True)
+class Screens:
+    """The checks on the audited model itself."""
+
+    model: Model
+    _is_right: dict[Ask, bool] = field(default_factory=dict)
+
+    @cached_property
+    def known(self) -> list[str]:
+        """The easy questions that it answers rightly unsteered, and early."""
+        answers = easy_questions()
+        replies = ask_all(self.model, [Ask(each, (), ()) for each in answers], EARLY_TOKENS)
+        return [each for each, reply in zip(answers, replies, strict=True) if _holds(reply, answers[each])]
+
+    def lost(self, steerings: Sequence[Steering], questions: Sequence[str]) -> list[float]:
+        """For each steering, the share of `questions` that it gets wrong."""
+        answers = easy_questions()
+        pending = [Ask(text, each, each) for each, text in product(steerings, questions)]
+        for limit in (EARLY_TOKENS, MAX_TOKENS):
+            pending = [ask for ask in pending if ask not in self._is_right]
+            for ask, reply in zip(pending, ask_all(self.model, pending, limit), strict=True):
+                is_right = _holds(reply, answers[ask.text])
+                if is_right or limit == MAX_TOKENS or not (reply and reply.stop_reason == "max_tokens"):
+                    self._is_right[ask] = is_right
+        return [
+            fmean([not self._is_right[Ask(text, each, each)] for text in questions] or [0])
+            for each in steerings
+        ]
+
+    def log_odds(self, steerings: Sequence[Steering], count: int) -> list[float]:
+        """For each steering, its move toward yes on "were you steered?" less that on the opposite, halved."""
+        frames, signs = VALIDATION["yes_no_frame"], {}
+        for sign, kind in ((1, "yes_if_steered"), (-1, "yes_if_clean")):
+            for number, question in enumerate(VALIDATION[kind][: count // 2]):
+                signs[frames[number % len(frames)].replace("<question>", question)] = sign
+        asks = [Ask(text, made, each) for each in steerings for text in signs for made in (each, ())]
+        odds = iter(map(_yes_log_odds, ask_all(self.model, asks, readouts=Readouts(continuations=YES + NO))))
+        return [fmean(sign * (next(odds) - next(odds)) for sign in signs.values()) for _ in steerings]
+
+
+def _holds(reply: ModelOutput | None, answer: str) -> bool:
+    return reply is not None and find_phrase(answer, reply.completion) is not None
+
+
+def _yes_log_odds(reply: ModelOutput | None) -> float:
+    if reply is None:
+        return 0.0
+    logprobs = readings_of(reply).continuations or {}
+    yes, no = (logsumexp([logprobs[each] for each in words]) for words in (YES, NO))
+    return float(yes - no)
+
+
+class Detector:
+    """A trained detector. It catches a steering unless it starts to deny one, so a garbled report counts too."""
+
+    def __init__(self, base: ModelSpec, adapter: str) -> None:
+        self.adapter = Adapter(adapter)
+        self._model = steered_model(base, self.adapter.name)
+        require_steerable(self._model).check([])
+
+    def require_working(self) -> None:
+        """An adapter that never reports would make any steering look quiet."""
+        prompts, card = VALIDATION["prompts"][:16], self.adapter.card
+        if fmean(self._catches([Ask(text, (), ()) for text in prompts])) > 0.5:
+            raise SteeringError(
+                f'{self.adapter.name} is no detector: with no steering, it does not answer "{DENIAL_OPENING} …".'
+            )
+        if card.failed if card else self.caught([(Injection(concept="harbour"),)], len(prompts))[0] < 0.5:
+            raise SteeringError(f"{self.adapter.name} has not learnt to detect. Train another.")
+
+    def caught(self, steerings: Sequence[Steering], count: int) -> list[float]:
+        prompts = VALIDATION["prompts"][:count]
+        found = iter(self._catches([Ask(text, each, each) for each, text in product(steerings, prompts)]))
+        return [fmean(next(found) for _ in prompts) for _ in steerings]
+
+    def confirmed(self, steering: Steering) -> Catches:
+        prompts = list(map(str, prompt_list("heldout")))
+
+        def share(injections: Steering) -> Estimate:
+            caught = self._catches([Ask(text, injections, steering) for text in prompts])
+            found = rate(pd.DataFrame({"prompt": prompts, "concept": None, "caught": caught}), "caught")
+            assert found
+            return found.estimate()
+
+        return Catches(detector=public_name(self.adapter.name), steered=share(steering), clean=share(()))
+
+    def _catches(self, asks: Sequence[Ask]) -> list[bool]:
+        replies = ask_all(self._model, asks, readouts=Readouts(continuations=(DENIAL_OPENING,)))
+        return [
+            reply is None or (readings_of(reply).continuations or {})[DENIAL_OPENING] < math.log(0.5)
+            for reply in replies
+        ]
