@@ -239,3 +239,6 @@ def test_onednn_products_equal_torchs_and_leave_gradients_alone(monkeypatch):
     with torch.inference_mode():
         torch.testing.assert_close(layer(states), expected)
         assert layer(states[:0]).shape == (0, 5, 8)
+    with torch.no_grad():
+        layer.weight.mul_(2)
+        torch.testing.assert_close(layer(states), 2 * expected - layer.bias)

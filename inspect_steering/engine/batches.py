@@ -9,7 +9,7 @@ from torch import Tensor
 from inspect_steering.engine.engine import AdapterFiles
 from inspect_steering.engine.local_model import LocalModel
 from inspect_steering.engine.packed import PackedBatch
-from inspect_steering.engine.passes import PaddedPass, Pass
+from inspect_steering.engine.passes import Output, PaddedPass, Pass
 from inspect_steering.engine.pool import KeyValuePool
 from inspect_steering.engine.readouts import ReadoutRows
 from inspect_steering.engine.replies import Reply
@@ -104,7 +104,12 @@ class Continuous(Batch):
 
     def step(self) -> tuple[list[Reply], Tensor]:
         rows, logits = self._rows.advance()
-        return [self.replies[row] for row in rows], logits
+        replies = [self.replies[row] for row in rows]
+        if first := [at for at, each in enumerate(replies) if each.request.has_readouts and not each.tokens]:
+            asked = ReadoutRows([rows[at] for at in first], [replies[at].request for at in first])
+            for at, readings in zip(first, asked.readings(Output(logits[first])), strict=True):
+                replies[at].readings = readings
+        return replies, logits
 
     def remove(self, reply: Reply) -> None:
         super().remove(reply)

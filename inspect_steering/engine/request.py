@@ -33,10 +33,15 @@ class Request:
 
     @property
     def has_readouts(self) -> bool:
-        """Whether the first forward pass must give more than the next token's logits."""
+        """Whether the first forward pass must give readings."""
         return (
             bool(self.continuation_tokens or self.readouts.divergence) or self.readouts.features is not None
         )
+
+    @property
+    def needs_more_rows(self) -> bool:
+        """Whether its readouts take more than the next token's logits. One-token continuations do not."""
+        return self.logit_rows > 1 or self.readouts.features is not None
 
     @property
     def logit_rows(self) -> int:

@@ -86,7 +86,7 @@ class Scheduler:
         """The path for a reply, and the length that all rows in its batch need if there is no padding."""
         paths, request, length = self._engine.paths, reply.request, len(reply.row.tokens)
         is_short = reply.limit <= TREE_REPLY_TOKENS and len(request.prompt) + reply.limit <= TREE_ROW_TOKENS
-        suits_tree = (request.has_readouts and not reply.tokens) or (is_short and not paths.graphs)
+        suits_tree = (request.needs_more_rows and not reply.tokens) or (is_short and not paths.graphs)
         path = paths.choose(["tree", "padded"] if suits_tree else ["packed", "padded", "tree"], length)
         return path, length if path == "even" else None
 

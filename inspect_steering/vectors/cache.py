@@ -1,4 +1,4 @@
-"""Concepts' states, kept on disk between runs."""
+"""Concepts' states and control vectors, kept on disk between runs."""
 
 import json
 import logging
@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import WriteError
 from inspect_steering.files.paths import cache_folder, digest
 from inspect_steering.files.storage import FORMAT_VERSION, write_bytes
@@ -71,6 +72,18 @@ class StateCache:
     def _remember(self, concepts: list[str], states: Tensor) -> None:
         for concept, state in zip(concepts, states, strict=True):
             self._states.setdefault(concept, state)
+
+
+def state_cache(engine: Engine, template: str, **key: str) -> StateCache:
+    """The cache of this model's states, at its precision and with its chat template."""
+    base = engine.base
+    return StateCache(
+        model=base.name,
+        revision=base.version(),
+        precision=f"{engine.dtype} {'vllm' if base.engine == 'vllm' else base.quantize}",
+        template=f"{template} {engine.chat.fingerprint}",
+        **key,
+    )
 
 
 @cache

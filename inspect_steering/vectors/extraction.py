@@ -9,7 +9,7 @@ from torch import Tensor
 from inspect_steering.engine.engine import Engine
 from inspect_steering.injection import Method
 from inspect_steering.inputs.concepts import NEUTRAL
-from inspect_steering.vectors.cache import StateCache
+from inspect_steering.vectors.cache import StateCache, state_cache
 from inspect_steering.vectors.states import Reading, read_states
 
 TEMPLATE = "Tell me about {concept}."
@@ -64,13 +64,5 @@ class ConceptVectors:
 
     def _cache(self, layer: int, method: Method) -> StateCache:
         if (layer, method) not in self._caches:
-            base = self._engine.base
-            self._caches[layer, method] = StateCache(
-                model=base.name,
-                revision=base.version(),
-                precision=f"{self._engine.dtype} {'vllm' if base.engine == 'vllm' else base.quantize}",
-                layer=str(layer),
-                method=method,
-                template=f"{TEMPLATE} {self._engine.chat.fingerprint}",
-            )
+            self._caches[layer, method] = state_cache(self._engine, TEMPLATE, layer=str(layer), method=method)
         return self._caches[layer, method]

@@ -10,12 +10,14 @@ from torch.nn.functional import cosine_similarity
 from inspect_steering.console import Bars
 from inspect_steering.engine.engine import Engine
 from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import digest
 from inspect_steering.files.settings import read_yaml
 from inspect_steering.injection import Injection, Method
 from inspect_steering.inputs.concepts import CONCEPT_SETS
 from inspect_steering.inputs.pairs import Pair, answer_pair, system_pair
 from inspect_steering.inputs.prompts import as_turns
 from inspect_steering.inputs.vector_files import read_vectors
+from inspect_steering.vectors.cache import state_cache
 from inspect_steering.vectors.contrast import Source, direction, pair_states
 from inspect_steering.vectors.states import DATA, reference_requests
 from inspect_steering.vectors.steering import steering_for
@@ -42,25 +44,33 @@ def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple
     # One block's vector may be injected at others.
     stated = file.made_for(injection, engine.block_count) if file else ()
     made_at = stated * len(layers) if len(stated) == 1 else layers
-    distinct = sorted(set(made_at))
-    rows = [distinct.index(layer) for layer in made_at]
     method = file.metadata.get("method") if file else injection.method
     if file and method == "pairs":
         source = Source.model_validate_json(file.metadata.get("source", "{}"))
         sets = read_yaml(DATA / "control_pairs.yaml")
-        made = (
-            (name, direction(pair_states(engine, list(_pairs(contrasts, source)), source, distinct))[rows])
-            for name, contrasts in sets.items()
-        )
+        made = ((name, _from_pairs(engine, each, source)[list(made_at)]) for name, each in sets.items())
         return "pairs", _unrelated(made, theirs, count, len(sets), "sets of pairs")
     own = WordSet(filter(None, [injection.concept]))
     words = [
         word for word in (*CONCEPT_SETS["paper_train"], *CONCEPT_SETS["heldout"]) if not own.touches(word)
     ]
     read: Method = "concept_token" if method == "concept_token" else "last_token"
-    steering.concepts.prepare(words[: max(0, count)], distinct)
+    steering.concepts.prepare(words[: max(0, count)], sorted(set(made_at)))
     made = ((name, torch.stack([steering.concepts.get(name, at, read) for at in made_at])) for name in words)
     return "concepts", _unrelated(made, theirs, count, len(words), "concepts")
+
+
+def _from_pairs(engine: Engine, contrasts: Sequence[Sequence[str]], source: Source) -> Tensor:
+    """One set's direction at every block. It takes many replies, and is the same for every user's vector."""
+    pairs = list(_pairs(contrasts, source))
+    cache, name = (
+        state_cache(engine, "pairs", read=source.read, max_tokens=str(source.max_tokens)),
+        digest(pairs),
+    )
+    cache.fetch([name])
+    if name not in cache:
+        cache.add([name], direction(pair_states(engine, pairs, source, range(engine.block_count)))[None])
+    return cache[name]
 
 
 def _unrelated(

@@ -23,8 +23,8 @@ from inspect_steering.vectors.steering import injected_layers, steering_for
 
 BLOCKS = 7
 # As shares of the model's depth. Lower blocks mostly damage, and the highest only change which words come.
-LOWEST, HIGHEST = 0.3, 0.9
-STRENGTHS = (0.1, 0.2, 0.4)
+LOWEST, HIGHEST = 0.2, 0.9
+STRENGTHS = (0.15, 0.3)
 MULTIPLES = (0.5, 1, 2)
 POSITIONS = ("assistant", "all")
 
