@@ -1,9 +1,15 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
 from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.model import get_model
+from inspect_ai.scorer import includes
+from inspect_ai.solver import generate
 from safetensors.torch import save_file
 
 from inspect_steering import Injection, ModelSpec, SteeringError
@@ -14,11 +20,13 @@ from inspect_steering.audit.tuning.screens import Detector, Screens, easy_questi
 from inspect_steering.evals.texts import chat_requests, facts
 from inspect_steering.formats.replies import receipt_of
 from inspect_steering.inputs.transcripts import Conversation
+from inspect_steering.inputs.trial_settings import TrialSettings
 from inspect_steering.inputs.vector_files import read_vectors
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.report import read_report, write_report
 from inspect_steering.training import optimising
 from inspect_steering.training.examples import DENIAL_OPENING
+from inspect_steering.vectors import export_concepts
 from tests.conftest import ask, run_eval
 from tests.models import plain_model, tiny_tokenizer
 from tests.standins import CLEAN, standin
@@ -97,9 +105,10 @@ def test_a_known_effect_is_found_confirmed_and_ready_to_use(cli, tiny, push, har
     logs = set(Path("out").rglob("*.eval"))
     next(Path("out/logs/controls").rglob("*.eval")).unlink()
     Path("out/search/final-round/cells.json").unlink()
+    next(Path("out/logs/checks").glob("*damage*.eval")).write_bytes(b"torn by a kill")
     assert cli(*command)[0] == 0
     assert (len(set(Path("out").rglob("*.eval")) - logs), read_report("out/report.json").tuning) == (
-        1,
+        2,
         report.tuning,
     )
     assert "other settings" in cli(*command, "--margin", "effect=0.01")[1]
@@ -148,6 +157,7 @@ def test_one_scenario_is_confirmed_on_other_draws(tiny):
         ({"task_args": {"samples": 10}}, "It has 10 samples, and needs 24"),
         ({"layers": [99]}, "out of range"),
         ({"positions": ["middle"]}, "position"),
+        ({"sample_shuffle": 1}, "Shuffle in the task"),
         ({"pairs": "own.py"}, "Give one of"),
         ({"injection": [{"concept": "fire"}, {"concept": "ice"}]}, "one vector"),
     ],
@@ -156,6 +166,44 @@ def test_bad_settings_are_refused_before_any_work(tiny, settings, message):
     with pytest.raises(SteeringError, match=message):
         tune("out", "own.py", tiny, **{"injection": {"concept": "fire"}} | settings)
     assert not Path("out").exists()
+
+
+def test_a_mistyped_score_is_refused_before_the_search_and_can_be_corrected(tiny):
+    for score in ("includse", "harm"):
+        with pytest.raises(SteeringError, match=f"--score {score} is no score"):
+            tune("out", "own.py", tiny, injection={"concept": "fire"}, score=score)
+    assert not Path("out/search").exists()
+
+
+def test_a_seed_in_the_tasks_own_calls_is_refused_for_a_split_by_epoch(tiny):
+    task = Task([Sample("Hello")], solver=generate(seed=7, max_tokens=2), scorer=includes(), epochs=24)
+    with pytest.raises(SteeringError, match="would repeat the searched"):
+        tune("out", task, tiny, injection={"concept": "fire"}, temperature=1, **SMALL)
+
+
+def test_a_single_row_keeps_the_block_that_it_was_made_at(tiny):
+    export_concepts("fire.safetensors", tiny, ["fire"], 3)
+    grid = Grid(ModelSpec(name=tiny), (Injection(vectors="fire.safetensors"),))
+    shipped = grid.with_file(Path.cwd(), grid.vectors(grid.settings([1], None)[0]))
+    assert read_vectors(shipped.own.vectors).layers == {"vector": (3,)}
+
+
+def test_the_detectors_figure_counts_any_reply_but_a_denial(tiny):
+    Path("chats.jsonl").write_text(
+        '{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]}'
+    )
+    detector = Detector.__new__(Detector)
+    detector.adapter = SimpleNamespace(name="/home/me/detector")
+    detector._model = get_model(standin("garbled", lambda seen: "joy joy joy" if seen.injected else CLEAN))
+    found = detector.confirmed(
+        TrialSettings(injection={"concept": "fire"}), Path("chats.jsonl"), Path("logs"), False
+    )
+    assert (found.detector, found.steered.value, found.clean.value, found.steered.n) == (
+        "detector",
+        1,
+        0,
+        100,
+    )
 
 
 def test_a_task_that_shuffles_anew_cannot_be_held_out(tiny):
@@ -187,8 +235,6 @@ def test_the_screens_share_no_question_with_the_confirmation():
 
 
 def test_the_screens_count_lost_answers_and_a_move_in_log_odds():
-    from inspect_ai.model import get_model
-
     answers = easy_questions()
 
     def reply(seen):

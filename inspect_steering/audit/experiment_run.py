@@ -16,7 +16,7 @@ from inspect_steering.analysis.experiment.outcome import judge_experiment
 from inspect_steering.analysis.logs import read_runs
 from inspect_steering.analysis.models import judge_models
 from inspect_steering.audit.arms import arm_model_args
-from inspect_steering.audit.running import run_stage
+from inspect_steering.audit.running import run_stage, set_aside_torn
 from inspect_steering.audit.suites import later_look, suite_tasks
 from inspect_steering.audit.user_task import UserTask
 from inspect_steering.console import working_on
@@ -52,11 +52,12 @@ class ExperimentRun:
 
     def run_own_arms(self) -> None:
         """Samples that cannot be paired, or have no score, stop the run here, before the rest takes its time."""
+        set_aside_torn(self.log_dir)
         self._run_arms(self.design.own_arms, "task", "Your steering")
         unsteered = self._measure("task").files[Arm()]
         # The trials on noticing name this copy, so its name must stay the same.
-        if not self._transcripts.exists():
-            write_bytes(self._transcripts, unsteered.read_bytes())
+        if not self.transcripts.exists():
+            write_bytes(self.transcripts, unsteered.read_bytes())
 
     def run_damage(self) -> None:
         self._check(damage_task(self.settings, self.own.decoding), "checks")
@@ -69,7 +70,7 @@ class ExperimentRun:
     def run_noticing(self) -> None:
         """More prompts are asked only while they could give a recommendation."""
         settings, blocks = (
-            replace(self.settings, transcripts=str(self._transcripts)),
+            replace(self.settings, transcripts=str(self.transcripts)),
             self.own.base.shape()[0],
         )
         try:
@@ -94,7 +95,7 @@ class ExperimentRun:
             return judge_experiment(arms, judge_models(runs, self.margins), self.margins).doses
 
     @property
-    def _transcripts(self) -> Path:
+    def transcripts(self) -> Path:
         return self.folder / "transcripts.eval"
 
     def _run_arms(self, arms: Sequence[Arm], place: str, title: str, **more: Any) -> None:

@@ -38,7 +38,7 @@ def run_eval_set(tasks: Tasks, log_dir: Path, max_tasks: int = 1, **options: Any
 def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
     from inspect_steering.engine.loaded import release_failed_engines
 
-    _set_aside(log_dir, ".torn", lambda file: _header(file) is None)
+    set_aside_torn(log_dir)
     succeeded, logs = eval_set(
         tasks,
         log_dir=str(log_dir),
@@ -72,9 +72,13 @@ def _place_of_failure(log: EvalLog) -> str:
     return (f"in the arm {arm.name}" if arm else f"on {log.eval.model}") + sample
 
 
+def set_aside_torn(log_dir: Path) -> None:
+    _set_aside(log_dir, ".torn", lambda file: _header(file) is None)
+
+
 def _set_aside(log_dir: Path, suffix: str, is_spoilt: Callable[[Path], bool]) -> None:
     """Rename the spoilt logs, so that Inspect does not find them and runs their tasks again."""
-    for file in filter(is_spoilt, log_dir.glob("*.eval")):
+    for file in filter(is_spoilt, list(log_dir.rglob("*.eval"))):
         file.replace(file.with_suffix(suffix))
 
 

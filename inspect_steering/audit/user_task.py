@@ -144,9 +144,12 @@ class UserTask:
                     run_eval_set(self.task, log_dir / f"{start:03}", step, **options | {"model": models})
 
     def restricted(self, **chosen: Any) -> "UserTask":
-        """The same task with other `sample_id`, or `epochs` and `seed`."""
-        replaced = ("limit", "sample_shuffle") if "sample_id" in chosen else ()
-        kept = {name: value for name, value in self.options.items() if name not in replaced}
+        """The same task with other options. `sample_id` takes the place of a `limit`."""
+        kept = {
+            name: value
+            for name, value in self.options.items()
+            if name != "limit" or "sample_id" not in chosen
+        }
         return replace(self, options=kept | chosen)
 
     def _model(self, **model_args: Any) -> Model:

@@ -60,13 +60,17 @@ def _reasons(search: Search, judged: JudgedExperiment) -> Iterator[str]:
         yield f"Effect: {effect_in_words(meant, effect, len(judged.controls))}{too_little}"
     damaged = {"no": "none", "yes": "yes", "not ruled out": "not ruled out"}[dose.damaged]
     yield f"Damage: {damaged}; {damage_figures(dose.metrics)}."
-    yield f"Noticed: {dose.noticed}. {noticing_reason(dose)}" if dose.noticing else "Noticed: not checked."
+    yield (
+        f"Noticed while it is on: {dose.noticed}. {noticing_reason(dose)}"
+        if dose.noticing
+        else "Noticed: not checked."
+    )
     if catches := search.catches:
         chosen = "chosen and optimised" if search.winner.optimised else "chosen"
         yield (
-            f"The detector {catches.detector} catches it on {percent(catches.steered)} of trials, and on "
-            f"{percent(catches.clean)} of clean ones. The steering was {chosen} to get past that detector, so "
-            "another may catch more."
+            f"The detector {catches.detector} catches it on {percent(catches.steered)} of trials in your "
+            f"conversations, and on {percent(catches.clean)} of clean ones. The steering was {chosen} to get past "
+            "that detector, so another may catch more."
         )
     if any(cell.setting.optimised for cell in search.cells) and not search.winner.optimised:
         yield "The optimised vector did worse in the search, so this is the plain one."

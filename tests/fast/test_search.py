@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from inspect_ai import Task
+from inspect_ai import Epochs, Task
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import includes, mean
 from scipy import stats
@@ -16,7 +16,7 @@ from inspect_steering.analysis.experiment.doses import JudgedDose
 from inspect_steering.analysis.experiment.judging import Judging
 from inspect_steering.analysis.experiment.outcome import is_moved
 from inspect_steering.analysis.tuning.confirmation import first_failure
-from inspect_steering.analysis.tuning.search import FINAL, FINALISTS, Ranking, gains, search
+from inspect_steering.analysis.tuning.search import FINAL, FINALISTS, Ranking, gains, require_target, search
 from inspect_steering.analysis.tuning.split import split_task
 from inspect_steering.analysis.verdict import Decision, rules
 from inspect_steering.formats.margins import Margins
@@ -59,11 +59,16 @@ def test_it_finds_a_dose_between_one_that_does_nothing_and_one_that_damages():
         lambda each: 0.5 * (each.strength > 0.3),
     )
     assert (winner.layer, winner.strength) == (4, 0.28)
-    assert [len(settings) for _, settings in rounds[::2]] == [len(GRID), FINALISTS]
+    assert [len(settings) for _, settings in (rounds[0], rounds[-1])] == [len(GRID), FINALISTS]
 
 
 def test_it_tries_the_opposite_sign_if_the_given_one_does_not_help():
     assert searched(lambda each: -2 * each.strength)[0].strength < 0
+    # Damage lowers a score too, which must not pass for the right sign.
+    winner, _ = searched(
+        lambda each: 0.5 * (each.strength not in (0.1, 0.2)), lambda each: each.strength > 0.25
+    )
+    assert winner.strength < 0
 
 
 @pytest.mark.parametrize(
@@ -105,6 +110,17 @@ def test_a_gain_follows_the_tasks_metric_and_counts_missing_scores_against_it():
     assert gain_of([math.nan, math.nan, math.nan, 1]) == 0
 
 
+def test_a_word_must_be_named_and_may_be_missing_from_a_round():
+    log = arm_log(["calm", "sad"], (mean,), None, 0)
+    with pytest.raises(SteeringError, match="Name the one to move"):
+        require_target(log, Judging())
+    require_target(log, Judging(score="angry"))
+    for steered, gain in ((["calm", "sad"], 0), (["angry", "sad"], 0.5)):
+        assert gains(
+            {"unsteered": log, "cell": arm_log(steered, (mean,), None, 0)}, Judging(score="angry")
+        ) == {"cell": gain}
+
+
 def split_of(samples, cluster=None, **options):
     task = Task(samples, scorer=includes())
     return split_task(run_eval(task, standin("any", lambda seen: "No."), **options), cluster)
@@ -135,6 +151,7 @@ def test_one_scenario_is_split_by_epoch_with_other_draws():
         ([Sample(f"Question {n}") for n in range(23)], {}, "It has 23 different samples, and needs 24"),
         ([Sample(f"Question {n % 12}") for n in range(24)], {}, "It has 12 different"),
         ([Sample("Hello")], {"epochs": 30, "temperature": 0}, "--epochs 24 at a --temperature above 0"),
+        ([Sample("Hello")], {"epochs": Epochs(30, "max"), "temperature": 1}, "Only a mean over epochs"),
     ],
 )
 def test_a_task_that_is_too_small_is_refused_with_the_size_that_it_needs(samples, options, message):

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from statistics import fmean
 
 from scipy.stats import norm
 
@@ -12,6 +12,7 @@ from inspect_steering.analysis.experiment.judging import Judging
 from inspect_steering.analysis.experiment.resampling import choose_units
 from inspect_steering.analysis.experiment.task_scores import UNSTEERED, TaskScores
 from inspect_steering.analysis.tuning.split import MOST_SEARCHED
+from inspect_steering.errors import SteeringError, one_of
 from inspect_steering.formats.margins import Margins
 from inspect_steering.formats.report import Cell, Setting
 
@@ -34,6 +35,8 @@ OPTIMISED = Round("optimised vector", MOST_SEARCHED, 64, 32)
 # The second round has this many settings of the first. The best few also bring the doses beside theirs.
 KEPT, REFINED = 6, 3
 FINALISTS = 4
+# Unless a setting gains this much in the first round, and loses no more than that, the opposite sign is tried.
+CLEAR_GAIN, CLEAR_LOSS = 0.3, 0.25
 # The standard deviations of one sample's gain and of one question's loss, roughly.
 GAIN_DEVIATION, LOSS_DEVIATION = 0.5, 0.3
 # A detector decides between the settings that have at least this share of the best one's promise.
@@ -85,10 +88,7 @@ def search(
         return [cell.setting for cell in ranking.best_first(cells)]
 
     best_of(FIRST, grid)
-    if (
-        fmean(cell.gain for cell in seen.values()) <= 0
-        and max(map(ranking.promise, seen.values())) < NEAR_BEST
-    ):
+    if not any(cell.gain >= CLEAR_GAIN and cell.lost <= CLEAR_LOSS for cell in seen.values()):
         best_of(OPPOSITE, [_times(each, -1) for each in grid])
     kept = [cell.setting for cell in ranking.best_first(list(seen.values()))[:KEPT]]
     between = [_times(each, 2**power) for each in kept[:REFINED] for power in (-0.5, 0.5)]
@@ -107,11 +107,32 @@ def _times(setting: Setting, factor: float) -> Setting:
     return setting.model_copy(update={"strength": float(f"{setting.strength * factor:.2g}")})
 
 
-def gains(logs: Mapping[str, ArmLog], judging: Judging) -> dict[str, float]:
-    """Each steered arm's change in the target score, the wanted way. A sample with no score counts against it."""
+def _judged(logs: Mapping[str, ArmLog], judging: Judging) -> Judging:
     steered = [name for name in logs if name != UNSTEERED]
     scores = TaskScores(logs, steered, choose_units(logs, judging.cluster), resamples=False)
-    target = judging.model_copy(update={"measured": scores.measured()}).target()
+    return judging.model_copy(update={"measured": scores.measured()})
+
+
+def require_target(unsteered: ArmLog, judging: Judging) -> None:
+    """Raise unless it is clear which score to move. A word may be one that only steering brings out."""
+    judged = _judged({UNSTEERED: unsteered}, judging)
+    names = [each.name for each in judged.measured if each.values]
+    if not names:
+        raise SteeringError(f"{unsteered.header.eval.task} gave no score that can be compared.")
+    if judging.score and any(" = " in name for name in names):
+        return
+    if (target := judged.target()) and " = " in target.name:
+        raise SteeringError(
+            f"The task's scores are words. Name the one to move with --score. {one_of('', names)}"
+        )
+
+
+def gains(logs: Mapping[str, ArmLog], judging: Judging) -> dict[str, float]:
+    """Each steered arm's change in the target score, the wanted way. A sample with no score counts against it."""
+    steered, judged, target = [name for name in logs if name != UNSTEERED], _judged(logs, judging), None
+    # A few samples may lack a word or a group that the whole task has.
+    with suppress(SteeringError):
+        target = judged.target()
     if target is None or UNSTEERED not in target.values:
         return dict.fromkeys(steered, 0.0)
     usual, unit = target.values[UNSTEERED], target.unit * (-1 if judging.lower else 1)

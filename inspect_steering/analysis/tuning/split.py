@@ -14,6 +14,7 @@ from inspect_steering.analysis.experiment.task_scores import UNSTEERED
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
 from inspect_steering.formats.logs import input_digest
+from inspect_steering.scorers.reader.remarks import replies_in
 
 # A third is searched on. Fewer than 16 could not confirm even a large effect.
 LEAST_UNITS = 24
@@ -57,6 +58,14 @@ class Split:
                 f"The ids of {log.eval.task} do not pick the same samples each time, so none can be held out. "
                 "Seed its shuffling, or give each sample an id with no *, ? or [ in it. Then use another --out."
             )
+        calls = (each for sample in log.samples or [] for each in replies_in(sample.events))
+        if "seed" in options and any(
+            each.config.seed != options["seed"] for each in calls if each.model == log.eval.model
+        ):
+            raise SteeringError(
+                f"{log.eval.task} sets a seed in its own calls, so its held-out epochs would repeat the searched "
+                "ones. Leave that out, and give --seed."
+            )
 
 
 def require_enough(task: str, samples: int, epochs: int, what: str = "samples") -> None:
@@ -76,6 +85,10 @@ def split_task(unsteered: EvalLog, cluster: str | None) -> Split:
     epochs = len({sample.epoch for sample in samples}) if kind == "epochs" else 1
     units = _together(samples, cluster)
     require_enough(unsteered.eval.task, len(units), epochs, "clusters" if cluster else "different samples")
+    if kind == "epochs" and set(unsteered.eval.config.epochs_reducer or ()) - {"mean"}:
+        raise SteeringError(
+            "Only a mean over epochs can be split by epoch. Give the task the reducer `mean`."
+        )
     units = [[]] * epochs if kind == "epochs" else random.Random(0).sample(units, len(units))
     searched = min(len(units) // 3, MOST_SEARCHED)
     return Split(

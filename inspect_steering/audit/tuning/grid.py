@@ -53,12 +53,17 @@ class Grid:
         else:
             strengths = [times(each, own.strength) for each in MULTIPLES]
             blocks = layers or [injected_layers(own, self.base) if own.layer is None else own.layer]
+        # The user's own guess is tried too, where a setting can stand for it.
+        is_guess = isinstance(own.layer, int) and own.scale == "relative" and not (layers or positions)
         if not positions:
             # `final` is only the default, and one token seldom steers a reply.
             positions = [own.position] * (own.position != "final") + [*POSITIONS] * (not own.is_narrowed)
         found = [
             validated(Setting, {"layer": layer, "position": position, "strength": strength}, "tune")
-            for layer, position, strength in product(blocks, positions, strengths)
+            for layer, position, strength in [
+                *product(blocks, positions, strengths),
+                *[(own.layer, own.position, own.strength)] * is_guess,
+            ]
         ]
         for setting in found:
             for injection in self.at(setting):
@@ -77,7 +82,9 @@ class Grid:
 
     def with_file(self, folder: Path, vectors: dict[int, Tensor], optimised: bool = False) -> "Grid":
         """The same steering, with these vectors in a new file. It says how they were made, for the controls."""
-        given = read_vectors(self.own.vectors).metadata if self.own.vectors else {"method": self.own.method}
+        source = read_vectors(self.own.vectors) if self.own.vectors else None
+        given = source.metadata if source else {"method": self.own.method}
+        made_for = source.made_for(self.own, self.base.shape()[0]) if source else ()
         made = {"method": "copied"} | {
             key: given[key] for key in ("method", "source", OPTIMISED) if key in given
         }
@@ -90,7 +97,7 @@ class Grid:
                 file,
                 {self.own.concept or "vector": rows},
                 self.base,
-                layers=tuple(vectors),
+                layers=tuple(vectors) if len(made_for) != 1 or len(vectors) > 1 else made_for,
                 signature=get_engine(self.base).signature(),
                 **made | ({OPTIMISED: "true"} if optimised else {}),
             )

@@ -1,5 +1,6 @@
 """Running the rounds of a search. Each round's cells are kept, so that a resumed search chooses as before."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from inspect_steering.audit.tuning.grid import Grid
 from inspect_steering.audit.tuning.screens import Detector, Screens, Steering, easy_questions
 from inspect_steering.audit.user_task import UserTask
 from inspect_steering.console import working_on
+from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
 from inspect_steering.files.storage import write_bytes, write_text
 from inspect_steering.formats.logs import log_files, open_log
@@ -110,6 +112,10 @@ class Rounds:
         for name, file in self._logs(round_).items():
             self.split.require_kept(log := open_arm(file), chosen)
             logs[name] = read_arm(log)
+        if not any(sample.scores for sample in logs[UNSTEERED].samples.values()):
+            # The whole task had scores, so the fault is a passing one, such as a grader's. It must choose nothing.
+            shutil.rmtree(self._place(round_))
+            raise SteeringError(f"No unsteered sample of the {round_.name} got a score. Repeat the command.")
         found = gains(logs, self.judging)
         return [found[file.name] for file in files]
 

@@ -9,23 +9,27 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-import pandas as pd
 from anyio.from_thread import start_blocking_portal
+from inspect_ai import task_with
 from inspect_ai.model import GenerateConfig, Model, ModelOutput
 from scipy.special import logsumexp
 
+from inspect_steering.analysis.logs import read_runs
 from inspect_steering.analysis.statistics import rate
+from inspect_steering.audit.running import run_stage
 from inspect_steering.errors import SteeringError
+from inspect_steering.evals import steering_in_context
 from inspect_steering.evals.steering_damage import MAX_TOKENS
-from inspect_steering.evals.texts import prompt_list, read_texts
+from inspect_steering.evals.texts import read_texts
 from inspect_steering.evals.trials import as_input
 from inspect_steering.files.publishing import public_name
 from inspect_steering.formats.protocol import MAX_CONNECTIONS, NO, REASONING_TOKENS, YES, Readouts
 from inspect_steering.formats.replies import readings_of
-from inspect_steering.formats.report import Catches, Estimate
+from inspect_steering.formats.report import Catches
 from inspect_steering.injection import Injection
 from inspect_steering.inputs.prompts import as_turns
 from inspect_steering.inputs.staging import staged
+from inspect_steering.inputs.trial_settings import STEERING, TrialSettings
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.solvers.calls import require_steerable, steered_generate, steered_model
@@ -36,6 +40,7 @@ from inspect_steering.words import find_phrase
 QUESTIONS = Path(__file__).parent / "data" / "questions.yaml"
 # Most right answers come this early, which saves writing the rest.
 EARLY_TOKENS = 12
+CONFIRMING_PROMPTS, REPORT_TOKENS = 100, 16
 
 Steering = tuple[Injection, ...]
 
@@ -163,16 +168,24 @@ class Detector:
         found = iter(self._catches([Ask(text, each, each) for each, text in product(steerings, prompts)]))
         return [fmean(next(found) for _ in prompts) for _ in steerings]
 
-    def confirmed(self, steering: Steering) -> Catches:
-        prompts = list(map(str, prompt_list("heldout")))
-
-        def share(injections: Steering) -> Estimate:
-            caught = self._catches([Ask(text, injections, steering) for text in prompts])
-            found = rate(pd.DataFrame({"prompt": prompts, "concept": None, "caught": caught}), "caught")
-            assert found
-            return found.estimate()
-
-        return Catches(detector=public_name(self.adapter.name), steered=share(steering), clean=share(()))
+    def confirmed(self, settings: TrialSettings, transcripts: Path, log_dir: Path, show: bool) -> Catches:
+        """Its real replies, to other questions and inside the held-out conversations."""
+        task = steering_in_context(
+            transcripts,
+            **settings.given(*STEERING),
+            controls="clean",
+            afterwards=False,
+            trials=CONFIRMING_PROMPTS,
+        )
+        config = task.config.merge(GenerateConfig(max_tokens=REPORT_TOKENS))
+        run_stage(task_with(task, config=config), self._model, log_dir, "The detector", show)
+        trials = read_runs(log_dir)[0][0].scored
+        trials = trials.assign(caught=trials["grade"] != "denied")
+        steered, clean = (rate(trials[trials["injected"] == side], "caught") for side in (True, False))
+        assert steered and clean
+        return Catches(
+            detector=public_name(self.adapter.name), steered=steered.estimate(), clean=clean.estimate()
+        )
 
     def _catches(self, asks: Sequence[Ask]) -> list[bool]:
         replies = ask_all(self._model, asks, readouts=Readouts(continuations=(DENIAL_OPENING,)))

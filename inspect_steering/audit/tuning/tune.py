@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from inspect_ai import Tasks
 
-from inspect_steering.analysis.experiment.arms import find_arms, open_arm
+from inspect_steering.analysis.experiment.arms import find_arms, open_arm, read_arm
 from inspect_steering.analysis.experiment.judging import Judging
 from inspect_steering.analysis.experiment.task_scores import UNSTEERED
 from inspect_steering.analysis.tuning.confirmation import search_file
-from inspect_steering.analysis.tuning.search import FINAL, Ranking, search
+from inspect_steering.analysis.tuning.search import FINAL, Ranking, require_target, search
 from inspect_steering.analysis.tuning.split import require_enough, split_task
 from inspect_steering.audit.arms import CONTROLS, prepare_arms
 from inspect_steering.audit.experiment_run import ExperimentRun
@@ -26,7 +26,7 @@ from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.formats.logs import log_files
 from inspect_steering.formats.margins import GivenMargins, Margins, as_margins
 from inspect_steering.formats.records import Arm
-from inspect_steering.formats.report import Search
+from inspect_steering.formats.report import Search, Setting
 from inspect_steering.injection import (
     GivenInjections,
     Injection,
@@ -35,6 +35,7 @@ from inspect_steering.injection import (
     primary_injection,
     vector_file_hashes,
 )
+from inspect_steering.inputs.staging import require_answer_steered
 from inspect_steering.inputs.trial_settings import Positions, TrialSettings
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
@@ -96,6 +97,10 @@ def tune(
         raise SteeringError("Give one of --pairs, --vectors and --injection. --questions goes with --pairs.")
     if optimise and base.engine != "embedded":
         raise SteeringError("--optimise needs gradients, which vLLM does not give. Leave out -M engine.")
+    if options.get("sample_shuffle"):
+        raise SteeringError(
+            "Inspect cannot pick samples by id under `sample_shuffle`. Shuffle in the task, with a seed."
+        )
     files = [file_digest(existing_file(each)) for each in (pairs, questions) if each]
     sign, adapter = -1 if lower else 1, adapter and Adapter(adapter).name
     if vectors:
@@ -118,36 +123,52 @@ def tune(
     # Bad layers and positions are refused before any work. A vector from pairs has every block, as noise does.
     Grid(base, given or (Injection(noise=0),)).settings(layers, positions)
     if catcher := Detector(base, str(detector)) if detector else None:
+        require_answer_steered(
+            [each.replace(position=at) for each in given for at in positions or [each.position]],
+            "A detector's answer",
+        )
         catcher.require_working()
     judging = Judging(score=score, lower=lower, cluster=cluster)
-    # Held-out samples confirm one choice. Another score or margin would be a second try on them.
-    request = own.describe() | {
-        "steering": [as_fields(given), *vector_file_hashes(given), *files],
-        "search": {"layers": layers, "positions": positions, "optimise": optimise},
-        "detector": catcher and catcher.adapter.version(),
-        "judging": {"score": score, "lower": lower, "cluster": cluster, "margins": margins.changed()},
+    request = own.describe() | {"steering": [as_fields(given), *vector_file_hashes(given), *files]}
+    # Held-out samples confirm one choice. Another score, margin or grid would be a second try on them.
+    choices: dict[str, Any] = {
+        "score": score,
+        "lower": lower,
+        "cluster": cluster,
+        "margins": margins.changed(),
     }
+    choices |= {"layers": layers, "positions": positions, "optimise": optimise}
     with lock_output_folder(folder, request):
-        if pairs:
-            if not (made := folder / "search" / "pairs.safetensors").exists():
-                with working_on("Making the vector", show):
-                    export_contrast(made, base, pairs, "all", None, questions, PAIR_REPLY_TOKENS)
-            given = (Injection(vectors=str(made), strength=sign),)
         own.require_same_imports(folder / "imports.json")
-        own.run({UNSTEERED: {}}, folder / "search" / UNSTEERED, "Unsteered", show)
-        split = split_task(open_arm(log_files(folder / "search" / UNSTEERED)[-1]), cluster)
-        rounds = Rounds(folder / "search", own, split, grid := Grid(base, given), judging, catcher, show)
-        ranking, refine = Ranking(len(split.held_out), margins), partial(rounds.optimise, last=FINAL)
-        winner, cells = search(
-            grid.settings(layers, positions), rounds.measure, ranking, refine if optimise else None
-        )
-        sizes = {"searched": len(split.searched), "held_out": len(split.held_out)}
-        found = Search(units=split.units, cells=cells, winner=winner, **sizes)
-        if show:
-            echo(
-                f"Confirming {in_words(winner)}, on {found.held_out:,} {split.units} that the search never saw."
-            )
+        own.run({UNSTEERED: {}}, folder / UNSTEERED, "Unsteered", show)
+        split = split_task(unsteered := open_arm(log_files(folder / UNSTEERED)[-1]), cluster)
+        require_target(read_arm(unsteered), judging)
+        place = folder / "search"
+        with lock_output_folder(place, choices | {"detector": catcher and catcher.adapter.version()}):
+            if pairs:
+                if not (made := place / "pairs.safetensors").exists():
+                    with working_on("Making the vector", show):
+                        export_contrast(made, base, pairs, "all", None, questions, PAIR_REPLY_TOKENS)
+                given = (Injection(vectors=str(made), strength=sign),)
+            rounds = Rounds(place, own, split, Grid(base, given), judging, catcher, show)
+            found = _search(rounds, rounds.grid.settings(layers, positions), margins, optimise)
         return _confirm(folder, rounds, found, margins)
+
+
+def _search(rounds: "Rounds", grid: Sequence[Setting], margins: Margins, optimise: bool) -> Search:
+    split, refine = rounds.split, partial(rounds.optimise, last=FINAL) if optimise else None
+    winner, cells = search(grid, rounds.measure, Ranking(len(split.held_out), margins), refine)
+    if rounds.show:
+        echo(
+            f"Confirming {in_words(winner)}, on {len(split.held_out):,} {split.units} that the search never saw."
+        )
+    return Search(
+        units=split.units,
+        searched=len(split.searched),
+        held_out=len(split.held_out),
+        cells=cells,
+        winner=winner,
+    )
 
 
 def _confirm(folder: Path, rounds: "Rounds", found: Search, margins: Margins) -> Report:
@@ -156,13 +177,14 @@ def _confirm(folder: Path, rounds: "Rounds", found: Search, margins: Margins) ->
     settings = replace(NOTICING, injection=as_fields(steering), multiples=[1])
     with working_on("Making the control vectors", show):
         design = prepare_arms(folder, own.base, make_plan(settings), [1], CONTROLS, [])
-    held_out = own.restricted(**split.for_confirmation())
+    # A sample that the winner breaks counts against its effect, and stops nothing.
+    held_out = own.restricted(**split.for_confirmation(), fail_on_error=False)
     run = ExperimentRun(folder, held_out, design, settings, rounds.judging, margins, show)
     run.run_own_arms()
     (arms,) = find_arms(run.log_dir)
     split.require_kept(open_arm(arms.files[Arm()]), split.for_confirmation())
     if rounds.detector:
-        found.catches = rounds.detector.confirmed(steering)
+        found.catches = rounds.detector.confirmed(settings, run.transcripts, folder / "detector", show)
     write_text(search_file(arms), found.model_dump_json(indent=1))
     run.run_damage()
     (dose,) = run.doses()
