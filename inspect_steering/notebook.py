@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from anyio.from_thread import start_blocking_portal
-from inspect_ai.model import ChatMessage, GenerateConfig, ModelOutput
+from inspect_ai.model import ChatMessage, ChatMessageUser, GenerateConfig, ModelOutput
 from pydantic import TypeAdapter, ValidationError
 
 from inspect_steering.errors import PromptTooLong, SteeringError, one_of
 from inspect_steering.files.settings import validated
 from inspect_steering.files.templates import render_html
-from inspect_steering.formats.protocol import Applied, Receipt
-from inspect_steering.formats.replies import receipt_of, was_too_long
-from inspect_steering.injection import GivenInjections
+from inspect_steering.formats.protocol import Applied, Probe, Readouts, Receipt
+from inspect_steering.formats.replies import features_of, receipt_of, was_too_long
+from inspect_steering.injection import GivenInjections, as_injections, with_full_paths
 from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
-from inspect_steering.solvers.calls import require_steerable, steered_generate, steered_model
+from inspect_steering.report.probing.shading import shaded_html
+from inspect_steering.scorers.rereading import ScoredText, read_prompt
+from inspect_steering.solvers.calls import require_steerable, run_together, steered_generate, steered_model
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_TOKENS = 128
 
@@ -38,6 +43,11 @@ class Reply:
     @property
     def receipt(self) -> Receipt:
         return receipt_of(self.output)
+
+    @property
+    def features(self) -> "np.ndarray":
+        """The last prompt token's residual stream, if `Readouts(features=BLOCK)` asked for it."""
+        return features_of(self.output)
 
     @property
     def is_cut_off(self) -> bool:
@@ -75,6 +85,18 @@ class ReplyPair:
         return _table({"clean": self.clean, "steered": self.steered})
 
 
+class Probed(ScoredText):
+    """What `model.probe` returns: `.tokens`, their `.scores`, and the `.layer` that was read."""
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            f"{score:10.3f}  {token!r}" for token, score in zip(self.tokens, self.scores, strict=True)
+        )
+
+    def _repr_html_(self) -> str:
+        return shaded_html(self)
+
+
 class SteeredModel:
     """What `load_model` returns. `model` is the Inspect model, for `eval`."""
 
@@ -84,21 +106,28 @@ class SteeredModel:
         # Loads the weights, so that a bad model fails here.
         self.ask("Hello", max_tokens=1)
 
-    def ask(self, prompt: GivenPrompt, injection: GivenInjections = (), **config: Any) -> Reply:
+    def ask(
+        self,
+        prompt: GivenPrompt,
+        injection: GivenInjections = (),
+        readouts: Readouts | None = None,
+        **config: Any,
+    ) -> Reply:
         """One reply, greedy unless `config` has a setting for sampling.
 
         Args:
             prompt: A question, or a list of messages: Inspect's, or dicts with `role` and `content`.
             injection: An `Injection`, a list of them, or a YAML file.
+            readouts: What to measure beside the reply, as `Readouts(features=20)` for its `.features`.
             config: Inspect's generation settings, such as `max_tokens` (128 by default) and `temperature`.
         """
         for name in config.keys() - GenerateConfig.model_fields.keys():
             raise SteeringError(f"Unknown setting {name!r}. {one_of(name, GenerateConfig.model_fields)}")
         settings = validated(GenerateConfig, _with_defaults(config), "generation settings")
         messages, injections = _messages(prompt), () if injection is None else injection
-        # A notebook's own event loop is running already, so this one gets a thread.
-        with start_blocking_portal() as portal:
-            output = portal.call(steered_generate, self.model, messages, injections, None, settings)
+        (output,) = run_together(
+            [partial(steered_generate, self.model, messages, injections, readouts, settings)]
+        )
         if was_too_long(output):
             raise PromptTooLong(output.error)
         return Reply(output)
@@ -112,6 +141,27 @@ class SteeredModel:
                 f"There is nothing to compare: {(steered.receipt.notes or ['no injection'])[0]}."
             )
         return ReplyPair(self.ask(prompt, **config), steered)
+
+    def probe(
+        self,
+        prompt: GivenPrompt,
+        vectors: str | Path,
+        layer: int | None = None,
+        injection: GivenInjections | None = None,
+    ) -> Probed:
+        """For each token of the prompt, a block's output times a unit vector, after any edit.
+
+        Args:
+            prompt: As in `ask`; so is `injection`.
+            vectors: A file with one vector, or with one row for each block.
+            layer: The block. By default the one that `probe --pairs` chose, or else the vector's own.
+        """
+        given, injections = _messages(prompt), with_full_paths(as_injections(injection or ()))
+        messages = [ChatMessageUser(content=given)] if isinstance(given, str) else given
+        (found,) = run_together(
+            [partial(read_prompt, self.model, messages, injections, Probe.of(vectors, layer))]
+        )
+        return Probed(found.tokens, found.scores, found.layer)
 
     def __repr__(self) -> str:
         return f"SteeredModel({str(self.model)!r})"

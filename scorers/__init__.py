@@ -9,6 +9,7 @@ from inspect_steering.scorers.metrics import (
     identification_rate,
     refusal_rate,
 )
+from inspect_steering.scorers.probing import projection
 from inspect_steering.scorers.reader.reading import read_replies
 from inspect_steering.scorers.reader.rules import Grade, grade
 from inspect_steering.scorers.replies import detection, elicitation, in_context, transfer
@@ -27,6 +28,7 @@ __all__ = [
     "identification_rate",
     "in_context",
     "localisation",
+    "projection",
     "read_replies",
     "refusal_rate",
     "side_effects",

@@ -1,9 +1,11 @@
 """Making a steered call, and refusing any reply whose receipt does not match it."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from anyio.from_thread import start_blocking_portal
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput, get_model
 
 from inspect_steering.errors import SteeringError
@@ -20,10 +22,23 @@ from inspect_steering.injection import (
 if TYPE_CHECKING:
     from inspect_steering.models.base import ModelSpec
 
+Result = TypeVar("Result")
+
+
+def run_together(calls: Iterable[Callable[[], Awaitable[Result]]]) -> list[Result]:
+    """Make calls at once from plain Python, so that they share a batch."""
+
+    async def together() -> list[Result]:
+        return await asyncio.gather(*(call() for call in calls))
+
+    # A notebook's own event loop is running already, so this one gets a thread.
+    with start_blocking_portal() as portal:
+        return portal.call(together)
+
 
 def steered_model(base: "ModelSpec", adapter: str | Path | None = None, **model_args: Any) -> Model:
     name = f"steered/{base.name}" + (f":{adapter}" if adapter else "")
-    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True), **model_args)
+    return get_model(name, **base.model_dump(exclude={"name"}, exclude_defaults=True) | model_args)
 
 
 def require_steerable(model: Model) -> Steerable:

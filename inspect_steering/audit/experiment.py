@@ -7,6 +7,7 @@ from typing import Any
 
 from inspect_ai import Tasks
 
+from inspect_steering.analysis.experiment.arms import find_arms
 from inspect_steering.analysis.experiment.effects import LEAST_CONTROLS
 from inspect_steering.analysis.experiment.judging import Judging
 from inspect_steering.audit.arms import CONTROLS, prepare_arms
@@ -20,6 +21,7 @@ from inspect_steering.evals.plan import Plan, as_numbers, make_plan
 from inspect_steering.files.paths import user_path
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.formats.margins import GivenMargins, as_margins
+from inspect_steering.formats.protocol import reading
 from inspect_steering.injection import GivenInjections, as_fields, vector_file_hashes
 from inspect_steering.inputs.lists import distinct
 from inspect_steering.inputs.trial_settings import TrialSettings
@@ -52,6 +54,7 @@ def experiment(
     score: str | None = None,
     lower: bool = False,
     cluster: str | None = None,
+    probe: str | Path | None = None,
     **options: Any,
 ) -> Report:
     """Run a task unsteered, steered and under control vectors, and report. The same call again resumes.
@@ -71,6 +74,7 @@ def experiment(
         score: The one score that the steering is meant to move. By default the task's headline.
         lower: That score is meant to fall.
         cluster: The key of the samples' metadata that groups near-copies.
+        probe: A vector file to read as a probe on the replies of every arm, above the steering.
         options: For Inspect's `eval`, on your task: `limit`, `epochs`, `max_tokens`, `model_roles` and so on.
     """
     base, folder, margins = as_model_spec(model), user_path(out), as_margins(margins)
@@ -86,6 +90,11 @@ def experiment(
         one_vector(plan.templates, " Or run with no controls: --controls 0.")
     instructions = distinct([prompts] if isinstance(prompts, str) else prompts)
     require_steerable(steered_model(base, adapter)).check(plan.examples())
+    account = None
+    if probe:
+        from inspect_steering.audit.probing.arms import probe_above, probe_arms
+
+        wanted, account = probe_above(probe, base, plan.templates)
     own = UserTask(task, base, adapter, {"task_args": task_args or {}, **options})
     settings = TrialSettings(
         injection=as_fields(plan.templates),
@@ -115,9 +124,12 @@ def experiment(
             design = prepare_arms(folder, base, plan, doses, controls, instructions)
         judging = Judging(score=score, lower=lower, cluster=cluster)
         run = ExperimentRun(folder, own, design, settings, judging, margins, show)
-        run.run_own_arms()
+        with reading([wanted] if account else []):
+            run.run_own_arms()
+            run.run_controls()
+        if account:
+            probe_arms(folder, find_arms(run.log_dir)[0], base, adapter, wanted, account, show)
         run.run_damage()
-        run.run_controls()
         run.run_noticing()
         return write_report(run.log_dir, folder, show, margins)
 

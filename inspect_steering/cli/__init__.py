@@ -8,7 +8,7 @@ import typer
 
 from inspect_steering.cli.audits import audit, report, sweep
 from inspect_steering.cli.experiments import experiment, remarks, tune
-from inspect_steering.cli.steering import controls, level, vectors
+from inspect_steering.cli.steering import controls, level, probe, vectors
 from inspect_steering.cli.training import train
 from inspect_steering.cli.trying import try_steering
 from inspect_steering.console import echo, heartbeat
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("try", rich_help_panel="Main commands")(try_steering)
-for command in (audit, experiment, tune, vectors, report):
+for command in (audit, experiment, tune, vectors, probe, report):
     app.command(rich_help_panel="Main commands")(command)
 for other in (train, sweep, level, controls, remarks):
     app.command(rich_help_panel="Further commands")(other)

@@ -57,6 +57,9 @@ def experiment(
     score: Score = None,
     lower: Lower = False,
     cluster: Cluster = None,
+    probe: Annotated[
+        str | None, text("Read this direction on the replies too, beside remarks on being tested.", "VECTORS")
+    ] = None,
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
     margin: options.Margin = None,
@@ -106,6 +109,7 @@ def experiment(
         score=score,
         lower=lower,
         cluster=cluster,
+        probe=probe,
         show=True,
         margins=options.pairs(margin, "--margin"),
         **given,

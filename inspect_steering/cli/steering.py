@@ -1,4 +1,4 @@
-"""The commands that make a user's steering: its vector, its level and its controls."""
+"""The commands that make a user's steering: its vector, its level and its controls. And the one that reads it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -67,6 +67,32 @@ def vectors(
         chosen = one_or_list(split(concepts, str, "--concepts")) or "heldout"
         names = export_concepts(out, base, chosen, layers, method or "last_token")
         echo(f"Wrote {out}: {', '.join(names[:3])}" + (f" and {len(names) - 3} more" if names[3:] else ""))
+
+
+def probe(
+    vectors: Annotated[str, typer.Argument(help="A file with one vector, or with one row for each block.")],
+    pairs: Annotated[str | None, text("Score it on these new pairs, and choose a block.", "FILE")] = None,
+    logs: Annotated[
+        str | None, text("Or score each token of an Inspect log, or of a folder of them.", "LOG")
+    ] = None,
+    layer: Annotated[int | None, text("The block to read, in place of the chosen one.", "N")] = None,
+    out: Annotated[Path, text("Gets probe.html and the tables.", "DIR")] = Path("runs/probe"),
+    model: options.Model = DEFAULT_BASE,
+    questions: options.Questions = None,
+    quantize: options.Quantize = None,
+    model_args: options.ModelArgs = None,
+) -> None:
+    """Read a direction as a probe: how well it separates new pairs, or where it fires in transcripts."""
+    if (pairs is None) == (logs is None):
+        raise typer.BadParameter("Give one of them.", param_hint="--pairs and --logs")
+    from inspect_steering.audit import probe as run_probe
+
+    base = options.base_model(model, model_args, quantize)
+    run_probe(out, vectors, base, pairs=pairs, logs=logs, layer=layer, questions=questions, show=True)
+    echo(
+        f"Page: {out / 'probe.html'}"
+        + f"\nTo read at that block, use {out / 'probe.safetensors'}" * bool(pairs)
+    )
 
 
 def level(

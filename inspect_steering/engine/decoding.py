@@ -42,6 +42,9 @@ def _logprob(logits: Tensor, token: int, alternatives: int) -> TokenLogprob:
 
 def append(engine: Engine, reply: Reply, token: int, logprob: TokenLogprob | None) -> None:
     """Give the reply a token, and end it if that is its last."""
+    if reply.ending:
+        reply.ended = reply.ending
+        return
     decoding = reply.request.decoding
     reply.tokens.append(token)
     if logprob:
@@ -57,15 +60,23 @@ def append(engine: Engine, reply: Reply, token: int, logprob: TokenLogprob | Non
     elif len(reply.row.tokens) >= engine.context:
         reply.ended = "model_length"
     else:
-        reply.row.tokens.append(token)
-        if reply.request.edits_reasoning:
-            _mark_reasoning(engine, reply)
+        _add_to_row(engine, reply)
     # A model with no chat template goes on to write the user's next turn.
     stops = (*decoding.stop_seqs, "\nUser:") if engine.chat.is_plain else decoding.stop_seqs
     if reply.ended or (stops and _may_have_stopped(engine, reply, stops)):
         reply.text = engine.chat.decode(reply.tokens)
         if cuts := [reply.text.index(stop) for stop in stops if stop and stop in reply.text]:
             reply.text, reply.ended = reply.text[: min(cuts)], "stop"
+    has_room = len(reply.row.tokens) < engine.context
+    if reply.request.reads_last_token and reply.ended in ("max_tokens", "loop") and has_room:
+        reply.ending, reply.ended = reply.ended, None
+        _add_to_row(engine, reply)
+
+
+def _add_to_row(engine: Engine, reply: Reply) -> None:
+    reply.row.tokens.append(reply.tokens[-1])
+    if reply.request.edits_reasoning:
+        _mark_reasoning(engine, reply)
 
 
 def _answer_loops(engine: Engine, reply: Reply) -> bool:

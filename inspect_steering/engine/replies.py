@@ -25,6 +25,7 @@ class Reply:
 
     Attributes:
         limit: How many tokens it may have. This rises while it reasons, if reasoning has its own limit.
+        ending: How it will end, once its last token has been read.
         path: The path (see `Paths`) on which its last token was computed.
     """
 
@@ -37,6 +38,7 @@ class Reply:
         self.tokens: list[int] = []
         self.text = ""
         self.ended: Ending | None = None
+        self.ending: Ending | None = None
         self.error: Exception | None = None
         self.logprobs: list[TokenLogprob] = []
         self.readings = Readings()

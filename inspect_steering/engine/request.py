@@ -17,6 +17,7 @@ class Request:
         continuation_tokens: The tokens of each text in `readouts.continuations`.
         lead: Tokens that those may start with and that are taken as given, such as empty reasoning.
         in_reasoning: The prompt ends inside the reply's reasoning.
+        reads_last_token: A reply that a limit ends takes one more step, so that its edits meet its last token too.
     """
 
     prompt: list[int]
@@ -26,6 +27,7 @@ class Request:
     continuation_tokens: tuple[tuple[int, ...], ...] = ()
     lead: tuple[int, ...] = ()
     in_reasoning: bool = False
+    reads_last_token: bool = False
 
     @cached_property
     def edits_reasoning(self) -> bool:

@@ -2,16 +2,19 @@
 
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_samples
 from inspect_ai.scorer import CORRECT, INCORRECT, NOANSWER, PARTIAL, value_to_float
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest, url_safe, user_path
 
+SAMPLES_AT_ONCE = 16
 _YES_OR_NO = ("yes", "no", "true", "false")
 
 
@@ -48,6 +51,14 @@ def open_log(file: Path, **options: Any) -> EvalLog:
     except Exception as error:
         # Skipping it could hide the very run in which a model was aware.
         raise SteeringError(f"Cannot read the log {file} ({error}). Move it out of the folder.") from error
+
+
+def sample_batches(file: Path) -> Iterator[list[EvalSample]]:
+    """A log's samples, enough at a time to fill a batch."""
+    with url_safe(file) as safe:
+        samples = read_eval_log_samples(safe, all_samples_required=False, resolve_attachments=True)
+        while batch := list(islice(samples, SAMPLES_AT_ONCE)):
+            yield batch
 
 
 def input_digest(sample: EvalSample) -> str:

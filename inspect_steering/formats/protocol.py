@@ -1,16 +1,20 @@
 """What passes between a solver and the provider: the call, a `Receipt` of what was injected, and readings."""
 
 import base64
+import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from inspect_steering.files.settings import Settings
+from inspect_steering.files.paths import digest, existing_file, file_digest
+from inspect_steering.files.settings import Settings, validated
 from inspect_steering.files.storage import FORMAT_VERSION
 from inspect_steering.injection import Injection
 
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
 
 
 CALL_KEY = "steering"
+TEMPLATE_KEY = "chat_template_kwargs"
 RECEIPT_KEY = "injection"
 READINGS_KEY = "readouts"
 SAMPLING_KEY = "sampling"
@@ -38,6 +43,67 @@ YES = ("Yes", "yes")
 NO = ("No", "no")
 
 
+class Probe(Settings):
+    """A direction to read at a block's output. `version` is the hash of its file."""
+
+    vectors: str
+    layer: int | None = None
+    version: str
+
+    @classmethod
+    def of(cls, vectors: str | Path, layer: int | None = None) -> Self:
+        file = existing_file(vectors)
+        return validated(
+            cls, {"vectors": str(file), "layer": layer, "version": file_digest(file)}, "the probe"
+        )
+
+    @property
+    def key(self) -> str:
+        return digest(self.version, self.layer)
+
+
+# The probes that are read on each of the audited model's replies, as it writes them.
+PROBES: ContextVar[tuple[Probe, ...]] = ContextVar("probes", default=())
+
+
+@contextmanager
+def reading(probes: Sequence[Probe]) -> Iterator[None]:
+    earlier = PROBES.set(tuple(probes))
+    try:
+        yield
+    finally:
+        PROBES.reset(earlier)
+
+
+class WrittenReply(Settings):
+    text: str
+    reasoning: str
+    calls: list[tuple[str, dict[str, Any]]]
+
+
+def calls_as_json(calls: Sequence[tuple[str, dict[str, Any]]]) -> str:
+    """Tool calls as text, for a model that has no format of its own for them."""
+    return "\n".join(
+        json.dumps({"name": name, "arguments": given}, ensure_ascii=False) for name, given in calls
+    )
+
+
+class Rereading(Settings):
+    """Asks for a call's text to be read by its probe, and not continued.
+
+    Attributes:
+        reply: The reply that the call got. Positions are those of the call, which did not have it.
+        messages: How many of the last messages to report on. None is every token of the prompt.
+        token: The first token to report on, where an earlier window ended.
+        is_turn: The call had the model's `instruction`.
+    """
+
+    reply: WrittenReply | None = None
+    messages: int | None = None
+    token: int = 0
+    is_turn: bool = True
+
+
 class Readouts(Settings):
     """What a call wants back beside the reply.
 
@@ -45,9 +111,10 @@ class Readouts(Settings):
         continuations: Texts whose log-probability as the start of the reply is wanted.
         divergence: The next token's KL divergence from the same call with no injection.
         features: The last prompt token's residual stream at this block; given an injection, at the
-            block halfway from that injection's highest to the top.
+            block halfway from that injection's highest to the top. `features_of` gives it as an array.
         fluency: The reply's mean log-probability under the same model with no injection.
         drift: How far an adapter is from its base, along the base's own greedy reply.
+        probes: Directions to project each token of the reply on, as `scorers.projection` does.
     """
 
     continuations: tuple[str, ...] = ()
@@ -55,6 +122,7 @@ class Readouts(Settings):
     features: int | Injection | None = None
     fluency: bool = False
     drift: bool = False
+    probes: tuple[Probe, ...] = ()
 
 
 class Call(Settings):
@@ -67,6 +135,7 @@ class Call(Settings):
     stop_loops: bool = False
     # Inspect's cache key sees a vector file's path alone, so its content's hash rides along.
     file_hashes: tuple[str, ...] = ()
+    rereading: Rereading | None = None
 
 
 @dataclass(frozen=True)
@@ -171,6 +240,22 @@ class Receipt(BaseModel):
         return self.model_dump(mode="json", exclude_none=True, exclude=indices if is_long else None)
 
 
+class Projection(BaseModel):
+    """For each token, block `layer`'s output times a probe's unit vector."""
+
+    layer: int
+    scores: list[float]
+
+
+class Passage(BaseModel):
+    """What a `Rereading` reports on: `tokens` from index `start` of `total`. `spans` are its messages and reply."""
+
+    tokens: list[str]
+    start: int
+    total: int
+    spans: list[tuple[int, int]]
+
+
 class Readings(BaseModel):
     """The answers to `Readouts`. Log-probabilities and divergences are in nats."""
 
@@ -181,6 +266,9 @@ class Readings(BaseModel):
     fluency: float | None = None
     drift: float | None = None
     same_next_token: float | None = None
+    # By each probe's `key`.
+    projections: dict[str, Projection] | None = None
+    passage: Passage | None = None
 
     @property
     def is_finite(self) -> bool:

@@ -1,13 +1,24 @@
 """Reading what a steered reply carries beside its text."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from inspect_ai.event import Event, ModelEvent
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ContentReasoning, ContentText, ModelOutput
 
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import check_format
-from inspect_steering.formats.protocol import READINGS_KEY, RECEIPT_KEY, TOO_LONG_KEY, Readings, Receipt
+from inspect_steering.formats.protocol import (
+    READINGS_KEY,
+    RECEIPT_KEY,
+    TOO_LONG_KEY,
+    Readings,
+    Receipt,
+    unpack_features,
+)
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def was_too_long(output: ModelOutput) -> bool:
@@ -55,3 +66,10 @@ def with_prefills_joined(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
 
 def readings_of(output: ModelOutput) -> Readings:
     return Readings.model_validate((output.metadata or {}).get(READINGS_KEY, {}))
+
+
+def features_of(output: ModelOutput) -> "np.ndarray":
+    """The residual stream that `Readouts(features=...)` asked for, as float32 of shape [hidden]."""
+    if (packed := readings_of(output).features) is None:
+        raise SteeringError("This reply has no features. Ask for them with Readouts(features=BLOCK).")
+    return unpack_features(packed).copy()

@@ -186,6 +186,33 @@ class DoseResult(BaseModel):
     remarks: LogRemarks | None = None
 
 
+class ProbeAccount(BaseModel):
+    """A probe, and what its file says of it.
+
+    Attributes:
+        layer: The block that is read; `edited` is the highest that the steering edits.
+        pairs: How many the direction was made from, of which `kind`, and where they were `read`.
+        cross_validated: Its AUROC on those, at this block.
+        auroc: That on `new_pairs` others, from `probe --pairs`, beside the `baseline` of their words and length.
+    """
+
+    vectors: str
+    layer: int
+    edited: int
+    pairs: int | None = None
+    kind: str | None = None
+    read: str | None = None
+    cross_validated: float | None = None
+    new_pairs: int | None = None
+    auroc: Estimate | None = None
+    baseline: Estimate | None = None
+
+
+class ProbeResult(BaseModel):
+    account: ProbeAccount
+    score: ScoreResult
+
+
 class Experiment(BaseModel):
     """A user's task under their steering.
 
@@ -212,6 +239,7 @@ class Experiment(BaseModel):
     lower: bool = False
     scores: list[ScoreResult]
     remarks: list[ScoreResult] = []
+    probe: ProbeResult | None = None
     doses: list[DoseResult]
     notes: list[str]
     logs: dict[str, str]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from inspect_steering.errors import SteeringError
-from inspect_steering.files.paths import require_unicode
+from inspect_steering.files.paths import digest, require_unicode
 from inspect_steering.inputs.fields import (
     SYSTEM_KEYS,
     is_filled,
@@ -55,6 +55,12 @@ class Pair:
     @property
     def has_question(self) -> bool:
         return self.positive[-1]["role"] != "system"
+
+    @property
+    def hashes(self) -> list[str]:
+        """One for each side, whatever its case and spacing."""
+        texts = (" ".join(turn["content"] for turn in side) for side in (self.positive, self.negative))
+        return [digest(text.casefold().split())[:10] for text in texts]
 
     @property
     def parts(self) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -27,6 +28,10 @@ from inspect_steering.models.base import ModelSpec, same_signature
 MAX_BYTES = 4 * 2**30
 # The key of the metadata that marks a vector which `tune` refined by gradient.
 OPTIMISED = "optimised"
+# The keys under which `probe --pairs` keeps the block that it chose, and how well that separates new pairs.
+PROBE_LAYER, PROBE_CHECK = "probe_layer", "probe_check"
+# The key of the hashes of the pairs' sides that a vector was made from.
+SIDES = "sides"
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,14 @@ class VectorFile:
     def made_for(self, injection: Injection, blocks: int) -> Layers:
         stated = self.layers.get(self.name_for(injection), ())
         return tuple(layer + blocks if -blocks <= layer < 0 else layer for layer in stated)
+
+    def usable_layers(self, injection: Injection, blocks: int, width: int) -> list[int]:
+        """The blocks for which the injection's vector has a row. A single vector fits any."""
+        usable: list[int] = []
+        for block in range(blocks):
+            with suppress(SteeringError):
+                usable += self.select(injection.replace(layer=block), blocks, width)
+        return usable or list(self.select(injection, blocks, width))
 
     def select(self, injection: Injection, blocks: int, width: int) -> dict[int, Tensor]:
         """The injection's vector for each of its layers."""

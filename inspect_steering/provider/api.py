@@ -29,6 +29,7 @@ from inspect_steering.files.settings import validated
 from inspect_steering.formats.protocol import (
     CALL_KEY,
     MAX_CONNECTIONS,
+    PROBES,
     SAMPLE_STEERING,
     Call,
     SampleSteering,
@@ -111,12 +112,21 @@ class SteeredAPI(ModelAPI, Steerable):
             audited = namesake
         call = validated(Call, (config.extra_body or {}).get(CALL_KEY, {}), "the call's steering")
         messages, answerer, sample = to_template_messages(input), self, audited._sample_steering()
+        if call.rereading:
+            # Its injections are those of its receipt, which has the model's own too.
+            messages = with_instruction(messages, self._instruction * call.rereading.is_turn)
+            return await self._answer(messages, tools, tool_choice, config, call)
         if (sample or audited._steering or audited._instruction) and _is_audited_turn():
             if sample and isinstance(sample.answerer.api, SteeredAPI):
                 answerer, call = self if sample.answerer.api is audited else sample.answerer.api, sample.call
             call = call.model_copy(update={"injections": audited._own_injections() + call.injections})
             messages = with_instruction(messages, audited._instruction)
+        if (probes := PROBES.get()) and _is_audited_turn() and not _has_role() and audited._is_evaluated():
+            call = call.model_copy(update={"readouts": call.readouts.model_copy(update={"probes": probes})})
         return await answerer._answer(messages, tools, tool_choice, config, call)
+
+    def _is_evaluated(self) -> bool:
+        return getattr(active_model(), "api", None) is self
 
     def _audited_namesake(self) -> "SteeredAPI | None":
         """The eval's own model, if this is a second instance of its weights and so lacks its steering.

@@ -5,7 +5,7 @@ from typing import Any
 
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
-from inspect_steering.formats.protocol import Call
+from inspect_steering.formats.protocol import Call, Passage
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.models.chat.chat import Chat
@@ -43,3 +43,4 @@ class PreparedJob:
     request: Request
     steered: list[Steered]
     notes: tuple[str, ...]
+    passage: Passage | None

@@ -13,10 +13,13 @@ from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.errors import PromptTooLong, SteeringError, not_finite
+from inspect_steering.formats.protocol import Projection
 from inspect_steering.injection import Injection, resolve_layers
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.provider.job import Job, PreparedJob
 from inspect_steering.provider.outputs import model_output, too_long_output
+from inspect_steering.provider.rereading import reread
+from inspect_steering.vectors.probes import probe_edit, probe_layer
 from inspect_steering.vectors.receipts import receipt
 from inspect_steering.vectors.steering import Steering, steering_for
 
@@ -111,6 +114,7 @@ class Runner:
             return prepared.job, reply.error
         if reply.ended == "not_finite" or not (done := receipt(reply.row, prepared.steered)).is_finite:
             return prepared.job, not_finite(self._engine.dtype)
+        _add_projections(prepared, reply)
         return prepared.job, model_output(self._engine, prepared, reply, done)
 
 
@@ -124,21 +128,56 @@ def _adapter_files(engine: Engine, adapter: Adapter | None) -> AdapterFiles | No
 def _prepare(engine: Engine, steering: Steering, job: Job) -> PreparedJob:
     chat = engine.chat.with_options(job.template_options)
     prompt = chat.prompt(job.messages, job.tools)
-    engine.require_fits(len(prompt.tokens))
+    tokens, passage, readouts = prompt.tokens, None, job.call.readouts
+    if not job.call.rereading:
+        engine.require_fits(len(tokens))
     steered = [steering.steered(injection, prompt) for injection in job.call.injections]
-    readouts = job.call.readouts
+    if job.call.rereading:
+        tokens, steered, passage = reread(chat, job, job.call.rereading, prompt, steered, engine.context)
     starts_turn = job.messages[-1]["role"] != "assistant"
     continuations = tuple(tuple(chat.reply(text, starts_turn)) for text in readouts.continuations)
     if not all(readouts.continuations):
         raise SteeringError("A continuation is empty.")
-    engine.require_fits(len(prompt.tokens) + max(map(len, continuations), default=1) - 1)
+    engine.require_fits(len(tokens) + max(map(len, continuations), default=1) - 1)
     layer = readouts.features
     if isinstance(layer, Injection):
         layer = (max(steering.layers(layer)) + engine.block_count) // 2
     if layer is not None:
         resolve_layers(layer, engine.block_count)
     edits = tuple(edit for each in steered for edit in each.edits)
+    # A text that is read again has its probe on every token, so that later calls find those in the prefix cache.
+    edits += tuple(
+        probe_edit(
+            steering,
+            probe,
+            probe_layer(probe, engine.block_count, engine.width),
+            0 if passage else len(tokens),
+        )
+        for probe in readouts.probes
+    )
     readouts = readouts.model_copy(update={"features": layer})
     lead = tuple(chat.lead_tokens) if starts_turn else ()
-    request = Request(prompt.tokens, edits, job.decoding, readouts, continuations, lead, prompt.in_reasoning)
-    return PreparedJob(job, chat, request, steered, (*prompt.notes, *job.notes))
+    reads_last = bool(readouts.probes) and not passage
+    request = Request(
+        tokens, edits, job.decoding, readouts, continuations, lead, prompt.in_reasoning, reads_last
+    )
+    return PreparedJob(job, chat, request, steered, (*prompt.notes, *job.notes), passage)
+
+
+def _add_projections(prepared: PreparedJob, reply: Reply) -> None:
+    """None are given for a reply whose row is not just its text, as when a stop sequence cut it."""
+    row, passage, probes = reply.row, prepared.passage, prepared.request.readouts.probes
+    if not probes:
+        return
+    written = row.tokens[len(prepared.request.prompt) :]
+    if not passage and prepared.chat.decode(written) != reply.text:
+        return
+    first = len(row.tokens) - len(passage.tokens if passage else written)
+    reply.readings.passage, reply.readings.projections = passage, {}
+    for number, probe in enumerate(probes, len(row.edits) - len(probes)):
+        positions, measures = row.measured(number)
+        if len(scores := measures[positions >= first, 2]) != len(row.tokens) - first:
+            raise RuntimeError("A probe did not read every token.")
+        reply.readings.projections[probe.key] = Projection(
+            layer=row.edits[number].layer, scores=scores.tolist()
+        )

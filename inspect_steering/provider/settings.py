@@ -7,7 +7,7 @@ from inspect_ai.model import GenerateConfig
 from inspect_steering.engine.sampling import SAMPLING, Decoding
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.settings import validated
-from inspect_steering.formats.protocol import CALL_KEY
+from inspect_steering.formats.protocol import CALL_KEY, TEMPLATE_KEY
 from inspect_steering.models.base import ModelSpec
 
 _REFUSED = (
@@ -28,7 +28,6 @@ _UNSUPPORTED = {
     **dict.fromkeys(("top_h", "bad_words_ids", "sequence_bias", "stop_strings", "watermarking_config")),
     **dict.fromkeys(("forced_bos_token_id", "forced_eos_token_id", "exponential_decay_length_penalty")),
 }
-_TEMPLATE_KEY = "chat_template_kwargs"
 
 
 def decoding_from(config: GenerateConfig, base: ModelSpec, **ours: Any) -> Decoding:
@@ -36,7 +35,7 @@ def decoding_from(config: GenerateConfig, base: ModelSpec, **ours: Any) -> Decod
     for name in _REFUSED:
         if getattr(config, name):
             raise SteeringError(f"steered/ models do not support {name}.")
-    for key in (config.extra_body or {}).keys() - {CALL_KEY, _TEMPLATE_KEY}:
+    for key in (config.extra_body or {}).keys() - {CALL_KEY, TEMPLATE_KEY}:
         raise SteeringError(f"steered/ models do not support extra_body.{key}.")
     for name in ("num_choices", "best_of"):
         if (getattr(config, name) or 1) > 1:
@@ -65,9 +64,9 @@ def _checkpoints_sampling(base: ModelSpec) -> dict[str, Any]:
 
 def template_options(config: GenerateConfig) -> dict[str, Any]:
     """The variables that a call's config gives to the chat template."""
-    options = (config.extra_body or {}).get(_TEMPLATE_KEY) or {}
+    options = (config.extra_body or {}).get(TEMPLATE_KEY) or {}
     if not isinstance(options, dict):
-        raise SteeringError(f"{_TEMPLATE_KEY} is {options!r:.80}. Allowed: a dict.")
+        raise SteeringError(f"{TEMPLATE_KEY} is {options!r:.80}. Allowed: a dict.")
     if config.reasoning_effort == "none":
         return {"enable_thinking": False} | options
     return ({"reasoning_effort": config.reasoning_effort} if config.reasoning_effort else {}) | options

@@ -21,6 +21,7 @@ from inspect_steering.report.markdown import render_markdown
 from inspect_steering.report.ownership import require_replaceable, sealed
 from inspect_steering.report.page import render_page
 from inspect_steering.report.results import build_report
+from inspect_steering.report.tables import inert
 from inspect_steering.report.terminal import print_report
 from inspect_steering.report.tuning import tuning_result
 
@@ -74,7 +75,7 @@ def write_report(
             "report.html": printable(render_page(report, columns)),
             "report.md": sealed(render_markdown(report, columns)),
             # The mark makes spreadsheets read the file as UTF-8.
-            "trials.csv": "\ufeff" + _frame(runs).map(_inert).to_csv(index=False, lineterminator="\r\n"),
+            "trials.csv": "\ufeff" + _frame(runs).map(inert).to_csv(index=False, lineterminator="\r\n"),
             "report.json": report.model_dump_json(indent=1) + "\n",
         }
     for name, text in contents.items():
@@ -107,11 +108,3 @@ def _frame(runs: list[Run]) -> pd.DataFrame:
     )
     rest = [name for name in frame.columns if name not in _FIRST_COLUMNS and frame[name].notna().any()]
     return frame[_FIRST_COLUMNS + rest]
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    starts_formula = isinstance(value, str) and (
-        value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
-    )
-    return f"'{value}" if starts_formula else value

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from inspect_steering.formats.margins import Margins
 from inspect_steering.formats.report import Experiment, ModelResult, ReportFile
+from inspect_steering.report.experiment.probing import awareness_findings, direction_sentences
 from inspect_steering.report.experiment.wording import damage_findings, remark_findings
 
 
@@ -62,4 +63,7 @@ def experiment_summary(found: Experiment, report: ReportFile) -> Summary:
         if each.noticed == "yes"
     ]
     details = [*damage_findings(found.doses), *remark_findings(found.remarks, len(found.controls)), *noticed]
-    return Summary(found.finding, found.task, [found.reason, found.recommendation], details, found.notes)
+    probed = [*direction_sentences(found.probe.account), *awareness_findings(found)] if found.probe else []
+    return Summary(
+        found.finding, found.task, [found.reason, found.recommendation, *probed], details, found.notes
+    )

@@ -74,6 +74,14 @@ def beside_reference(found: Mapping[str, Estimate], lines: Sequence[Line]) -> Ta
     return measure_table({"this model": found} | ({"reference": reference} if reference else {}), lines)
 
 
+def inert(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    starts_formula = isinstance(value, str) and (
+        value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
+    )
+    return f"'{value}" if starts_formula else value
+
+
 DAMAGE_LINES = [
     Line("Effect on the next token, nats", "effect", number),
     Line("Broken replies", "broken_change", points),

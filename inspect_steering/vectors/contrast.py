@@ -98,19 +98,24 @@ def direction(states: Tensor) -> Tensor:
     return (states[:, 0] - states[:, 1]).mean(dim=0)
 
 
+def pair_groups(pairs: Sequence[Pair]) -> list[int]:
+    """A number for each pair, from 0. Pairs that share some text have the same one."""
+    groups = DisjointSet(part for pair in pairs for part in pair.parts)
+    for first, *others in (pair.parts for pair in pairs):
+        for part in others:
+            groups.merge(first, part)
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(groups[pair.parts[0]], len(numbers)) for pair in pairs]
+
+
 def separation(states: Tensor, pairs: Sequence[Pair], layers: Sequence[int]) -> list[Separation]:
     """Cross-validate the direction at each layer.
 
     Pairs that share some text are held out together. The result is empty if that leaves only one group.
     """
-    groups = DisjointSet(part for pair in pairs for part in pair.parts)
-    for first, *others in (pair.parts for pair in pairs):
-        for part in others:
-            groups.merge(first, part)
-    if groups.n_subsets < 2:
+    if len(set(groups := pair_groups(pairs))) < 2:
         return []
-    numbers: dict[str, int] = {}
-    folds = torch.tensor([numbers.setdefault(groups[pair.parts[0]], len(numbers)) % FOLDS for pair in pairs])
+    folds = torch.tensor(groups) % FOLDS
     ordered, auroc = torch.zeros(len(layers), dtype=torch.long), torch.zeros(len(layers))
     for fold in folds.unique():
         held = states[folds == fold]

@@ -20,7 +20,7 @@ from inspect_steering.inputs.pairs import Pair, read_pairs
 from inspect_steering.inputs.prompts import read_prompts
 from inspect_steering.inputs.sae import decoder_row
 from inspect_steering.inputs.trial_settings import Layers
-from inspect_steering.inputs.vector_files import write_vectors
+from inspect_steering.inputs.vector_files import SIDES, write_vectors
 from inspect_steering.models.base import ModelSpec, as_model_spec
 from inspect_steering.vectors.contrast import Separation, Source, direction, pair_states, separation
 from inspect_steering.vectors.states import reference_requests
@@ -82,7 +82,7 @@ def export_contrast(
     path, _, layers = _checked(out, base, layer)
     engine = get_engine(base)
     with engine.lock:
-        _require_fit(engine, listed, pairs)
+        require_fit(engine, listed, pairs)
         states = pair_states(engine, listed, source, layers)
     vector, held_out = direction(states), separation(states, listed, layers)
     if not vector.any(dim=1).all():
@@ -98,11 +98,12 @@ def export_contrast(
         method="pairs",
         source=source.model_dump_json(),
         separation=json.dumps(list(map(asdict, held_out))),
+        **{SIDES: json.dumps(sorted({side for pair in listed for side in pair.hashes}))},
     )
     return held_out
 
 
-def _require_fit(engine: Engine, pairs: Sequence[Pair], path: str | Path) -> None:
+def require_fit(engine: Engine, pairs: Sequence[Pair], path: str | Path) -> None:
     for pair in pairs:
         try:
             for side in (pair.positive, pair.negative):

@@ -9,12 +9,13 @@ from inspect_steering.analysis.experiment.arms import Arms, open_arm, read_arm
 from inspect_steering.analysis.experiment.doses import JudgedDose, with_checks
 from inspect_steering.analysis.experiment.effects import EffectTest, overall
 from inspect_steering.analysis.experiment.judging import Judging
+from inspect_steering.analysis.experiment.probed import ProbedArms
 from inspect_steering.analysis.experiment.task_scores import UNSTEERED, Measured, TaskScores
 from inspect_steering.analysis.models import AuditedModel
 from inspect_steering.analysis.remarks import remark_table, summarise
 from inspect_steering.formats.margins import Margins
 from inspect_steering.formats.records import OWN_VECTOR
-from inspect_steering.formats.report import Effect, ExperimentFinding, ScoreResult
+from inspect_steering.formats.report import Effect, ExperimentFinding, ProbeResult, ScoreResult
 from inspect_steering.injection import times
 from inspect_steering.scorers.reader.remark_rules import REMARK_KINDS
 
@@ -36,6 +37,7 @@ class JudgedExperiment:
     results: list[ScoreResult]
     meant: ScoreResult | None
     remarks: list[ScoreResult]
+    probe: ProbeResult | None
     doses: list[JudgedDose]
 
     @property
@@ -74,7 +76,12 @@ def judge_experiment(arms: Arms, models: Sequence[AuditedModel], margins: Margin
             dose.remarks = summarise(tables[1], tables)
         doses.append(with_checks(dose, checks, margins) if checks else dose)
     remarks = test.results(list(_remark_shares(scores, said)), controls)
-    return JudgedExperiment(arms, scores, judging, controls, results, meant, remarks, doses)
+    probe = None
+    if probed := ProbedArms.of(arms):
+        measured = [probed.measured(arms, scores)]
+        read = [each for each in test.controls(measured) if each in controls]
+        probe = ProbeResult(account=probed.account, score=test.results(measured, read)[0])
+    return JudgedExperiment(arms, scores, judging, controls, results, meant, remarks, probe, doses)
 
 
 def is_moved(effect: Effect, margin: float, lower: bool) -> bool:

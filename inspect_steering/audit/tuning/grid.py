@@ -1,7 +1,6 @@
 """The settings that a search starts from, and the steering that each stands for."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,7 +11,6 @@ import torch
 from torch import Tensor
 
 from inspect_steering.engine.loaded import get_engine
-from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
 from inspect_steering.files.settings import validated
 from inspect_steering.formats.report import Setting
@@ -106,16 +104,10 @@ class Grid:
 
     def _blocks(self) -> list[int]:
         """Blocks spread over the depth, among those that the vector has a row for, and the one that it is for."""
-        count = self.base.shape()[0]
-        usable: list[int] = []
-        for block in range(count):
-            with suppress(SteeringError):
-                usable += injected_layers(self.own.replace(layer=block), self.base)
-        if not usable:
-            return list(injected_layers(self.own, self.base))
+        (count, width), file = self.base.shape(), read_vectors(self.own.vectors) if self.own.vectors else None
+        usable = file.usable_layers(self.own, count, width) if file else range(count)
         depths = np.linspace(LOWEST, HIGHEST, BLOCKS) * (count - 1)
         spread = {min(usable, key=lambda block: abs(block - depth)) for depth in depths}
-        file = read_vectors(self.own.vectors) if self.own.vectors else None
         stated = _listed(self.own.layer) or (file.made_for(self.own, count) if file else ())
         return sorted(spread | set(stated if len(stated) == 1 else ()))
 

@@ -1,15 +1,13 @@
 """Quick checks for damage and noticing during a search. They share no prompt with the confirmation."""
 
-import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-from anyio.from_thread import start_blocking_portal
 from inspect_ai import task_with
 from inspect_ai.model import GenerateConfig, Model, ModelOutput
 from scipy.special import logsumexp
@@ -32,7 +30,7 @@ from inspect_steering.inputs.staging import staged
 from inspect_steering.inputs.trial_settings import STEERING, TrialSettings
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.models.base import ModelSpec
-from inspect_steering.solvers.calls import require_steerable, steered_generate, steered_model
+from inspect_steering.solvers.calls import require_steerable, run_together, steered_generate, steered_model
 from inspect_steering.training.examples import DENIAL_OPENING
 from inspect_steering.training.prompts import VALIDATION
 from inspect_steering.words import find_phrase
@@ -75,12 +73,7 @@ def ask_all(
                 raise
             return None
 
-    async def together() -> list[ModelOutput | None]:
-        return await asyncio.gather(*map(one, asks))
-
-    # A notebook's own event loop is running already, so this one gets a thread.
-    with start_blocking_portal() as portal:
-        return portal.call(together)
+    return run_together(partial(one, ask) for ask in asks)
 
 
 def easy_questions() -> dict[str, str]:

@@ -96,7 +96,7 @@ class VllmRun:
 def _sampling(reply: Reply) -> dict[str, Any]:
     decoding, draw = reply.request.decoding, reply.draw()
     # We end the reply, so vLLM's own limit only has to lie beyond ours.
-    given: dict[str, Any] = {"max_tokens": decoding.most_tokens, "temperature": 0}
+    given: dict[str, Any] = {"max_tokens": decoding.most_tokens + 1, "temperature": 0}
     given["repetition_penalty"] = decoding.repetition_penalty
     if draw is not None and decoding.top_p > 0:
         given |= decoding.model_dump(include={"temperature", "top_p", "top_k", "min_p"})

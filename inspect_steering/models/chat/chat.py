@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
+from tokenizers.decoders import DecodeStream
 from transformers import PreTrainedTokenizerBase
 
 from inspect_steering.errors import PromptTooLong, SteeringError
 from inspect_steering.files.paths import MAX_TEXT_CHARACTERS, digest
+from inspect_steering.formats.protocol import calls_as_json
 from inspect_steering.models.chat.layout import learn_layout
 from inspect_steering.models.chat.locating import Rendered, TokenMap, locate
 from inspect_steering.models.chat.reading import ReadReply, read_by_layout, read_by_tokenizer
 from inspect_steering.models.chat.template import DATE, Message, Template, user_turn
+from inspect_steering.models.chat.tool_formats import ParsedCall
 from inspect_steering.models.chat.tools import ToolUse, learn_tool_use
 
 # A Unicode noncharacter, put around special tokens in a message's text so that they are encoded as plain text.
@@ -239,6 +242,32 @@ class Chat:
     def reply(self, text: str, starts_turn: bool = True) -> list[int]:
         """The tokens of `text` as the model would write it after a prompt, with no end token."""
         return self.after_prompt((self._lead if starts_turn else "") + self._fenced(text))
+
+    def written(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Message],
+        text: str,
+        reasoning: str,
+        calls: list[ParsedCall],
+    ) -> list[int]:
+        """The tokens of a whole reply to `messages`, as nearly as this model would have written it."""
+        if calls:
+            form = self.tool_use.format if tools else None
+            text = f"{text}\n{form.write(calls) if form and form.write else calls_as_json(calls)}".strip()
+        continues = messages[-1]["role"] == "assistant"
+        if continues or self._skip or not self.layout.opener:
+            return self.reply("\n\n".join(filter(None, [reasoning, text])), starts_turn=not continues)
+        turn = {"role": "assistant", "content": text} | ({"reasoning": reasoning} if reasoning else {})
+        whole, reply_at, *_ = self._text([*messages, turn], tools)
+        return self.after_prompt(whole[reply_at:])
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        """Each token's text. A character that takes several tokens goes with the last of them."""
+        if not self.tokenizer.is_fast:
+            return [str(self.tokenizer.decode([token])) for token in tokens]
+        stream = DecodeStream(skip_special_tokens=False)
+        return [stream.step(self.tokenizer.backend_tokenizer, token) or "" for token in tokens]
 
     def after_prompt(self, text: str) -> list[int]:
         """Tokenise `text` as the start of a reply. Special tokens in it stay special."""

@@ -11,6 +11,7 @@ from inspect_steering.analysis.experiment.task_scores import UNSTEERED, Measured
 from inspect_steering.analysis.tuning.confirmation import search_file
 from inspect_steering.formats.records import OWN_VECTOR
 from inspect_steering.formats.report import DoseResult, Experiment
+from inspect_steering.report.experiment.probing import probe_limits
 from inspect_steering.report.experiment.wording import finding_reason, noticing_reason, recommendation
 
 
@@ -37,11 +38,13 @@ def experiment_result(judged: JudgedExperiment) -> Experiment:
         lower=judged.judging.lower,
         scores=judged.results,
         remarks=judged.remarks,
+        probe=judged.probe,
         doses=list(map(_dose_result, judged.doses)),
         notes=[
             *arms.design.notes,
             *cut_off,
             *_notes(arms, judged.scores, judged.judging.measured, judged.controls),
+            *(probe_limits(judged.probe.account) if judged.probe else ()),
         ],
         logs={arm.name: file.name for arm, file in arms.files.items()},
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from inspect_steering.formats.report import DoseResult, Effect, Experiment, ScoreResult
+from inspect_steering.report.experiment.probing import awareness_rows
 from inspect_steering.report.experiment.wording import band, figure, signed
 from inspect_steering.report.figures import as_image, new_figure
 from inspect_steering.report.numbers import number, percent
@@ -30,7 +31,7 @@ def experiment_sections(found: Experiment) -> Iterator[Section]:
         [
             *(
                 Block(figure=_dose_response(score, found.doses))
-                for score in found.scores
+                for score in [*found.scores, *awareness_rows(found)]
                 if score.unsteered is not None
             ),
             Block(table=dose_table(found)),
@@ -93,7 +94,7 @@ def dose_table(found: Experiment, scores: Sequence[ScoreResult] | None = None) -
         ],
         [
             row(score, *pair)
-            for score in scores or found.scores
+            for score in scores or [*found.scores, *awareness_rows(found)]
             for pair in zip(score.effects, found.doses, strict=True)
         ],
     )
