@@ -87,7 +87,8 @@ def _status() -> str | None:
         if stage.total is None:
             return stage.description
         text = f"{stage.description}: {stage.completed:,.0f} of {stage.total:,.0f}"
-        if stage.completed and stage.elapsed and stage.remaining:
+        # A batch's samples end together, so the first few say little about the rest.
+        if stage.completed >= stage.total / 5 and stage.elapsed and stage.remaining:
             minutes = stage.elapsed * stage.remaining / stage.completed / 60
             text += f", about {minutes:.0f} min left" if minutes >= 1 else ", under 1 min left"
         return text

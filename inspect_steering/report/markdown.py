@@ -103,7 +103,7 @@ def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) ->
         f"We ran {PurePath(found.task).name} on {found.model.removeprefix('steered/')}, "
         f"with {found.samples:,} samples{epochs}.",
         f"We {_steering(found.injection, own[0].model.primary.layers if own else [])}, "
-        f"at {scale} strength {found.strength:g}, multiplied by {multiples}.",
+        f"at {scale} strength {found.strength:g}{f', multiplied by {multiples}' * (multiples != '1')}.",
         *[f"We did the same with {len(found.controls)} unrelated control vectors."] * bool(found.controls),
         f"The finding is {found.finding}.",
         *summary.main,
@@ -113,6 +113,7 @@ def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) ->
             f"{sum(run.counts.scored for run in column.model.judged):,} trials, the verdict is "
             f"{column.result.verdict}. " + " ".join(model_summary(column.result, report).main)
             for column in own
+            if not report.tuning
         ),
     ]
     return " ".join(sentences)
