@@ -5,12 +5,12 @@ from inspect_steering import Injection, SteeringError
 from inspect_steering.engine import batches, tree_pass
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.loaded import get_engine
-from inspect_steering.engine.products import use_onednn
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding, choose
 from inspect_steering.formats.protocol import Readouts, unpack_features
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.models.chat.chat import Prompt
+from inspect_steering.models.products import use_onednn
 from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.receipts import Steered, receipt
 from inspect_steering.vectors.steering import steering_for

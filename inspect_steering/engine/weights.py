@@ -15,7 +15,7 @@ from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.attention import ATTENTION, STEP_KEY
 from inspect_steering.engine.blocks import Blocks
 from inspect_steering.engine.norms import fuse_norms
-from inspect_steering.engine.products import use_onednn
+from inspect_steering.models.products import use_onednn
 
 # Not cuDNN's, which plans anew for each shape: there is a new one at every step.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]

@@ -31,6 +31,8 @@ class Reader:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
         from transformers.utils import logging
 
+        from inspect_steering.models.products import use_onednn
+
         logging.disable_progress_bar()
         revision = READER_REVISION if name == DEFAULT_READER else None
         self.name = f"{name}@{revision}" if revision else name
@@ -48,6 +50,7 @@ class Reader:
                 f"while online, or set {READER_VARIABLE} to a folder that holds it."
             ) from error
         self._model.eval().to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        use_onednn(self._model)
 
     def log_odds(self, premises: Sequence[str], hypothesis: str) -> list[float]:
         """For each premise, the log-odds that it entails the hypothesis."""
