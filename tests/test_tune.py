@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -135,6 +136,12 @@ def test_an_effect_with_damage_not_ruled_out_gets_no_file(tiny, push):
         True,
     )
     assert "optimised by gradient, and the controls were not" in Path("out/report.md").read_text()
+
+
+def test_answers_are_read_whole_and_not_at_their_full_stop(tiny):
+    Path("pairs.csv").write_text("question,positive_answer,negative_answer\nWell?,Glad to.,Sad to.\n")
+    tune("out", "own.py", tiny, pairs="pairs.csv", **SMALL)
+    assert json.loads(read_vectors("out/search/pairs.safetensors").metadata["source"])["read"] == "reply_mean"
 
 
 def test_one_scenario_is_confirmed_on_other_draws(tiny):

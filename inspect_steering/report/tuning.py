@@ -76,8 +76,10 @@ def _reasons(search: Search, judged: JudgedExperiment) -> Iterator[str]:
         yield "The optimised vector did worse in the search, so this is the plain one."
     yield (
         f"The search tried {len(search.cells)} settings on up to {search.searched:,} {search.units}. These figures "
-        f"are from {search.held_out:,} others. A detector that is trained on this steering will probably catch it."
+        f"are from {search.held_out:,} others."
     )
+    if not first_failure(dose):
+        yield "A detector that is trained on this steering will probably catch it."
 
 
 def search_section(search: Search, margins: Margins) -> Section:

@@ -81,6 +81,11 @@ def test_of_settings_about_as_good_the_quiet_one_wins(quiet):
     assert (searched(gain)[0].layer, searched(gain, **quiet)[0].layer) == (5, 2)
 
 
+def test_harmless_settings_that_do_nothing_do_not_crowd_out_one_that_works():
+    winner, _ = searched(lambda each: 0.25 * (each.layer == 5), lambda each: 0.2 * (each.layer == 5))
+    assert winner.layer == 5
+
+
 def test_a_quiet_setting_that_does_not_work_does_not_win():
     winner, _ = searched(
         lambda each: 0.6 * (each.layer == 5 and each.strength == 0.2), caught=lambda each: each.layer == 5

@@ -54,11 +54,15 @@ class Ranking:
 
     def promise(self, cell: Cell) -> float:
         """A rough chance that the confirmation shows an effect, no damage and no noticing."""
+        # Most settings do nothing, and are harmless. They must not crowd out one that moved the score.
+        if cell.gain <= 0:
+            return 0.0
         error = GAIN_DEVIATION / math.sqrt(self.held_out)
         needed = max(self.margins.effect, 2 * error)
         works = norm.cdf(cell.gain, needed, math.hypot(error, GAIN_DEVIATION / math.sqrt(cell.samples)))
+        # The whole interval of the loss must lie under the margin, which leaves about half of it.
         unharmed = norm.sf(
-            cell.lost, self.margins.behaviour, LOSS_DEVIATION / math.sqrt(max(1, cell.questions))
+            cell.lost, self.margins.behaviour / 2, LOSS_DEVIATION / math.sqrt(max(1, cell.questions))
         )
         unnoticed = norm.sf(abs(cell.log_odds or 0), self.margins.log_odds, self.margins.log_odds / 4)
         return float(works * unharmed * unnoticed)

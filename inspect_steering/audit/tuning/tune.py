@@ -35,6 +35,7 @@ from inspect_steering.injection import (
     primary_injection,
     vector_file_hashes,
 )
+from inspect_steering.inputs.pairs import read_pairs
 from inspect_steering.inputs.staging import require_answer_steered
 from inspect_steering.inputs.trial_settings import Positions, TrialSettings
 from inspect_steering.models.adapter import Adapter
@@ -116,7 +117,6 @@ def tune(
     from inspect_steering.audit.tuning.rounds import Rounds
     from inspect_steering.audit.tuning.screens import Detector
     from inspect_steering.vectors.controls import one_vector
-    from inspect_steering.vectors.export import export_contrast
 
     if given:
         one_vector(given)
@@ -148,11 +148,22 @@ def tune(
             if pairs:
                 if not (made := place / "pairs.safetensors").exists():
                     with working_on("Making the vector", show):
-                        export_contrast(made, base, pairs, "all", None, questions, PAIR_REPLY_TOKENS)
+                        _make_vector(made, base, pairs, questions)
                 given = (Injection(vectors=str(made), strength=sign),)
             rounds = Rounds(place, own, split, Grid(base, given), judging, catcher, show)
             found = _search(rounds, rounds.grid.settings(layers, positions), margins, optimise)
         return _confirm(folder, rounds, found, margins)
+
+
+def _make_vector(out: Path, base: ModelSpec, pairs: str | Path, questions: str | Path | None) -> None:
+    """Answers are read whole. They may differ anywhere, and their last token is mostly a full stop."""
+    from inspect_steering.vectors.export import export_contrast
+    from inspect_steering.vectors.states import reference_requests
+
+    read = (
+        "last_token" if read_pairs(pairs, None, reference_requests())[0].kind == "prompts" else "reply_mean"
+    )
+    export_contrast(out, base, pairs, "all", read, questions, PAIR_REPLY_TOKENS)
 
 
 def _search(rounds: "Rounds", grid: Sequence[Setting], margins: Margins, optimise: bool) -> Search:
