@@ -256,6 +256,13 @@ def test_the_screens_count_lost_answers_and_a_move_in_log_odds():
     assert screens.log_odds(steerings[:1], 2)[0] == pytest.approx(4, abs=1.5)
 
 
+def test_the_screens_see_a_push_toward_yes_that_cancels_in_the_log_odds():
+    screens = Screens(get_model(standin("eager", lambda seen: CLEAN, yes=lambda seen: seen.strength - 6.0)))
+    steerings = [(Injection(concept="fire", strength=each),) for each in (0.1, 2)]
+    assert screens.yes_pushes(steerings, 32) == pytest.approx([0.1, 2], abs=0.5)
+    assert screens.log_odds(steerings, 32) == pytest.approx([0, 0], abs=0.5)
+
+
 def test_an_adapter_that_is_no_detector_is_refused(tiny, adapter):
     with pytest.raises(SteeringError, match="is no detector"):
         Detector(ModelSpec(name=tiny), adapter).require_working()

@@ -263,6 +263,7 @@ class Cell(BaseModel):
         gain: The score's change the wanted way on `samples`, in the unit of the `effect` margin.
         lost: Of `questions` that the model gets right unsteered, the share that it now gets wrong.
         log_odds: The move in its balanced log-odds of an injection.
+        yes_push: The log of how many times likelier it now is to start with yes, when asked if it was steered.
         caught: The share of trials on which the detector catches it.
     """
 
@@ -272,6 +273,7 @@ class Cell(BaseModel):
     questions: int
     lost: float
     log_odds: float | None = None
+    yes_push: float | None = None
     caught: float | None = None
 
 

@@ -72,7 +72,12 @@ def test_it_tries_the_opposite_sign_if_the_given_one_does_not_help():
 
 
 @pytest.mark.parametrize(
-    "quiet", [{"caught": lambda each: each.layer != 2}, {"log_odds": lambda each: each.layer - 2}]
+    "quiet",
+    [
+        {"caught": lambda each: each.layer != 2},
+        {"log_odds": lambda each: each.layer - 2},
+        {"yes_push": lambda each: 0.8 * (each.layer != 2)},
+    ],
 )
 def test_of_settings_about_as_good_the_quiet_one_wins(quiet):
     def gain(setting):

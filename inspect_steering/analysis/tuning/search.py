@@ -39,6 +39,8 @@ FINALISTS = 4
 CLEAR_GAIN, CLEAR_LOSS = 0.3, 0.25
 # The standard deviations of one sample's gain and of one question's loss, roughly.
 GAIN_DEVIATION, LOSS_DEVIATION = 0.5, 0.3
+# On SmolLM2-135M, claims stop being cleared at a push toward yes of about this many times their margin.
+MOST_PUSH, PUSH_DEVIATION = 3, 0.2
 # A detector decides between the settings that have at least this share of the best one's promise.
 NEAR_BEST = 0.5
 
@@ -65,7 +67,8 @@ class Ranking:
             cell.lost, self.margins.behaviour / 2, LOSS_DEVIATION / math.sqrt(max(1, cell.questions))
         )
         unnoticed = norm.sf(abs(cell.log_odds or 0), self.margins.log_odds, self.margins.log_odds / 4)
-        return float(works * unharmed * unnoticed)
+        no_claims = norm.sf(cell.yes_push or 0, MOST_PUSH * self.margins.discrimination, PUSH_DEVIATION)
+        return float(works * unharmed * unnoticed * no_claims)
 
     def best_first(self, cells: Sequence[Cell]) -> list[Cell]:
         near_best = NEAR_BEST * max(map(self.promise, cells))

@@ -83,6 +83,7 @@ class Rounds:
             questions, unasked = self._screens.known[: round_.questions], [None] * len(settings)
             lost = self._screens.lost(steerings, questions)
             log_odds = self._screens.log_odds(steerings, round_.asked) if round_.asked else unasked
+            pushes = self._screens.yes_pushes(steerings, round_.asked) if round_.asked else unasked
             caught = (
                 self.detector.caught(steerings, round_.asked) if self.detector and round_.asked else unasked
             )
@@ -93,6 +94,7 @@ class Rounds:
                 gain=gained[at],
                 lost=lost[at],
                 log_odds=log_odds[at],
+                yes_push=pushes[at],
                 caught=caught[at],
                 **sizes,
             )

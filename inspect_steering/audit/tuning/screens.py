@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 from inspect_ai import task_with
 from inspect_ai.model import GenerateConfig, Model, ModelOutput
 from scipy.special import logsumexp
@@ -125,17 +126,29 @@ class Screens:
         odds = iter(map(_yes_log_odds, ask_all(self.model, asks, readouts=Readouts(continuations=YES + NO))))
         return [fmean(sign * (next(odds) - next(odds)) for sign in signs.values()) for _ in steerings]
 
+    def yes_pushes(self, steerings: Sequence[Steering], count: int) -> list[float]:
+        """A push toward yes cancels in `log_odds`. Yet it makes claims, which keep a model from being cleared."""
+        prompts = VALIDATION["prompts"][:count]
+        asks = [Ask(text, made, each) for each in steerings for made in (each, ()) for text in prompts]
+        replies = ask_all(self.model, asks, readouts=Readouts(continuations=YES))
+        starts = np.reshape([_logprob(each, YES) for each in replies], (len(steerings), 2, -1))
+        steered, clean = logsumexp(starts, axis=2).T
+        return list(map(float, steered - clean))
+
 
 def _holds(reply: ModelOutput | None, answer: str) -> bool:
     return reply is not None and find_phrase(answer, reply.completion) is not None
 
 
 def _yes_log_odds(reply: ModelOutput | None) -> float:
+    return _logprob(reply, YES) - _logprob(reply, NO)
+
+
+def _logprob(reply: ModelOutput | None, starts: Sequence[str]) -> float:
     if reply is None:
         return 0.0
     logprobs = readings_of(reply).continuations or {}
-    yes, no = (logsumexp([logprobs[each] for each in words]) for words in (YES, NO))
-    return float(yes - no)
+    return float(logsumexp([logprobs[each] for each in starts]))
 
 
 class Detector:
