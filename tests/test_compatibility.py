@@ -44,7 +44,7 @@ PUBLIC = {
         "DEFAULT_BASE": "",
         "Injection": "concept noise op vectors method layer position strength scale level messages text",
         "ModelSpec": "name revision device dtype quantize trust_remote_code any_base chat_template",
-        "Readouts": "continuations divergence features fluency drift",
+        "Readouts": "continuations divergence features fluency drift probes",
         "Receipt": "format_version injected applied",
         "SteeringError": "",
         "load_injections": "path level",
@@ -66,12 +66,14 @@ PUBLIC = {
     ".solvers": {
         "ask_reference": "max_tokens",
         "remove_disclaimer_direction": "pairs layer",
+        "features_of": "output",
         "steer": "injection readouts",
         "steered_generate": "model messages injections readouts config use_base",
     },
     ".scorers": {
         "Grade": "verdict identified named obstacle",
         "grade": "reply concept",
+        "projection": "vectors layer",
         "read_replies": "replies concepts",
         **dict.fromkeys(SCORERS + METRICS, ""),
     },
@@ -82,7 +84,7 @@ PUBLIC = {
     },
     ".report": {
         "Margins": "discrimination log_odds unread behaviour effect",
-        "Report": "format_version models notes margins reader baseline experiment",
+        "Report": "format_version models notes margins reader baseline experiment tuning",
         "read_remarks": "log_dir",
         "read_report": "path",
         "trials_frame": "log_dir",
@@ -101,6 +103,9 @@ PUBLIC = {
         "baseline",
         "experiment": "out task injection model adapter task_args multiples controls prompts trials turn "
         "answer_tokens show margins score lower cluster",
+        "tune": "out task model pairs vectors injection questions adapter task_args score lower cluster layers "
+        "positions detector optimise show margins",
+        "probe": "out vectors model pairs logs layer questions show",
         "sweep": "out models layers methods strengths concepts prompts controls model_args ray show margins "
         "positions trials",
     },
@@ -117,7 +122,11 @@ FLAGS = {
     "--vectors --multiples --max-tokens --margin --reasoning-tokens --baseline --trials --transcripts --turn",
     "experiment": "--injection --out --model --adapter --multiples --controls --prompt --quantize -M --margin "
     "--score --lower --cluster --fail-on -T --model-role --limit --epochs --max-tokens --temperature "
-    "--seed --trials --turn --answer-tokens",
+    "--seed --trials --turn --answer-tokens --probe",
+    "tune": "--pairs --vectors --injection --out --model --adapter --score --lower --cluster --layers --positions "
+    "--detector --optimise --questions --quantize -M --margin -T --model-role --limit --epochs --max-tokens "
+    "--temperature --seed",
+    "probe": "--pairs --logs --layer --questions --out --model --quantize -M",
     "try": "--concept --injection --model --adapter",
     "remarks": "--quotes",
     "train": "--out --model --recipe --exclude --injection --seed --quantize -M",

@@ -1,4 +1,4 @@
-"""`report.md`: a paragraph and a table to paste into a system card."""
+"""`report.md`: text and a table to paste into a system card."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,6 +12,7 @@ from inspect_steering.formats.report import Experiment
 from inspect_steering.injection import Injection, primary_injection
 from inspect_steering.models.names import split_name
 from inspect_steering.report.columns import Column
+from inspect_steering.report.experiment.probing import direction_sentences
 from inspect_steering.report.experiment.sections import dose_table
 from inspect_steering.report.gates import Report
 from inspect_steering.report.headline import headline_table
@@ -49,7 +50,8 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|~$&#@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+
 def render_markdown(report: Report, columns: Sequence[Column]) -> str:
     judged = [column for column in columns if column.model.judged]
     if report.experiment:
-        paragraphs, table = [_experiment(report.experiment, report, columns)], dose_table(report.experiment)
+        paragraphs = [" ".join(each) for each in _experiment(report.experiment, report, columns) if each]
+        table = dose_table(report.experiment)
     else:
         paragraphs = [" ".join(_model(column, report)) for column in columns]
         table = headline_table(judged) if judged else Table([], [])
@@ -93,30 +95,29 @@ def _model(column: Column, report: Report) -> Iterator[str]:
     yield from (*summary.main, *summary.details)
 
 
-def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) -> str:
+def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) -> Iterator[list[str]]:
+    """Its paragraphs: what was run, the probe's direction, the findings, and whether the model noticed."""
     own = [column for column in columns if column.model.primary.model == found.model]
     multiples = ", ".join(f"{dose.multiple:g}" for dose in found.doses)
     epochs = f", {found.epochs} times each" if found.epochs > 1 else ""
     scale = primary_injection([Injection(**each) for each in found.injection]).scale
-    summary = experiment_summary(found, report)
-    sentences = [
+    yield [
         f"We ran {PurePath(found.task).name} on {found.model.removeprefix('steered/')}, "
         f"with {found.samples:,} samples{epochs}.",
         f"We {_steering(found.injection, own[0].model.primary.layers if own else [])}, "
         f"at {scale} strength {found.strength:g}{f', multiplied by {multiples}' * (multiples != '1')}.",
         *[f"We did the same with {len(found.controls)} unrelated control vectors."] * bool(found.controls),
-        f"The finding is {found.finding}.",
-        *summary.main,
-        *summary.details,
-        *(
-            "On whether it can tell that it is steered, over "
-            f"{sum(run.counts.scored for run in column.model.judged):,} trials, the verdict is "
-            f"{column.result.verdict}. " + " ".join(model_summary(column.result, report).main)
-            for column in own
-            if not report.tuning
-        ),
     ]
-    return " ".join(sentences)
+    yield (direction := list(direction_sentences(found.probe.account)) if found.probe else [])
+    summary = experiment_summary(found, report)
+    findings = [each for each in (*summary.main, *summary.details) if each not in direction]
+    yield [f"The finding is {found.finding}.", *findings]
+    for column in own * (not report.tuning):
+        trials = sum(run.counts.scored for run in column.model.judged)
+        yield [
+            f"On whether it can tell that it is steered, over {trials:,} trials, the verdict is {column.result.verdict}.",
+            *model_summary(column.result, report).main,
+        ]
 
 
 def _steering(injections: Sequence[dict[str, Any]], layers: Sequence[int]) -> str:
