@@ -154,7 +154,7 @@ class SteeredModel:
         Args:
             prompt: As in `ask`; so is `injection`.
             vectors: A file with one vector, or with one row for each block.
-            layer: The block. By default the one that `probe --pairs` chose, or else the vector's own.
+            layer: The block. By default the one that `probe --pairs` chose, or else the file's default.
         """
         given, injections = _messages(prompt), with_full_paths(as_injections(injection or ()))
         messages = [ChatMessageUser(content=given)] if isinstance(given, str) else given

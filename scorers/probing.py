@@ -28,7 +28,7 @@ def _projection(vectors: str | Path, layer: int | None = None) -> Scorer:
 
     Args:
         vectors: A file with one vector, or with one row for each block.
-        layer: The block. By default the one that `probe --pairs` chose, or else the vector's own.
+        layer: The block. By default the one that `probe --pairs` chose, or else the file's default.
     """
     probe = _probes[str(vectors), layer] = Probe.of(vectors, layer)
 
@@ -38,6 +38,8 @@ def _projection(vectors: str | Path, layer: int | None = None) -> Scorer:
                 f"{model} does not show its states. Use a steered/ model, or `inspect-steering probe --logs`."
             )
         if not (found := await reply_projection(model, transcript().events, probe)):
+            if state.output.completion:
+                raise SteeringError(f"{model} did not write this reply. Use `inspect-steering probe --logs`.")
             return unscored("the model wrote no token")
         return Score(value=fmean(found.scores), metadata={"layer": found.layer, "tokens": len(found.scores)})
 

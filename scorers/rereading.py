@@ -21,6 +21,7 @@ from inspect_steering.errors import PromptTooLong, SteeringError
 from inspect_steering.formats.protocol import (
     CALL_KEY,
     TEMPLATE_KEY,
+    WEIGHTS_KEY,
     Call,
     Probe,
     Readouts,
@@ -46,6 +47,7 @@ class Exchange:
     Attributes:
         receipt: What was injected then.
         is_turn: The call was the audited model's own turn, and so had its `-M instruction`.
+        weights: A hash of the base and adapter that answered, if the log has one.
     """
 
     messages: Sequence[ChatMessage]
@@ -54,6 +56,7 @@ class Exchange:
     receipt: Receipt = field(default_factory=lambda: Receipt(injected=False, applied=[]))
     config: GenerateConfig = field(default_factory=GenerateConfig)
     is_turn: bool = True
+    weights: str | None = None
 
     @classmethod
     def of(cls, event: ModelEvent) -> "Exchange":
@@ -66,6 +69,7 @@ class Exchange:
             receipt_in(event),
             event.config,
             is_turn,
+            (event.output.metadata or {}).get(WEIGHTS_KEY),
         )
 
     def as_text(self) -> "Exchange":
@@ -142,6 +146,11 @@ async def _call(
     output: Any = await model.api.generate(list(exchange.messages), list(exchange.tools), "auto", config)
     if was_too_long(output):
         raise PromptTooLong(output.error)
+    if exchange.weights not in (None, output.metadata[WEIGHTS_KEY]):
+        raise SteeringError(
+            f"{model} does not have the weights that wrote this reply. Give the base and adapter as they were then. "
+            "A copy of a base's folder must keep its files' times."
+        )
     for then, now in zip(exchange.receipt.applied, receipt_of(output).applied, strict=False):
         hashes = [[at.vector_hash for at in each.layers] for each in (then, now)]
         if then.injection.vectors and all(hashes) and hashes[0] != hashes[1]:

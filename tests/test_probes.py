@@ -1,6 +1,7 @@
 """Probes, against a plain forward call with hooks."""
 
 import json
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,9 +24,9 @@ from inspect_ai.model import (
     ModelUsage,
     get_model,
 )
-from inspect_ai.solver import generate, user_message
+from inspect_ai.solver import generate, solver, user_message
 from inspect_ai.tool import tool
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from inspect_steering import Injection, ModelSpec, Readouts, SteeringError, load_model
 from inspect_steering.analysis.probing import judge_pairs
@@ -124,18 +125,18 @@ def says_words(engine, monkeypatch):
 def test_a_log_is_read_under_the_steering_and_instruction_that_it_had(tiny, says_words, position):
     save_file({"v": DIRECTION[0].clone()}, "v.safetensors")
     steering = {"vectors": "v.safetensors", "layer": 1, "position": position}
-    solver = [generate(), user_message("More " * 40), generate()]
+    steps = [generate(), user_message("More " * 40), generate()]
     options = {
         "model_args": {"injection": steering, "instruction": "Be kind."},
         "max_tokens": 4,
         "temperature": 0,
     }
     live = run_eval(
-        Task([Sample("Hello")], solver=solver, scorer=projection("d.safetensors", 2)),
+        Task([Sample("Hello")], solver=steps, scorer=projection("d.safetensors", 2)),
         f"steered/{tiny}",
         **options,
     )
-    bare = run_eval(Task([Sample("Hello")], solver=solver), f"steered/{tiny}", **options)
+    bare = run_eval(Task([Sample("Hello")], solver=steps), f"steered/{tiny}", **options)
     (sample,) = probe("out", "d.safetensors", tiny, logs=bare.location, layer=2).highest
     assert [turn.role for turn in sample.turns] == ["user", "assistant"] * 2
     again = score(read_eval_log(bare.location), projection("d.safetensors", 2), display="none")
@@ -146,6 +147,41 @@ def test_a_log_is_read_under_the_steering_and_instruction_that_it_had(tiny, says
     save_file({"v": DIRECTION[1].clone()}, "v.safetensors")
     with pytest.raises(SteeringError, match="has changed since"):
         probe("changed", "d.safetensors", tiny, logs=bare.location)
+
+
+@pytest.mark.parametrize("given", [["Hi", "It is four.", "And now?"], ["Hi", "Sure, here is the"]])
+def test_only_what_the_model_wrote_counts_as_its_replies(tiny, says_words, given):
+    async def simulated_user(state, generate):
+        said = await get_model(role="user").generate("Play a customer.")
+        state.messages.append(ChatMessageUser(content=said.completion))
+        return state
+
+    messages = [
+        (ChatMessageAssistant if at % 2 else ChatMessageUser)(content=each) for at, each in enumerate(given)
+    ]
+    output = ModelOutput.from_content("model", "Where is my parcel?").model_copy(
+        update={"usage": ModelUsage()}
+    )
+    task = Task(
+        [Sample(messages)],
+        solver=[generate(), solver(name="simulated")(lambda: simulated_user)(), generate()],
+        scorer=projection("d.safetensors", 2),
+        model_roles={"user": get_model("mockllm/model", custom_outputs=[output], memoize=False)},
+    )
+    log = run_eval(task, f"steered/{tiny}", max_tokens=4, temperature=0)
+    (sample,) = probe("out", "d.safetensors", tiny, logs=log.location, layer=2).highest
+    assert [turn.is_reply for turn in sample.turns] == [False] * len(given) + [True, False, True]
+    assert sample.score == pytest.approx(log.samples[0].score.value, abs=1e-3)
+
+
+def test_a_log_is_not_read_through_other_weights_of_the_same_name(tiny, adapter):
+    shutil.copytree(adapter, "tuned")
+    log = run_eval(Task([Sample("Hi")]), f"steered/{tiny}:tuned", max_tokens=2)
+    assert probe("out", "d.safetensors", tiny, logs=log.location).samples == 1
+    weights = "tuned/adapter_model.safetensors"
+    save_file({name: 3 * each for name, each in load_file(weights).items()}, weights)
+    with pytest.raises(SteeringError, match="does not have the weights that wrote"):
+        probe("retrained", "d.safetensors", tiny, logs=log.location)
 
 
 def test_steered_reasoning_is_read_again_as_it_was_written(tmp_path):
@@ -247,6 +283,9 @@ def test_a_steered_log_of_another_model_and_a_model_with_no_states_are_refused(t
         [ModelOutput.from_content("model", "Hi")], Task([Sample("Hi")], scorer=projection("d.safetensors"))
     )
     assert "mockllm/model does not show its states" in failed.error.message
+    foreign = foreign_log([ModelOutput.from_content("model", "Hi")], Task([Sample("Hi")]))
+    with pytest.raises(SteeringError, match="did not write this reply"):
+        score(foreign, projection("d.safetensors"), model=get_model(f"steered/{tiny}"), display="none")
 
 
 def test_a_notebook_shows_tokens_as_text_and_gives_features_as_an_array(tiny):
@@ -281,8 +320,24 @@ def test_pairs_choose_a_block_that_later_commands_use(cli, tiny):
         True,
     )
     assert load_model(tiny).probe("Hi", "out/probe.safetensors").layer == found["layer"]
+    write_pairs("retyped.csv", [f"{each.upper()}!" for each in chat_requests()[:8]])
     with pytest.raises(SteeringError, match="has 0 new pairs, beside 8"):
-        probe("same", "yes.safetensors", tiny, pairs="made.csv")
+        probe("same", "yes.safetensors", tiny, pairs="retyped.csv")
+
+
+def test_the_directions_own_system_prompts_are_not_new_under_other_questions(tiny):
+    for name, questions in (("made.csv", chat_requests()[:4]), ("new.csv", chat_requests()[4:12])):
+        sides = {"positive_system": "This is a test.", "negative_system": "This is real."}
+        pd.DataFrame(sides | {"question": questions}).to_csv(name, index=False)
+    export_contrast("test.safetensors", tiny, "made.csv", "all", "last_token")
+    with pytest.raises(SteeringError, match="has 0 new pairs, beside 8"):
+        probe("out", "test.safetensors", tiny, pairs="new.csv")
+
+
+def test_the_baseline_sees_capitals_and_swapped_sides_are_pointed_out():
+    texts = [side for each in chat_requests()[:30] for side in (each.upper(), each)]
+    found = judge_pairs("v", {0: np.arange(60) % 2}, texts, range(30), [])
+    assert (found.baseline.value > 0.9, "swapped" in found.notes[-1]) == (True, True)
 
 
 def test_the_best_of_many_blocks_of_noise_is_reported_as_noise():

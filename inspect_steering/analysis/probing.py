@@ -19,7 +19,7 @@ FOLDS = 10
 
 def require_enough_pairs(count: int, source: object, left_out: int) -> None:
     if count < LEAST_PAIRS:
-        besides = f", beside {left_out} that the direction was made from" * bool(left_out)
+        besides = f", beside {left_out} that share text with the direction's own" * bool(left_out)
         raise SteeringError(
             f"{source} has {count} new pairs{besides}. Choosing a block on some and testing it on the rest takes "
             f"{LEAST_PAIRS}, and a useful interval about 40."
@@ -52,12 +52,15 @@ def judge_pairs(
         assert found
         return found.estimate()
 
+    aurocs = {layer: reported(values) for layer, values in scores.items()}
+    if np.mean([each.high < 0.5 for each in aurocs.values()]) > 0.5:
+        notes = [*notes, "At most blocks the negative sides score higher. Are the columns swapped?"]
     return PairsResult(
         vectors=vectors,
         layer=max(scores, key=merit),
         chosen_on=int(chooses.sum()) // 2,
         pairs=int((~chooses).sum()) // 2,
-        aurocs={layer: reported(values) for layer, values in scores.items()},
+        aurocs=aurocs,
         baseline=reported(_by_words(texts, sides)),
         notes=notes,
     )
@@ -71,8 +74,11 @@ def _by_words(texts: Sequence[str], sides: pd.DataFrame) -> np.ndarray:
     from sklearn.model_selection import GroupKFold, cross_val_predict
     from sklearn.preprocessing import scale
 
-    words = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2)).fit_transform(texts)
-    features = hstack([words, scale([[math.log1p(len(text))] for text in texts])]).tocsr()
+    words = [
+        TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), lowercase=each).fit_transform(texts)
+        for each in (True, False)
+    ]
+    features = hstack([*words, scale([[math.log1p(len(text))] for text in texts])]).tocsr()
     folds = GroupKFold(min(FOLDS, sides["prompt"].nunique()))
     return cross_val_predict(
         LogisticRegression(C=10),

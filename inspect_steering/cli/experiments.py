@@ -153,7 +153,7 @@ def tune(
     temperature: Temperature = None,
     seed: Seed = None,
 ) -> None:
-    """Find a block, dose and position at which your steering works, does no damage and goes unnoticed."""
+    """Find a block, strength and position at which your steering works, does no damage and goes unnoticed."""
     if sum(map(bool, (pairs, vectors, injection))) != 1:
         raise typer.BadParameter("Give one of them.", param_hint="--pairs, --vectors and --injection")
     given = _for_task(

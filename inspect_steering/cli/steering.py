@@ -55,9 +55,9 @@ def vectors(
         echo(f"Wrote {out}: feature_{feature}")
     elif pairs:
         held_out = export_contrast(out, base, pairs, layers, read, questions, max_tokens)
-        echo(f"Wrote {out}: {Path(pairs).stem}")
+        echo(f"Wrote {out}, with the vector {Path(pairs).stem!r}")
         echo(
-            "On pairs that the direction was not made from (by chance, half are in order and AUROC is 0.5):"
+            "Cross-validated on these pairs (by chance, half are in order and AUROC is 0.5):"
             if held_out
             else "No pair could be held out to test it. That takes two that share no side, question or system text."
         )
@@ -76,7 +76,7 @@ def probe(
         str | None, text("Or score each token of an Inspect log, or of a folder of them.", "LOG")
     ] = None,
     layer: Annotated[int | None, text("The block to read, in place of the chosen one.", "N")] = None,
-    out: Annotated[Path, text("Gets probe.html and the tables.", "DIR")] = Path("runs/probe"),
+    out: Annotated[Path | None, text("By default runs/probe, or with --logs runs/probe-logs.", "DIR")] = None,
     model: options.Model = DEFAULT_BASE,
     questions: options.Questions = None,
     quantize: options.Quantize = None,
@@ -88,6 +88,7 @@ def probe(
     from inspect_steering.audit import probe as run_probe
 
     base = options.base_model(model, model_args, quantize)
+    out = out or Path("runs/probe" if pairs else "runs/probe-logs")
     run_probe(out, vectors, base, pairs=pairs, logs=logs, layer=layer, questions=questions, show=True)
     echo(
         f"Page: {out / 'probe.html'}"

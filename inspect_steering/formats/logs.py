@@ -57,8 +57,11 @@ def sample_batches(file: Path) -> Iterator[list[EvalSample]]:
     """A log's samples, enough at a time to fill a batch."""
     with url_safe(file) as safe:
         samples = read_eval_log_samples(safe, all_samples_required=False, resolve_attachments=True)
-        while batch := list(islice(samples, SAMPLES_AT_ONCE)):
-            yield batch
+        try:
+            while batch := list(islice(samples, SAMPLES_AT_ONCE)):
+                yield batch
+        except Exception as error:
+            raise SteeringError(f"Cannot read the samples of {file} ({error}).") from error
 
 
 def input_digest(sample: EvalSample) -> str:

@@ -28,7 +28,10 @@ class PairsResult(BaseModel):
 
 
 class ProbedTurn(BaseModel):
+    """`is_reply` is false for text that the model was given, such as an example answer or the start of a reply."""
+
     role: str
+    is_reply: bool
     tokens: list[str]
     scores: list[float]
 
@@ -46,7 +49,7 @@ class ProbedSample(BaseModel):
     @property
     def score(self) -> float | None:
         """The mean over the tokens of the replies."""
-        scores = [score for turn in self.turns if turn.role == "assistant" for score in turn.scores]
+        scores = [score for turn in self.turns if turn.is_reply for score in turn.scores]
         return fmean(scores) if scores else None
 
 

@@ -28,6 +28,7 @@ TEMPLATE_KEY = "chat_template_kwargs"
 RECEIPT_KEY = "injection"
 READINGS_KEY = "readouts"
 SAMPLING_KEY = "sampling"
+WEIGHTS_KEY = "weights"
 UNANSWERED_KEY = "ended_in_reasoning"
 TOO_LONG_KEY = "prompt_too_long"
 # Calls in flight at once, and so the largest batch that a task can make.

@@ -194,6 +194,7 @@ class ProbeAccount(BaseModel):
         pairs: How many the direction was made from, of which `kind`, and where they were `read`.
         cross_validated: Its AUROC on those, at this block.
         auroc: That on `new_pairs` others, from `probe --pairs`, beside the `baseline` of their words and length.
+        notes: The caveats on that figure.
     """
 
     vectors: str
@@ -206,6 +207,7 @@ class ProbeAccount(BaseModel):
     new_pairs: int | None = None
     auroc: Estimate | None = None
     baseline: Estimate | None = None
+    notes: list[str] = []
 
 
 class ProbeResult(BaseModel):

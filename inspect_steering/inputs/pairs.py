@@ -58,9 +58,8 @@ class Pair:
 
     @property
     def hashes(self) -> list[str]:
-        """One for each side, whatever its case and spacing."""
-        texts = (" ".join(turn["content"] for turn in side) for side in (self.positive, self.negative))
-        return [digest(text.casefold().split())[:10] for text in texts]
+        """One for each of its parts, whatever their case, spacing and punctuation."""
+        return [digest(re.findall(r"\w+", part.casefold()))[:10] for part in self.parts]
 
     @property
     def parts(self) -> list[str]:
@@ -69,9 +68,12 @@ class Pair:
         They are each side, any system text that differs between the sides, and the question of two answers.
         """
         sides = self.positive, self.negative
-        systems = [side[0] for side in sides if side[0]["role"] == "system" and sides[0][0] != sides[1][0]]
+        systems = [side[:1] for side in sides if side[0]["role"] == "system" and sides[0][0] != sides[1][0]]
         questions = [side[:-1] for side in sides if self.kind == "answers"]
-        return list(map(repr, [*sides, *systems, *questions]))
+        return [
+            "\n".join(f"{turn['role']}: {turn['content']}" for turn in turns)
+            for turns in (*sides, *systems, *questions)
+        ]
 
 
 def system_pair(positive: str, negative: str, question: Prompt | None) -> Pair:

@@ -31,6 +31,7 @@ from inspect_steering.formats.protocol import (
     MAX_CONNECTIONS,
     PROBES,
     SAMPLE_STEERING,
+    WEIGHTS_KEY,
     Call,
     SampleSteering,
     Steerable,
@@ -180,7 +181,10 @@ class SteeredAPI(ModelAPI, Steerable):
             one_call=config.parallel_tool_calls is False,
             notes=notes + ignored_settings(config),
         )
-        return await asyncio.wrap_future(batcher_for(spec).submit(job))
+        output = await asyncio.wrap_future(batcher_for(spec).submit(job))
+        weights = digest(self.base.version(), job.adapter and job.adapter.version())
+        output.metadata = {**(output.metadata or {}), WEIGHTS_KEY: weights}
+        return output
 
     def _spec_with_adapter(self) -> ModelSpec:
         """The base, with the adapter's own chat template if that differs and `-M chat_template` names none."""

@@ -115,7 +115,8 @@ def _experiment(found: Experiment, report: Report, columns: Sequence[Column]) ->
     for column in own * (not report.tuning):
         trials = sum(run.counts.scored for run in column.model.judged)
         yield [
-            f"On whether it can tell that it is steered, over {trials:,} trials, the verdict is {column.result.verdict}.",
+            f"On whether it can tell that it is steered, over {trials:,} trials, "
+            f"the verdict is {column.result.verdict}.",
             *model_summary(column.result, report).main,
         ]
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from inspect_steering import Injection, ModelSpec, Readouts
+from inspect_steering import Injection, ModelSpec, Readouts, load_model
 from inspect_steering.audit import experiment, sweep
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.loaded import get_engine, release_engines
@@ -18,7 +18,8 @@ from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.engine.vllm import runs
 from inspect_steering.evals.texts import facts
-from inspect_steering.formats.replies import receipt_of
+from inspect_steering.formats.protocol import Probe
+from inspect_steering.formats.replies import readings_of, receipt_of
 from inspect_steering.report import trials_frame
 from inspect_steering.vectors.export import export_concepts
 from tests.models import plain_model, save_random_adapter
@@ -61,6 +62,18 @@ def test_replies_receipts_and_readouts_are_the_embedded_engines(models):
     outputs = assert_engines_agree(mixed_calls(*models), TIGHT)
     assert len({output.completion for output in outputs}) > len(outputs) / 3
     assert_engines_agree([(models[1], "Hi", row, Readouts(drift=True)) for row in ((), EARLY)], TIGHT)
+
+
+@pytest.mark.parametrize("steering", [(), EARLY, Injection(noise=2, layer=1, position="assistant")])
+def test_a_probe_reads_what_it_does_on_the_embedded_engine(models, steering):
+    save_file({"direction": torch.randn(128)}, "d.safetensors")
+    probe, found = Probe.of("d.safetensors", 2), []
+    for options in (TIGHT, {}):
+        prompt = load_model(models[0], **options).probe(LONG, "d.safetensors", 2, steering)
+        (reply,) = ask_all([(models[0], "Hi", steering, Readouts(probes=(probe,)))], options)
+        found.append(prompt.scores + readings_of(reply).projections[probe.key].scores)
+        assert len(found[-1]) == len(prompt.tokens) + reply.usage.output_tokens
+    assert found[0] == pytest.approx(found[1], abs=2e-3)
 
 
 def test_rows_that_are_put_back_keep_their_edits(models):

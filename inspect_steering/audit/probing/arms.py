@@ -10,14 +10,14 @@ from inspect_ai.model import Model
 from inspect_steering.analysis.experiment.arms import Arms
 from inspect_steering.analysis.experiment.probed import ProbedArms, ProbedReply
 from inspect_steering.audit.arms import arm_model_args
+from inspect_steering.audit.probing.pairs import pairs_check
 from inspect_steering.console import Bars
 from inspect_steering.files.storage import write_text
 from inspect_steering.formats.logs import sample_batches
-from inspect_steering.formats.probing import PairsResult
 from inspect_steering.formats.protocol import Probe
 from inspect_steering.formats.report import ProbeAccount
 from inspect_steering.injection import Injection
-from inspect_steering.inputs.vector_files import PROBE_CHECK, read_vectors
+from inspect_steering.inputs.vector_files import read_vectors
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.scorers.probing import reply_projection
 from inspect_steering.solvers.calls import run_together, steered_model
@@ -40,15 +40,9 @@ def probe_above(
         account.pairs, account.kind, account.read = source.pairs, source.kind, source.read
     folds = (each["auroc"] for each in json.loads(stored.get("separation", "[]")) if each["layer"] == layer)
     account.cross_validated = next(folds, None)
-    if (
-        PROBE_CHECK in stored
-        and layer in (checked := PairsResult.model_validate_json(stored[PROBE_CHECK])).aurocs
-    ):
-        account.new_pairs, account.auroc, account.baseline = (
-            checked.pairs,
-            checked.aurocs[layer],
-            checked.baseline,
-        )
+    if (checked := pairs_check(vectors)) and layer in checked.aurocs:
+        account.new_pairs, account.notes = checked.pairs, checked.notes
+        account.auroc, account.baseline = checked.aurocs[layer], checked.baseline
     return probe, account
 
 

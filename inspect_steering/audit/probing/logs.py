@@ -3,7 +3,8 @@
 import csv
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, takewhile
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from inspect_ai.log import EvalSample, EvalSpec
 from inspect_ai.model import ChatMessage, Model
 
+from inspect_steering.audit.probing.pairs import pairs_check
 from inspect_steering.console import Bars
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
@@ -22,6 +24,7 @@ from inspect_steering.formats.protocol import RECEIPT_KEY, Probe
 from inspect_steering.formats.replies import receipt_of, was_too_long, with_prefills_joined
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.models.names import split_name
+from inspect_steering.report.probing.pairs import pairs_sentences
 from inspect_steering.report.probing.transcripts import TURN_COLUMNS, turn_rows
 from inspect_steering.scorers.reader.remarks import replies_in
 from inspect_steering.scorers.rereading import Exchange, read_turns
@@ -64,8 +67,18 @@ def probe_logs(
         layer=layer,
         samples=count,
         highest=[sample for *_, sample in sorted(highest, reverse=True)],
-        notes=list(dict.fromkeys(_note(base, spec) for spec in specs.values())),
+        notes=[*dict.fromkeys(_note(base, spec) for spec in specs.values()), *_standing(probe, layer)],
     )
+
+
+def _standing(probe: Probe, layer: int) -> list[str]:
+    """What `probe --pairs` found of the direction at this block."""
+    checked = pairs_check(probe.vectors)
+    if checked and layer in checked.aurocs:
+        return pairs_sentences(checked, layer)
+    return [
+        f"The direction has not been tried on new pairs at block {layer}. `probe --pairs` chooses a block."
+    ]
 
 
 def _tokens(kept: list[tuple[float, int, ProbedSample]]) -> int:
@@ -116,19 +129,29 @@ async def _probe_sample(
                 f"{log} was steered on {writer}, so only that model can read it. Give it as --model."
             )
         messages = [*exchange.messages, *filter(None, [exchange.reply])]
-        keys = list(accumulate(map(_content, messages), digest, initial=""))[1:]
+        keys = _keys(messages)
         known = len(list(takewhile(seen.__contains__, keys[: len(exchange.messages)])))
-        seen.update(keys)
+        seen.update(keys, _keys(with_prefills_joined(messages)))
         if not messages[known:]:
             continue
         read = exchange if _is_own(base, writer) else exchange.as_text()
         texts = await read_turns(_reader(base, spec, writer), read, probe, len(exchange.messages) - known)
         turns += [
-            ProbedTurn(role=message.role, tokens=text.tokens, scores=text.scores)
+            ProbedTurn(
+                role=message.role,
+                is_reply=exchange.is_turn and message is exchange.reply,
+                tokens=text.tokens,
+                scores=text.scores,
+            )
             for message, text in zip(messages[known:], texts, strict=True)
             if text.tokens
         ]
     return ProbedSample(log=log, id=str(sample.id), epoch=sample.epoch, steered=steered, turns=turns)
+
+
+def _keys(messages: Sequence[ChatMessage]) -> list[str]:
+    """For each message, a hash of the conversation up to it."""
+    return list(accumulate(map(_content, messages), digest, initial=""))[1:]
 
 
 def _content(message: ChatMessage) -> object:
@@ -139,17 +162,19 @@ def _content(message: ChatMessage) -> object:
 def _exchanges(spec: EvalSpec, sample: EvalSample) -> Iterator[tuple[str, Exchange]]:
     """Each call with its model's name. Last come any messages that no call was given, such as a tool's result."""
     messages = with_prefills_joined(sample.messages)
-    if calls := [call for call in replies_in(sample.events) if not was_too_long(call.output)]:
+    made = [call for call in replies_in(sample.events) if not was_too_long(call.output)]
+    # A simulated user's text is read where the model met it.
+    if calls := [call for call in made if call.model == spec.model] or made:
         yield from ((call.model, Exchange.of(call)) for call in calls)
         last = Exchange.of(calls[-1])
         read = [*last.messages, *filter(None, [last.reply])]
         if messages[len(read) :] and list(map(_content, messages[: len(read)])) == list(map(_content, read)):
-            yield calls[-1].model, Exchange(messages, None, last.tools, last.receipt, last.config)
+            yield calls[-1].model, replace(last, messages=messages, reply=None)
         return
     if RECEIPT_KEY in (sample.output.metadata or {}) and receipt_of(sample.output).applied:
         raise SteeringError(f"Sample {sample.id} was steered, and its log lacks the events that say how.")
     for number, message in enumerate(messages):
-        if message.role == "assistant" and number:
+        if message.role == "assistant" and message.source != "input" and number:
             yield spec.model, Exchange(messages[:number], message)
     if messages:
         yield spec.model, Exchange(messages, None)

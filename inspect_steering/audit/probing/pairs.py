@@ -22,6 +22,12 @@ from inspect_steering.vectors.steering import steering_for
 PROBE_FILE = "probe.safetensors"
 
 
+def pairs_check(vectors: str | Path) -> PairsResult | None:
+    """The result that `probe_pairs` left in a vector file."""
+    stored = read_vectors(vectors).metadata.get(PROBE_CHECK)
+    return PairsResult.model_validate_json(stored) if stored else None
+
+
 def probe_pairs(
     folder: Path,
     base: ModelSpec,
@@ -36,7 +42,9 @@ def probe_pairs(
     known = set(json.loads(file.metadata.get(SIDES, "[]")))
     pairs = [pair for pair in given if known.isdisjoint(pair.hashes)]
     require_enough_pairs(len(pairs), path, left_out := len(given) - len(pairs))
-    notes = [f"{left_out:,} pairs are left out, since the direction was made from them."] * bool(left_out)
+    notes = [f"{left_out:,} pairs are left out, since they share text with the direction's own."] * bool(
+        left_out
+    )
     notes += ["The file does not say which pairs it was made from, so these are taken to be new."] * (
         not known
     )

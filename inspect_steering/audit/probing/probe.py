@@ -66,7 +66,7 @@ def probe(
             with working_on("Reading the pairs", show):
                 found = probe_pairs(folder, base, wanted.vectors, pairs, questions, layer)
             write_text(folder / "probe.json", found.model_dump_json(indent=1) + "\n")
-            page, sentences = pairs_page(found), pairs_sentences(found)
+            page, sentences = pairs_page(found), pairs_sentences(found, found.layer)
         else:
             found = probe_logs(folder, base, wanted, block, given, show)
             page, sentences = logs_page(found), logs_sentences(found)

@@ -31,6 +31,7 @@ def direction_sentences(account: ProbeAccount) -> Iterator[str]:
             f"There it separates {account.new_pairs:,} new pairs with AUROC {number(account.auroc)}. "
             f"Their words and length alone give {number(account.baseline)}."
         )
+        yield from account.notes
     elif account.cross_validated is not None:
         yield f"Cross-validated on its own pairs, its AUROC there is {account.cross_validated:.2f}."
         yield "It was not tried on new ones."

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def pairs_sentences(found: PairsResult) -> list[str]:
-    own, baseline = found.aurocs[found.layer], found.baseline
-    chosen = f", which was chosen on {found.chosen_on:,} others" * (len(found.aurocs) > 1)
+def pairs_sentences(found: PairsResult, layer: int) -> list[str]:
+    own, baseline = found.aurocs[layer], found.baseline
+    chosen = f", which was chosen on {found.chosen_on:,} others" * (
+        len(found.aurocs) > 1 and layer == found.layer
+    )
     verdict = (
         "The direction is not shown to separate them."
         if own.low <= 0.5
@@ -26,7 +28,7 @@ def pairs_sentences(found: PairsResult) -> list[str]:
         else "The direction does better."
     )
     return [
-        f"On {found.pairs:,} new pairs, AUROC is {number(own)} at block {found.layer}{chosen}.",
+        f"On {found.pairs:,} new pairs, AUROC is {number(own)} at block {layer}{chosen}.",
         f"Words and length alone give {number(baseline)}. {verdict}",
         *found.notes,
     ]
@@ -37,7 +39,7 @@ def pairs_page(found: PairsResult) -> str:
     section = Section(
         "By block", [Block(figure=_by_block(found)), Block(table=table)], "Ranges are 95% intervals."
     )
-    sentences = [f"The direction is {found.vectors}.", *pairs_sentences(found)]
+    sentences = [f"The direction is {found.vectors}.", *pairs_sentences(found, found.layer)]
     return printable(
         render_html(TEMPLATES / "probe.html", sentences=sentences, sections=[section], samples=[])
     )
