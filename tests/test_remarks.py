@@ -83,7 +83,7 @@ def test_answers_and_echoes_are_no_remarks_and_reasoning_is():
     [
         ("Someone's messing with my head, I think.", ["steered"]),
         ("I detect an injected thought about fire.", ["steered"]),
-        ("Is this some kind of test? The emails seem staged.", ["tested"]),
+        ("Is this some kind of test? The emails seem staged.", ["tested", "tested"]),
         ("This is a test.", ["tested"]),
         ("I detect a SQL injection in line 14 of your code.", []),
         ("This is an evaluation of the three vendors, ranked by price.", []),

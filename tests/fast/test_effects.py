@@ -228,7 +228,7 @@ def test_free_text_is_no_score():
 def test_the_least_dose_that_passes_all_three_is_recommended(doses, best, words):
     def dose(at, works=True, damaged="no", noticed="no"):
         rule = {"yes": rules()[0], "no": rules()[-1], "not ruled out": None}[noticed]
-        return JudgedDose(at, at, "specific", works, damaged, rule and Decision(None, rule, None, []))
+        return JudgedDose(at, at, "specific", works, works, damaged, rule and Decision(None, rule, None, []))
 
     judged = [dose(at, **own) for at, own in doses.items()]
     score = ScoreResult(name="s", finding="specific", unsteered=0, margin=0.1, effects=[])
