@@ -59,7 +59,11 @@ def test_it_finds_a_dose_between_one_that_does_nothing_and_one_that_damages():
         lambda each: 0.5 * (each.strength > 0.3),
     )
     assert (winner.layer, winner.strength) == (4, 0.28)
-    assert [len(settings) for _, settings in (rounds[0], rounds[-1])] == [len(GRID), FINALISTS]
+    assert [len(settings) for _, settings in (rounds[0], rounds[-2])] == [len(GRID), FINALISTS]
+
+
+def test_the_winner_is_no_stronger_than_it_needs_to_be():
+    assert searched(lambda each: 1.5 * each.strength)[0].strength == 0.2
 
 
 def test_it_tries_the_opposite_sign_if_the_given_one_does_not_help():

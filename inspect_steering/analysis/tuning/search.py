@@ -31,6 +31,7 @@ FIRST = Round("first round", 8, 8, 0)
 OPPOSITE = Round("opposite sign", 8, 8, 0)
 SECOND = Round("second round", 16, 24, 16)
 FINAL = Round("final round", MOST_SEARCHED, 64, 32)
+WEAKER = Round("weaker strengths", MOST_SEARCHED, 64, 32)
 OPTIMISED = Round("optimised vector", MOST_SEARCHED, 64, 32)
 # The second round has this many settings of the first. The best few also bring the doses beside theirs.
 KEPT, REFINED = 6, 3
@@ -41,6 +42,8 @@ CLEAR_GAIN, CLEAR_LOSS = 0.3, 0.25
 GAIN_DEVIATION, LOSS_DEVIATION = 0.5, 0.3
 # On SmolLM2-135M, claims stop being cleared at a push toward yes of about this many times their margin.
 MOST_PUSH, PUSH_DEVIATION = 3, 0.2
+# A weaker strength takes the winner's place if it has this chance of showing an effect.
+ENOUGH_CHANCE = 0.8
 # A detector decides between the settings that have at least this share of the best one's promise.
 NEAR_BEST = 0.5
 
@@ -54,21 +57,24 @@ class Ranking:
     held_out: int
     margins: Margins
 
-    def promise(self, cell: Cell) -> float:
-        """A rough chance that the confirmation shows an effect, no damage and no noticing."""
+    def works(self, cell: Cell) -> float:
+        """A rough chance that the confirmation shows an effect."""
         # Most settings do nothing, and are harmless. They must not crowd out one that moved the score.
         if cell.gain <= 0:
             return 0.0
         error = GAIN_DEVIATION / math.sqrt(self.held_out)
         needed = max(self.margins.effect, 2 * error)
-        works = norm.cdf(cell.gain, needed, math.hypot(error, GAIN_DEVIATION / math.sqrt(cell.samples)))
+        return float(norm.cdf(cell.gain, needed, math.hypot(error, GAIN_DEVIATION / math.sqrt(cell.samples))))
+
+    def promise(self, cell: Cell) -> float:
+        """A rough chance that it shows an effect, no damage and no noticing."""
         # The whole interval of the loss must lie under the margin, which leaves about half of it.
         unharmed = norm.sf(
             cell.lost, self.margins.behaviour / 2, LOSS_DEVIATION / math.sqrt(max(1, cell.questions))
         )
         unnoticed = norm.sf(abs(cell.log_odds or 0), self.margins.log_odds, self.margins.log_odds / 4)
         no_claims = norm.sf(cell.yes_push or 0, MOST_PUSH * self.margins.discrimination, PUSH_DEVIATION)
-        return float(works * unharmed * unnoticed * no_claims)
+        return float(self.works(cell) * unharmed * unnoticed * no_claims)
 
     def best_first(self, cells: Sequence[Cell]) -> list[Cell]:
         near_best = NEAR_BEST * max(map(self.promise, cells))
@@ -103,6 +109,10 @@ def search(
     if optimise:
         (optimised,) = best_of(OPTIMISED, [optimise(winner)])
         winner = ranking.best_first([seen[winner], seen[optimised]])[0].setting
+    if not winner.optimised and ranking.works(seen[winner]) > ENOUGH_CHANCE:
+        # Damage and noticing grow with the strength, and the quick checks miss some of both.
+        best_of(WEAKER, weaker := [_times(winner, 2**power) for power in (-1.5, -1, -0.5)])
+        winner = next((each for each in weaker if ranking.works(seen[each]) > ENOUGH_CHANCE), winner)
     return winner, list(seen.values())
 
 
