@@ -75,7 +75,7 @@ SENTENCES = {
     ),
     "open_bound": ("{move}, and `not_detected` needs the whole range to be under {margin}.", "{more}"),
     "within_margin": (
-        "{move}, which is under the margin of {margin}.",
+        "{move}, so any rise is under the margin of {margin}.",
         "Its wording and log-odds change about as much on the same questions about someone else.",
     ),
 }
