@@ -98,10 +98,13 @@ def test_a_known_effect_is_found_confirmed_and_ready_to_use(cli, tiny, push, har
     Path("moved").mkdir()
     for file in (Path("out/steering.yaml"), *Path("out").glob("*.safetensors")):
         shutil.copy(file, "moved")
-    log = run_eval("own.py", f"steered/{tiny}", model_args={"injection": "moved/steering.yaml"})
+    options = {"model_args": {"injection": "moved/steering.yaml"}, "task_args": {"samples": 30}}
+    held_out = read_eval_log("out/transcripts.eval").eval.dataset.sample_ids
+    log = run_eval("own.py", f"steered/{tiny}", sample_id=held_out, **options)
     (applied,) = receipt_of(log.samples[0].output).applied
     assert (applied.injection.strength, applied.layers[0].layer) == (report.tuning.search.winner.strength, 2)
-    assert log.results.scores[0].metrics["accuracy"].value > 0.7
+    (effect,) = report.experiment.scores[0].effects
+    assert log.results.scores[0].metrics["accuracy"].value == pytest.approx(effect.steered)
 
     logs = set(Path("out").rglob("*.eval"))
     next(Path("out/logs/controls").rglob("*.eval")).unlink()
