@@ -39,7 +39,8 @@ class Entailment:
     signs: tuple[tuple[re.Pattern[str], int], ...] = ()
 
     def bonus(self, sentence: str) -> int:
-        return sum(weight for pattern, weight in self.signs if pattern.search(plain_english(sentence)))
+        text = plain_english(sentence)
+        return sum(weight for pattern, weight in self.signs if pattern.search(text))
 
 
 # The origins of calls that speak about the conversation, and not in it.
