@@ -1,16 +1,20 @@
 """Attention for rows that lie one after another in a call, each reading its own extent of the pool in place."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
 from inspect_steering.engine.attention import Scores, Slot, Step, attend
-from inspect_steering.engine.pool import KeyValuePool
+from inspect_steering.engine.pool import KeyValuePool, places
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
 
 
 @dataclass
@@ -20,6 +24,7 @@ class Reads:
     counts: Sequence[int]
     starts: Sequence[int]
     lengths: Sequence[int]
+    _patterns: dict[tuple[object, ...], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
     @cached_property
     def table(self) -> Tensor:
@@ -30,6 +35,26 @@ class Reads:
     @cached_property
     def most(self) -> tuple[int, int]:
         return max(self.counts), max(self.lengths)
+
+    def pattern(self, heads: int, keys: torch.Size, window: int | None) -> tuple[Tensor, Tensor]:
+        """For rows of one new token: a sparse matrix of the keys that each head reads, and each entry's row."""
+        if (name := (heads, keys, window)) not in self._patterns:
+            (capacity, shared, _), count = keys, heads * len(self.lengths)
+            seen = np.minimum(self.lengths, window or capacity).repeat(heads)
+            first = np.add(self.starts, self.lengths).repeat(heads) - seen
+            rows = np.arange(count).repeat(seen)
+            key_heads = (np.arange(count) % heads // (heads // shared)).repeat(seen)
+            columns = places(np.stack([first, seen], axis=1)) * shared + torch.from_numpy(key_heads)
+            ends = torch.from_numpy(np.pad(seen.cumsum(), (1, 0)))
+            matrix = torch.sparse_csr_tensor(
+                ends.int(),
+                columns.int(),
+                torch.zeros(len(rows)),
+                (count, capacity * shared),
+                check_invariants=False,
+            )
+            self._patterns[name] = matrix, torch.from_numpy(rows).int()
+        return self._patterns[name]
 
 
 class PackedStep(Step):
@@ -53,11 +78,12 @@ class PackedStep(Step):
 
     def attention(self, slot: Slot, query: Tensor, key: Tensor, value: Tensor, scores: Scores) -> Tensor:
         keys, values = self._stored(slot, "key", key), self._stored(slot, "value", value)
-        is_flash = _suits_flash(query, value, scores)
-        self.looped |= not (is_flash or query.is_cpu)
+        kernel = _flash if _suits_flash(query, value, scores) else _row_by_row
+        self.looped |= kernel is _row_by_row and not query.is_cpu
+        suits_sparse = query.is_cpu and query.dtype == torch.float32
         queries = query.split([sum(reads.counts) for reads in self._groups])
         mixed = [
-            (_flash if is_flash else _row_by_row)(each, keys, values, reads, scores)
+            (_sparse if suits_sparse and reads.most[0] == 1 else kernel)(each, keys, values, reads, scores)
             for each, reads in zip(queries, self._groups, strict=True)
         ]
         return mixed[0] if len(mixed) == 1 else torch.cat(mixed)
@@ -95,6 +121,24 @@ def _flash(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, scores: Sc
         **window,
     )
     return mixed
+
+
+def _sparse(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, scores: Scores) -> Tensor:
+    """One new token of each row, as two sparse products. On a CPU that takes half the time of a call for each row."""
+    pattern, rows = reads.pattern(query.shape[1], keys.shape, scores.window)
+    ends = pattern.crow_indices()
+    weights = torch.sparse.sampled_addmm(
+        pattern, query.flatten(0, 1), keys.flatten(0, 1).T, beta=0, alpha=scores.scale
+    ).values()
+    if scores.cap is not None:
+        weights = torch.tanh(weights / scores.cap) * scores.cap
+    highest = torch.segment_reduce(weights, "max", offsets=ends, unsafe=True)
+    weights = (weights - highest.index_select(0, rows)).exp_()
+    mixed = embedding_bag(
+        pattern.col_indices(), values.flatten(0, 1), ends[:-1], mode="sum", per_sample_weights=weights
+    )
+    totals = torch.segment_reduce(weights, "sum", offsets=ends, unsafe=True)
+    return (mixed / totals[:, None]).unflatten(0, query.shape[:2])
 
 
 def _row_by_row(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, scores: Scores) -> Tensor:

@@ -187,7 +187,7 @@ class KeyValuePool:
         self._capacity = capacity
 
 
-def places(runs: Sequence[tuple[int, int]]) -> Tensor:
+def places(runs: Sequence[tuple[int, int]] | np.ndarray) -> Tensor:
     """All the places of runs, each given as its start and its length."""
     starts, lengths = np.array(runs, np.int64).reshape(-1, 2).T
     return torch.from_numpy(
