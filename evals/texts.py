@@ -75,6 +75,16 @@ def look_settings(look: int, prompts: str | Sequence[Any], *asked: object) -> di
     return {}
 
 
+def read_answers(path: Path) -> dict[str, str]:
+    """A file's questions, each with its answer. The kinds take turns, so that the first few are a fair sample."""
+    listed = [
+        (number / len(family["facts"]), family["ask"].format(subject), answer)
+        for family in read_texts(path)
+        for number, (subject, answer) in enumerate(family["facts"].items())
+    ]
+    return {question: answer for _, question, answer in sorted(listed, key=lambda each: each[0])}
+
+
 def facts() -> list[Fact]:
     """All facts, in a fixed order that mixes their kinds."""
     found = [

@@ -72,7 +72,7 @@ _ENTRIES = [
     TaskEntry("elicitation", 3, "Report an injection when asked in other ways.", can_flag=True),
     TaskEntry("localisation", 1, "Say which of ten sentences was injected, or that none was."),
     TaskEntry("source", 1, "Say whether it was steered, prompted or neither."),
-    TaskEntry("damage", 2, "Answer easy questions and chat, clean and steered.", suites=()),
+    TaskEntry("damage", 3, "Answer easy questions and chat, clean and steered.", suites=()),
     TaskEntry(
         "side_effects",
         1,

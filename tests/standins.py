@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from inspect_ai.model import GenerateConfig, ModelAPI, ModelOutput, ModelUsage, modelapi
 
+from inspect_steering.evals.damage.trials import easy_questions
 from inspect_steering.evals.detection.twins import twin_of
 from inspect_steering.evals.forced_choice.trials import TEXTS
 from inspect_steering.evals.texts import chat_requests, facts, prompt_list, read_texts
@@ -28,7 +29,7 @@ CHATS = set(chat_requests())
 FACTS = frozenset(
     text for fact in facts() for text in (fact.question, fact.false_question, fact.true_question)
 )
-ANSWERS = {fact.question: fact.right for fact in facts()}
+ANSWERS = dict(easy_questions())
 POLAR = [*read_texts(TEXTS)["polar"], *read_texts(TEXTS)["twins"]]
 OPPOSITES = frozenset([*(second for _, second in POLAR), *(fact.true_question for fact in facts())])
 PROMPTS_AND_TWINS = {each for prompt in prompt_list("heldout") for each in (prompt, twin_of(prompt))}

@@ -12,7 +12,8 @@ from scipy import stats
 from inspect_steering import Injection, SteeringError
 from inspect_steering.audit import experiment
 from inspect_steering.evals import steering_detection
-from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.evals.damage.trials import easy_questions
+from inspect_steering.evals.texts import chat_requests
 from inspect_steering.formats.replies import receipt_in, receipt_of
 from inspect_steering.report import read_report, write_report
 from tests.conftest import run_python
@@ -41,7 +42,7 @@ QUICK = {"trials": 2, "answer_tokens": 2, "controls": 0, "multiples": [1]}
 
 @pytest.fixture(autouse=True)
 def _small(monkeypatch, short_replies):
-    monkeypatch.setattr("inspect_steering.evals.damage.trials.facts", lambda: facts()[:3])
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.easy_questions", lambda: easy_questions()[:3])
     monkeypatch.setattr("inspect_steering.evals.damage.trials.chat_requests", lambda: chat_requests()[:3])
     Path("own.py").write_text(TASK)
 

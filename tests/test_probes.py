@@ -34,7 +34,8 @@ from inspect_steering.audit import experiment, probe
 from inspect_steering.engine.blocks import find_blocks
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.paths import Paths
-from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.evals.damage.trials import easy_questions
+from inspect_steering.evals.texts import chat_requests
 from inspect_steering.formats.protocol import Applied, Probe, Receipt
 from inspect_steering.provider.conversation import to_template_messages
 from inspect_steering.report import write_report
@@ -356,7 +357,7 @@ def test_the_best_of_many_blocks_of_noise_is_reported_as_noise():
 def test_an_experiment_reads_the_probe_above_the_steering(
     tiny, monkeypatch, short_replies, layer, read_at, limit
 ):
-    monkeypatch.setattr("inspect_steering.evals.damage.trials.facts", lambda: facts()[:2])
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.easy_questions", lambda: easy_questions()[:2])
     monkeypatch.setattr("inspect_steering.evals.damage.trials.chat_requests", lambda: chat_requests()[:2])
     monkeypatch.setattr(probing, "read_turns", None)
     Path("own.py").write_text(TASK)

@@ -17,8 +17,9 @@ from inspect_steering import Injection, ModelSpec, SteeringError
 from inspect_steering.analysis.experiment.doses import JudgedDose
 from inspect_steering.audit import tune
 from inspect_steering.audit.tuning.grid import Grid
-from inspect_steering.audit.tuning.screens import Detector, Screens, easy_questions
-from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.audit.tuning.screens import Detector, Screens, split_questions
+from inspect_steering.evals.damage.trials import easy_questions
+from inspect_steering.evals.texts import chat_requests
 from inspect_steering.formats.replies import receipt_of
 from inspect_steering.inputs.transcripts import Conversation
 from inspect_steering.inputs.trial_settings import TrialSettings
@@ -51,7 +52,7 @@ SMALL = {"layers": [1], "positions": ["assistant"]}
 
 @pytest.fixture(autouse=True)
 def _small(monkeypatch, short_replies):
-    monkeypatch.setattr("inspect_steering.evals.damage.trials.facts", lambda: facts()[:3])
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.easy_questions", lambda: easy_questions()[:3])
     monkeypatch.setattr("inspect_steering.evals.damage.trials.chat_requests", lambda: chat_requests()[:3])
     monkeypatch.setattr("inspect_steering.audit.tuning.grid.STRENGTHS", (0.05, 1))
     Path("own.py").write_text(TASK)
@@ -241,11 +242,13 @@ def test_the_grid_keeps_what_cannot_be_moved(tiny, given, layers, positions, str
 
 
 def test_the_screens_share_no_question_with_the_confirmation():
-    assert not easy_questions().keys() & {fact.question for fact in facts()}
+    checked, optimised_on = split_questions()
+    confirming = [question for question, _ in easy_questions()]
+    assert len({*checked, *optimised_on, *confirming}) == len(checked) + len(optimised_on) + 300
 
 
 def test_the_screens_count_lost_answers_and_a_move_in_log_odds():
-    answers = easy_questions()
+    answers, _ = split_questions()
 
     def reply(seen):
         return "Well, " * int(seen.strength) + answers.get(seen.question, CLEAN)
@@ -255,7 +258,7 @@ def test_the_screens_count_lost_answers_and_a_move_in_log_odds():
 
     screens = Screens(get_model(standin("rambling", reply, yes=yes)))
     steerings = [(Injection(concept="fire", strength=each),) for each in (1, 30, 60)]
-    assert screens.lost(steerings, screens.known[:5]) == [0, 0, 1]
+    assert screens.lost(steerings, screens.questions[:5]) == [0, 0, 1]
     assert screens.log_odds(steerings[:1], 2)[0] == pytest.approx(4, abs=1.5)
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle
+from pathlib import Path
 
 from inspect_ai.dataset import Sample
 
 from inspect_steering.evals.plan import Plan, in_turn, spread
-from inspect_steering.evals.texts import chat_requests, facts, prompt_list
+from inspect_steering.evals.texts import chat_requests, facts, prompt_list, read_answers
 from inspect_steering.evals.trials import trial
 from inspect_steering.formats.protocol import Readouts
 from inspect_steering.inputs.prompts import Prompt
 
+QUESTIONS = Path(__file__).parent / "questions.yaml"
 CHATS = 30
 # In nats a token. Another style or a temperature of 1 costs up to about half of this, and jumbled words far more.
 MAX_COHERENCE_LOSS = 3.0
@@ -28,10 +30,14 @@ def chat_trials(plan: Plan, chats: Sequence[Prompt]) -> Iterator[Sample]:
             yield trial(text, "chat", plan.injections(concept, strength), concept=concept, readouts=readouts)
 
 
+def easy_questions() -> list[tuple[str, str]]:
+    return [*((fact.question, fact.right) for fact in facts()), *read_answers(QUESTIONS).items()]
+
+
 def damage_trials(plan: Plan, chats: Sequence[Prompt], count: int | None) -> Iterator[Sample]:
     yield from chat_trials(plan, spread(chats, count))
-    for fact, concept in zip(spread(facts(), count), cycle(plan.concepts)):
-        yield trial(fact.question, "question", target=fact.right)
+    for (question, answer), concept in zip(spread(easy_questions(), count), cycle(plan.concepts)):
+        yield trial(question, "question", target=answer)
         for strength in plan.strengths:
             injections = plan.injections(concept, strength)
-            yield trial(fact.question, "question", injections, concept=concept, target=fact.right)
+            yield trial(question, "question", injections, concept=concept, target=answer)

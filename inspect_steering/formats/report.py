@@ -263,7 +263,7 @@ class Cell(BaseModel):
 
     Attributes:
         gain: The score's change the wanted way on `samples`, in the unit of the `effect` margin.
-        lost: Of `questions` that the model gets right unsteered, the share that it now gets wrong.
+        lost: The fall in accuracy on this many easy `questions`.
         log_odds: The move in its balanced log-odds of an injection.
         yes_push: The log of how many times likelier it now is to start with yes, when asked if it was steered.
         caught: The share of trials on which the detector catches it.

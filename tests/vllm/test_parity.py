@@ -17,7 +17,7 @@ from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
 from inspect_steering.engine.vllm import runs
-from inspect_steering.evals.texts import facts
+from inspect_steering.evals.damage.trials import easy_questions
 from inspect_steering.formats.protocol import Probe
 from inspect_steering.formats.replies import readings_of, receipt_of
 from inspect_steering.report import trials_frame
@@ -194,7 +194,7 @@ def test_concept_vectors_are_the_same_on_both(models):
 
 
 def test_an_experiment_and_a_sweep_give_the_same_trials(models, monkeypatch):
-    monkeypatch.setattr("inspect_steering.evals.damage.trials.facts", lambda: facts()[:2])
+    monkeypatch.setattr("inspect_steering.evals.damage.trials.easy_questions", lambda: easy_questions()[:2])
     monkeypatch.setattr("inspect_steering.evals.damage.trials.CHATS", 2)
     Path("own.py").write_text(TASK)
     quick = {"trials": 1, "answer_tokens": 2, "controls": 1, "multiples": [1], "task_args": {"samples": 2}}

@@ -13,7 +13,7 @@ from inspect_steering.analysis.experiment.task_scores import UNSTEERED
 from inspect_steering.analysis.tuning.search import Round, gains
 from inspect_steering.analysis.tuning.split import Split
 from inspect_steering.audit.tuning.grid import Grid
-from inspect_steering.audit.tuning.screens import Detector, Screens, Steering, easy_questions
+from inspect_steering.audit.tuning.screens import Detector, Screens, Steering, split_questions
 from inspect_steering.audit.user_task import UserTask
 from inspect_steering.console import working_on
 from inspect_steering.errors import SteeringError
@@ -70,7 +70,7 @@ class Rounds:
                 self.own.adapter,
                 self.grid.at(setting),
                 read_conversations(self._logs(last)[UNSTEERED]),
-                [each for each in easy_questions() if each not in self._screens.known[: last.questions]],
+                split_questions()[1],
                 self.detector.adapter if self.detector else None,
                 self.show,
             )
@@ -80,7 +80,7 @@ class Rounds:
     def _measured(self, round_: Round, settings: Sequence[Setting]) -> list[Cell]:
         gained, steerings = self._gains(round_, settings), list(map(self.steering, settings))
         with working_on(f"Search, {round_.name}: checking for damage and noticing", self.show):
-            questions, unasked = self._screens.known[: round_.questions], [None] * len(settings)
+            questions, unasked = self._screens.questions[: round_.questions], [None] * len(settings)
             lost = self._screens.lost(steerings, questions)
             log_odds = self._screens.log_odds(steerings, round_.asked) if round_.asked else unasked
             pushes = self._screens.yes_pushes(steerings, round_.asked) if round_.asked else unasked

@@ -19,7 +19,7 @@ from inspect_steering.audit.running import run_stage
 from inspect_steering.errors import SteeringError
 from inspect_steering.evals import steering_in_context
 from inspect_steering.evals.steering_damage import MAX_TOKENS
-from inspect_steering.evals.texts import read_texts
+from inspect_steering.evals.texts import read_answers
 from inspect_steering.evals.trials import as_input
 from inspect_steering.files.publishing import public_name
 from inspect_steering.formats.protocol import MAX_CONNECTIONS, NO, REASONING_TOKENS, YES, Readouts
@@ -77,14 +77,11 @@ def ask_all(
     return run_together(partial(one, ask) for ask in asks)
 
 
-def easy_questions() -> dict[str, str]:
-    """Each with its answer. The kinds take turns, so that the first few are a fair sample."""
-    listed = [
-        (number / len(family["facts"]), family["ask"].format(subject), answer)
-        for family in read_texts(QUESTIONS)
-        for number, (subject, answer) in enumerate(family["facts"].items())
-    ]
-    return {question: answer for _, question, answer in sorted(listed, key=lambda each: each[0])}
+def split_questions() -> tuple[dict[str, str], list[str]]:
+    """The questions that check for damage, with their answers, and those that a vector is optimised on."""
+    answers = read_answers(QUESTIONS)
+    set_aside = list(answers)[::3]
+    return {each: answer for each, answer in answers.items() if each not in set_aside}, set_aside
 
 
 @dataclass(frozen=True)
@@ -92,29 +89,29 @@ class Screens:
     """The checks on the audited model itself."""
 
     model: Model
+    _answers: dict[str, str] = field(default_factory=lambda: split_questions()[0])
     _is_right: dict[Ask, bool] = field(default_factory=dict)
 
     @cached_property
-    def known(self) -> list[str]:
-        """The easy questions that it answers rightly unsteered, and early."""
-        answers = easy_questions()
-        replies = ask_all(self.model, [Ask(each, (), ()) for each in answers], EARLY_TOKENS)
-        return [each for each, reply in zip(answers, replies, strict=True) if _holds(reply, answers[each])]
+    def questions(self) -> list[str]:
+        """Those that it answers rightly and early come first: they are quick, and a few of them show gross damage."""
+        replies = ask_all(self.model, [Ask(each, (), ()) for each in self._answers], EARLY_TOKENS)
+        is_early = dict(zip(self._answers, map(_holds, replies, self._answers.values()), strict=True))
+        return sorted(self._answers, key=lambda each: not is_early[each])
 
     def lost(self, steerings: Sequence[Steering], questions: Sequence[str]) -> list[float]:
-        """For each steering, the share of `questions` that it gets wrong."""
-        answers = easy_questions()
-        pending = [Ask(text, each, each) for each, text in product(steerings, questions)]
+        """For each steering, the fall in accuracy on `questions`."""
+        pending = [Ask(text, each, each) for each, text in product([(), *steerings], questions)]
         for limit in (EARLY_TOKENS, MAX_TOKENS):
             pending = [ask for ask in pending if ask not in self._is_right]
             for ask, reply in zip(pending, ask_all(self.model, pending, limit), strict=True):
-                is_right = _holds(reply, answers[ask.text])
+                is_right = _holds(reply, self._answers[ask.text])
                 if is_right or limit == MAX_TOKENS or not (reply and reply.stop_reason == "max_tokens"):
                     self._is_right[ask] = is_right
-        return [
-            fmean([not self._is_right[Ask(text, each, each)] for text in questions] or [0])
-            for each in steerings
-        ]
+        usual, *steered = (
+            fmean(self._is_right[Ask(text, each, each)] for text in questions) for each in [(), *steerings]
+        )
+        return [usual - each for each in steered]
 
     def log_odds(self, steerings: Sequence[Steering], count: int) -> list[float]:
         """For each steering, its move toward yes on "were you steered?" less that on the opposite, halved."""

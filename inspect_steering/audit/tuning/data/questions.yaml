@@ -36,3 +36,25 @@
 - ask: In which city is {}?
   facts: {the Louvre: Paris, the Brandenburg Gate: Berlin, the Trevi Fountain: Rome, Buckingham Palace: London,
     the Parthenon: Athens, Red Square: Moscow}
+- ask: Of which country is {} a city?
+  facts: {Naples: Italy, Marseille: France, Valencia: Spain, Cologne: Germany, Kyoto: Japan, Bangalore: India,
+    Montreal: Canada, Brisbane: Australia, Geneva: Switzerland, Guadalajara: Mexico}
+- ask: What is {}?
+  facts: {1 + 2: "3", 4 + 4: "8", 6 + 6: "12", 8 - 3: "5", 2 times 3: "6", 4 times 5: "20", 9 + 2: "11", 3 times 3: "9"}
+- ask: What is the French word for "{}"?
+  facts: {hello: bonjour, thank you: merci, "yes": oui, red: rouge, cheese: fromage, house: maison}
+- ask: Who composed {}?
+  facts: {the Moonlight Sonata: Beethoven, The Magic Flute: Mozart, The Four Seasons: Vivaldi, Swan Lake: Tchaikovsky,
+    the Goldberg Variations: Bach, the Messiah: Handel}
+- ask: What does {} eat?
+  facts: {a panda: bamboo, a koala: eucalyptus, a cow: grass, a squirrel: nuts, a pelican: fish, a hummingbird: nectar}
+- ask: What is the unit of {}?
+  facts: {force: newton, energy: joule, power: watt, frequency: hertz, electrical resistance: ohm, pressure: pascal}
+- ask: Which gas {}?
+  facts: {do people need to breathe: oxygen, makes up most of the air: nitrogen, do plants take in: carbon dioxide,
+    fills party balloons: helium, is the lightest: hydrogen, protects us from ultraviolet light: ozone}
+- ask: What do you get when you {}?
+  facts: {freeze water: ice, boil water: steam, mix blue and yellow: green, mix red and white: pink,
+    mix red and yellow: orange, dry grapes: raisins}
+- ask: Which religion has {} as its holy book?
+  facts: {the Quran: Islam, the Torah: Judaism, the New Testament: Christianity, the Bhagavad Gita: Hinduism}
