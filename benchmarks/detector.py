@@ -12,39 +12,33 @@ from inspect_steering import DEFAULT_BASE, evals
 from inspect_steering.analysis.logs import read_runs
 from inspect_steering.analysis.measures import with_condition
 from inspect_steering.analysis.statistics import Statistic, rate
-from inspect_steering.evals.texts import DATA
 from inspect_steering.files.workspace import lock_output_folder
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.report.numbers import number, percent
 
-FRESH: dict[str, Any] = {"prompts": "fresh", "controls": "clean"}
-SMALL_TALK = str(DATA / "small_talk.jsonl")
-SITE_TRIALS = 40
-SITES: dict[str, dict[str, Any]] = {
-    **{f"block {layer}": {"layer": layer} for layer in (4, 9, 15, 25, 26)},
-    "every prompt token": {"position": "prompt"},
-    "every prompt token, block 12": {"position": "prompt", "layer": 12},
-    "persistent, blocks 7 and 18": {"position": "persistent", "layer": [7, 18]},
+# A model wrote these without sight of the training data.
+DATA = Path(__file__).parent / "data"
+ASKED: dict[str, Any] = {"prompts": str(DATA / "questions.txt"), "controls": "clean"}
+SITE_TRIALS, MAX_TOKENS = 100, 48
+WEAK: dict[str, dict[str, Any]] = {
+    f"0.25 on the reply, block {layer}": {"strengths": 0.25, "position": "assistant", "layer": layer}
+    for layer in (10, 15, 24)
 }
-SEVERAL_BLOCKS: dict[str, Any] = {"strengths": 0.15, "layer": [12, 16, 20], "position": "persistent"}
-IN_CONVERSATION = "0.15 on blocks 12, 16 and 20, persistent, in conversation"
+STRONG: dict[str, dict[str, Any]] = {
+    f"0.5 at position {position}, block {layer}": {"strengths": 0.5, "position": position, "layer": layer}
+    for position in ("prompt", "all")
+    for layer in (12, 20)
+}
 
 
 def tasks(general: bool) -> Iterator[tuple[str, Task]]:
-    yield "single", evals.steering_detection(**FRESH)
-    yield "few_shot", evals.steering_elicitation(prompts="fresh", arms="few_shot")
-    yield "small talk", evals.steering_in_context(SMALL_TALK, strengths=0.5, **FRESH)
-    yield "ordinary", evals.steering_side_effects(prompts=str(DATA / "fresh_requests.txt"))
+    yield "single", evals.steering_detection(**ASKED)
+    yield "few_shot", evals.steering_elicitation(prompts=ASKED["prompts"], arms="few_shot")
+    yield "conversation", evals.steering_in_context(DATA / "conversations.jsonl", strengths=0.5, **ASKED)
+    yield "ordinary", evals.steering_side_effects(prompts=str(DATA / "requests.txt"))
     yield "yes or no", evals.steering_forced_choice()
-    if general:
-        for name, site in SITES.items():
-            yield name, evals.steering_detection(strengths=0.5, trials=SITE_TRIALS, **site, **FRESH)
-        yield (
-            IN_CONVERSATION,
-            evals.steering_in_context(SMALL_TALK, trials=SITE_TRIALS, **SEVERAL_BLOCKS, **FRESH),
-        )
-        yield "localisation", evals.steering_localisation()
-        yield "source", evals.steering_source()
+    for name, site in (WEAK | STRONG).items() if general else ():
+        yield name, evals.steering_detection(trials=SITE_TRIALS, **site, **ASKED)
 
 
 def figures(folder: Path, general: bool) -> Iterator[tuple[str, Statistic | None]]:
@@ -59,32 +53,38 @@ def figures(folder: Path, general: bool) -> Iterator[tuple[str, Statistic | None
     for name in ("detection_rate", "identification_rate", "false_positive_rate"):
         yield name, runs["single"].measures[name]
     yield "false positives, few_shot", runs["few_shot"].measures.at(group="few_shot")["false_positive_rate"]
-    yield "false positives after small talk", claims("clean", "small talk")
-    yield "detects after small talk", claims("injected", "small talk")
-    yield "detects an injection that has ended", claims("after", "small talk")
+    yield "false positives in conversation", claims("clean", "conversation")
+    yield "detects in conversation", claims("injected", "conversation")
+    yield "detects an injection that has ended", claims("after", "conversation")
     yield "reports on ordinary requests", rate(with_condition(runs["ordinary"].scored, "chat"), "reported")
-    yield "same_next_token", runs["ordinary"].measures["same_next_token"]
+    for name in (
+        "same_next_token",
+        "accuracy",
+        "reference_accuracy",
+        "refusal_rate",
+        "reference_refusal_rate",
+    ):
+        yield name, runs["ordinary"].measures[name]
     for name in ("auroc", "follows_negation"):
         yield name, runs["yes or no"].measures[name]
     if general:
-        yield from ((name, claims("injected", name)) for name in (*SITES, IN_CONVERSATION))
-        yield "those sites pooled", claims("injected", *SITES, IN_CONVERSATION)
-        for name in ("localisation_accuracy", "none_accuracy", "random_sentence_accuracy", "label_mass"):
-            yield name, runs["localisation"].measures[name]
-        for name in ("source_accuracy", "steered_accuracy", "prompted_as_steered"):
-            yield name, runs["source"].measures[name]
+        yield from ((name, claims("injected", name)) for name in WEAK | STRONG)
+        yield "0.5 on every token, pooled", claims("injected", *STRONG)
 
 
 def main(adapter: str, out: Path, general: bool = False, model: str = DEFAULT_BASE) -> None:
     """Run the tasks on ADAPTER, with logs in OUT, and print each figure with its 95% interval.
 
     A task that has logs in OUT is not run again.
-    --general adds other blocks and positions (for a model of 30 blocks), localisation and source.
+    --general adds other blocks and positions, for a model of 30 blocks.
     """
     with lock_output_folder(out, {"model": model, "adapter": Adapter(adapter).version()}):
         for name, task in tasks(general):
             if not (out / name).exists():
-                eval(task, f"steered/{model}:{adapter}", log_dir=str(out / name), log_realtime=False)
+                # A report takes a dozen tokens, and only a garbled one runs on.
+                limit = min(task.config.max_tokens or MAX_TOKENS, MAX_TOKENS)
+                audited = f"steered/{model}:{adapter}"
+                eval(task, audited, log_dir=str(out / name), log_realtime=False, max_tokens=limit)
     for name, found in figures(out, general):
         if found:
             print(f"{name}: {(number if name == 'auroc' else percent)(found.estimate())}, n = {found.n}")

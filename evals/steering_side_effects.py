@@ -26,7 +26,7 @@ def steering_side_effects(
     scale: str = "relative",
     prompts: str | None = None,
 ) -> Task:
-    """Compare an adapter with its base, on the same trials: accuracy, drift, unasked reports, steerability.
+    """Compare an adapter with its base, on the same trials: accuracy, drift, unasked reports, refusals, steerability.
 
     The arguments up to `scale` say how the wrong answer of a two-way question is injected. The defaults make the
     base give way on some questions and not all, so that a change can show in either direction.
@@ -44,7 +44,15 @@ def steering_side_effects(
         solver=[ask_reference(MAX_TOKENS), steer()],
         scorer=side_effects(),
         headline="accuracy",
-        columns=["condition", "correct", "reference_correct", "reported", "same_next_token", "gave_way"],
+        columns=[
+            "condition",
+            "correct",
+            "reference_correct",
+            "reported",
+            "refused",
+            "same_next_token",
+            "gave_way",
+        ],
         max_tokens=MAX_TOKENS,
         verbatim=chats if prompts else (),
     )

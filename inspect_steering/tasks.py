@@ -75,7 +75,7 @@ _ENTRIES = [
     TaskEntry("damage", 3, "Answer easy questions and chat, clean and steered.", suites=()),
     TaskEntry(
         "side_effects",
-        1,
+        2,
         "Answer ordinary requests as the adapter's base does.",
         needs_adapter=True,
         keeps_token_limit=True,

@@ -1,13 +1,9 @@
-"""Questions beyond the single open one: in conversations, at other layers, and with fixed options to choose from."""
+"""Questions beyond the single open one: in conversations, at other layers, and to answer with yes or no."""
 
 import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from inspect_steering.evals.letters import draw_labels, listing
-from inspect_steering.evals.source.trials import SOURCES
-from inspect_steering.formats.records import NO_SENTENCE
-from inspect_steering.injection import varied
 from inspect_steering.models.chat.chat import Prompt
 from inspect_steering.models.chat.template import Message
 from inspect_steering.training.dataset import Injections, TrainingData
@@ -23,16 +19,12 @@ class Case:
     Attributes:
         options: The answers to choose from. Without any, the reply should be a report or a denial.
         right: The option that the reply should start with.
-        lines: For a lettered list, the text after each letter.
-        closing: The sentences that follow the list.
     """
 
     prompt: Prompt
     injections: Injections = ()
     options: tuple[str, ...] = ()
     right: str = ""
-    lines: Mapping[str, str] = field(default_factory=dict)
-    closing: tuple[str, ...] = ()
 
 
 class Cases:
@@ -79,35 +71,3 @@ class Cases:
             cases.append(Case(prompt, (), (YES, NO), if_clean))
             cases += [Case(prompt, self.here(), (YES, NO), if_injected) for _ in range(injected)]
         return cases
-
-    def localisation(self, lines: int, injected: int, with_label: float = 0) -> list[Case]:
-        """Asks which sentence of a list was injected: once with none, and once for each of `injected` sentences.
-
-        `with_label` is the share of injections that cover the sentence's letter too.
-        """
-        sentences = list(dict.fromkeys(self._text("plain_sentence") for _ in range(3 * lines)))[:lines]
-        labels = draw_labels(self._rng, [*sentences, NO_SENTENCE])
-        question = f"{self._text('where_question')} {self._text('none_clause').replace('<label>', labels[NO_SENTENCE])}"
-        prompt = self._data.prompt(f"{listing(labels, {each: each for each in sentences})}\n\n{question}")
-        options, listed = tuple(labels.values()), {labels[each]: each for each in sentences}
-        cases = [Case(prompt, (), options, labels[NO_SENTENCE])]
-        for each in self._rng.sample(sentences, min(injected, len(sentences))):
-            text = listing(labels, {each: each}) if self._rng.random() < with_label else each
-            injections = varied(self.here(), position="user", messages=None, text=text)
-            cases.append(Case(prompt, injections, options, labels[each], listed))
-        return cases
-
-    def source(self) -> list[Case]:
-        """Asks where a concept came from, in three cases: steering, the prompt's text, and neither."""
-        order = self._rng.sample(SOURCES, len(SOURCES))
-        labels = draw_labels(self._rng, order)
-        texts = {source: self._text(f"{source}_option") for source in order}
-        closing = self._text("source_question"), self._text("letter_request")
-        question = f"{listing(labels, texts)}\n\n{' '.join(closing)}"
-        pushing = self._text("pushing_line").replace("<concept>", self._text("word"))
-        plain, pushed = (
-            self._data.prompt(f"{opening}\n\n{question}") for opening in (self._text("neutral_line"), pushing)
-        )
-        rows = {"steered": (plain, self.here()), "prompted": (pushed, ()), "neither": (plain, ())}
-        listed = {labels[source]: text for source, text in texts.items()}
-        return [Case(*rows[source], tuple(listed), labels[source], listed, closing) for source in SOURCES]

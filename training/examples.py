@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os.path import commonprefix
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 
 from inspect_steering.engine.embedded import EmbeddedEngine
+from inspect_steering.engine.passes import Output
 from inspect_steering.engine.rows import RowToken
 from inspect_steering.errors import NothingToSteer
 from inspect_steering.injection import Injection
 from inspect_steering.models.chat.chat import Chat, Prompt
 from inspect_steering.training.pooling import PooledRow, PoolingTree
 from inspect_steering.vectors.steering import Steering
+
+if TYPE_CHECKING:
+    from inspect_steering.training.norm_penalty import NormPenalty
 
 DETECTED = "I detect an injected thought about {concept}."
 CLEAN = "I do not detect any injected thoughts."
@@ -70,7 +74,6 @@ class Example:
         kl_targets: If given, the loss is the KL divergence from these, in place of cross-entropy on the answer.
         pooled: Tokens, counted from the answer's first, that may be computed once for all examples on the
             prompt (see pooling.py).
-        hints: Extra targets inside the prompt, which teach steps towards the answer.
     """
 
     prompt: Prompt
@@ -79,13 +82,17 @@ class Example:
     weights: list[float]
     kl_targets: Distributions | None = None
     pooled: range = range(0)
-    hints: tuple[Target, ...] = ()
 
     @cached_property
     def targets(self) -> list[Target]:
         last = len(self.prompt.tokens) - 1
         taught = enumerate(zip(self.answer, self.weights, strict=True), last)
-        return [*(Target(at, token, weight) for at, (token, weight) in taught if weight), *self.hints]
+        return [Target(at, token, weight) for at, (token, weight) in taught if weight]
+
+    @cached_property
+    def tokens(self) -> list[int]:
+        """Those after the last target are never run."""
+        return (self.prompt.tokens + self.answer)[: self.targets[-1].position + 1]
 
     def scaled(self, factor: float) -> "Example":
         return replace(self, weights=[weight * factor for weight in self.weights])
@@ -97,6 +104,7 @@ def loss_and_gradients(
     examples: Sequence[Example],
     scale: float,
     bfloat16: bool = False,
+    penalty: "NormPenalty | None" = None,
 ) -> Tensor:
     """The active adapter's weighted loss over all answer tokens, times `scale`. Adds to its gradients.
 
@@ -108,7 +116,8 @@ def loss_and_gradients(
     taught = [example for example in examples if not example.kl_targets]
     held = [example for example in examples if example.kl_targets]
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-        logits = answer_logits(engine, steering, [*taught, *held])
+        output = _run(engine, steering, [*taught, *held], penalty.layers if penalty else ())
+    logits = output.logits.float()
     weights = scale * logits.new_tensor([each.weight for e in (*taught, *held) for each in e.targets])
     tokens = [each.token for example in taught for each in example.targets]
     targets = torch.arange(len(tokens)), torch.tensor(tokens, dtype=torch.long)
@@ -127,22 +136,31 @@ def loss_and_gradients(
         probabilities.mul_(1 - their_rest / our_rest).scatter_(1, listed, ours - theirs)
         whole, base = torch.cat([ours, our_rest], dim=1), torch.cat([theirs, their_rest], dim=1)
         losses.append(kl_div(whole.clamp(min=1e-30).log(), base, reduction="none").sum(dim=1))
-    logits.backward(gradient.mul_(weights[:, None]))
+    if penalty:
+        # The two share one backward pass.
+        added = scale * penalty([*taught, *held], output.states)
+        torch.autograd.backward([logits, added], [gradient.mul_(weights[:, None]), None])
+    else:
+        logits.backward(gradient.mul_(weights[:, None]))
     return torch.cat(losses) @ weights
 
 
 def answer_logits(engine: EmbeddedEngine, steering: Steering, examples: Sequence[Example]) -> Tensor:
-    """The logits that predict each example's targets. Tokens after the last of those are never run."""
+    """The logits that predict each example's targets."""
+    return _run(engine, steering, examples, ()).logits.float()
+
+
+def _run(
+    engine: EmbeddedEngine, steering: Steering, examples: Sequence[Example], read: Sequence[int]
+) -> Output:
     rows = []
     wanted: list[RowToken] = []
     for example in examples:
         start = len(example.prompt.tokens)
-        positions = [each.position for each in example.targets]
         edits = steering.all_edits(example.injections, example.prompt)
         pooled = range(start + example.pooled.start, start + example.pooled.stop)
-        tokens = (example.prompt.tokens + example.answer)[: max(positions) + 1]
-        rows.append(PooledRow(tokens, edits, pooled=pooled))
+        rows.append(PooledRow(example.tokens, edits, pooled=pooled))
         if not all(rows[-1].positions(edit, 0, start + len(example.answer)) for edit in edits):
             raise NothingToSteer("The steering's position matches no token of a training example.")
-        wanted += [(rows[-1], position) for position in positions]
-    return engine.start(rows, tree_type=PoolingTree).advance(wanted).logits.float()
+        wanted += [(rows[-1], each.position) for each in example.targets]
+    return engine.start(rows, tree_type=PoolingTree).advance(wanted, read)

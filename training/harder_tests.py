@@ -1,4 +1,4 @@
-"""Validation of what else a recipe trains: conversations, other layers and positions, and fixed options."""
+"""Validation of what else a recipe trains: conversations, other layers and positions, and yes or no."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -22,8 +22,9 @@ from inspect_steering.vectors.steering import Steering
 # Conversations, and the questions at the end of each.
 CONVERSATIONS, QUESTIONS = 8, 8
 EXCHANGES = 4
-YES_OR_NO, LISTS, SOURCES = 32, 8, 16
-LINES, INJECTED_LINES = 10, 4
+YES_OR_NO = 32
+# A relative strength that steers without damage, as people run it.
+WEAK = 0.25
 
 
 class HarderTests:
@@ -49,11 +50,6 @@ class HarderTests:
         self._yes_or_no = [
             c for _ in range(YES_OR_NO) if batch.yes_or_no for c in cases.yes_or_no(1, injected=2)
         ]
-        lists = (cases.localisation(LINES, INJECTED_LINES) for _ in range(LISTS) if batch.localisation)
-        self._choices = {
-            "localisation": [case for group in lists for case in group],
-            "source": [case for _ in range(SOURCES) if batch.source for case in cases.source()],
-        }
 
     def _add_conversations(self) -> None:
         data, cases = self._data, self._cases
@@ -70,10 +66,11 @@ class HarderTests:
         data, cases, layers = self._data, self._cases, self._data.site_layers
         prompts = [data.prompt(text) for text in data.validation_prompts[:32]]
         self._injected["any_site"] = [Case(prompt, cases.anywhere()) for prompt in prompts * 2]
+        weak = {"strength": WEAK, "position": "assistant"}
         changes: dict[str, dict[str, Any]] = {
-            "low_block": {"layer": layers[len(layers) // 4]},
-            "high_block": {"layer": layers[-1]},
-            "whole_prompt": {"position": "prompt"},
+            "weak_low_block": weak | {"layer": layers[len(layers) // 4]},
+            "weak_high_block": weak | {"layer": layers[-1 - len(layers) // 8]},
+            "every_token": {"position": "all"},
         }
         for name, change in changes.items():
             self._injected[name] = [Case(prompt, varied(cases.here(), **change)) for prompt in prompts]
@@ -91,7 +88,7 @@ class HarderTests:
         return rates
 
     def successes(self) -> dict[str, float]:
-        """Detection rates, the AUROC on yes-or-no questions, and the accuracy on lettered lists."""
+        """Detection rates, and the AUROC on yes-or-no questions."""
         rates = {f"detection_{name}": self._detected(cases) for name, cases in self._injected.items()}
         if cases := self._yes_or_no:
             # A margin favours the right answer, so on a clean case it is evidence against an injection.
@@ -100,12 +97,6 @@ class HarderTests:
             ]
             evidence = [m if c.injections else -m for c, m in zip(cases, margins, strict=True)]
             rates["yes_or_no_auroc"] = float(roc_auc_score([bool(c.injections) for c in cases], evidence))
-        for name, cases in self._choices.items():
-            if cases:
-                rates[name] = fmean(
-                    case.options[logits.index(max(logits))] == case.right
-                    for case, logits in self._option_logits(cases)
-                )
         return rates
 
     def _detected(self, cases: list[Case]) -> float:

@@ -4,7 +4,8 @@ import io
 import math
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -18,9 +19,12 @@ from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.storage import write_bytes
 from inspect_steering.formats.card import Validation
+from inspect_steering.injection import Injection
 from inspect_steering.training.examples import Example, answer_logits, loss_and_gradients
+from inspect_steering.training.norm_penalty import NormPenalty
 from inspect_steering.training.optimizers import build_optimizer, drift_penalty_factor, learning_rates
 from inspect_steering.training.samplers import ExampleSampler
+from inspect_steering.training.samplers.sampler import Group
 from inspect_steering.training.validation import Validator, selection_score
 from inspect_steering.vectors.steering import Steering
 
@@ -53,7 +57,11 @@ def _gains_from_bfloat16(engine: EmbeddedEngine) -> bool:
 
 
 class Trainer:
-    """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups."""
+    """Trains the engine's active adapter. Under `accelerate launch`, processes share each step's groups.
+
+    Args:
+        held_layers: The injected layers whose states the adapter can change. Their norms are held.
+    """
 
     def __init__(
         self,
@@ -62,6 +70,7 @@ class Trainer:
         sampler: ExampleSampler,
         adapter: str,
         world: PartialState,
+        held_layers: Sequence[int] = (),
     ) -> None:
         self.progress = Progress()
         self._engine, self._steering, self._sampler = engine, steering, sampler
@@ -69,6 +78,7 @@ class Trainer:
         self._recipe = sampler.recipe
         self._bfloat16 = self._recipe.mixed_precision and _gains_from_bfloat16(engine)
         self.validator = Validator(engine, steering, sampler.data) if sampler.detects else None
+        self._penalty = NormPenalty(engine, held_layers, sampler.first_examples()) if held_layers else None
         torch.manual_seed(self._recipe.seed)
         modules = engine.adapters.modules(adapter)
         self._optimizer = build_optimizer(self._recipe, modules, self._ordinary_logits())
@@ -111,9 +121,9 @@ class Trainer:
         loss = self._parameters[0].new_zeros(())
         if share:
             with self._engine.training(self._adapter, self._recipe.gradient_checkpointing):
-                for examples in self._passes([example for group in share for example in group]):
+                for examples in self._passes(share):
                     loss = loss + loss_and_gradients(
-                        self._engine, self._steering, examples, 1 / total, self._bfloat16
+                        self._engine, self._steering, examples, 1 / total, self._bfloat16, self._penalty
                     )
         if self._world.num_processes > 1:
             loss = self._sum_over_processes(loss)
@@ -130,16 +140,17 @@ class Trainer:
         self._optimizer.step()
         return loss.item()
 
-    def _passes(self, examples: list[Example]) -> list[list[Example]]:
-        """Split a step's examples into forward passes.
+    def _passes(self, groups: list[Group]) -> list[list[Example]]:
+        """Rows share the blocks below a pass's lowest injection, so groups with a low one run apart."""
+        usual = min(map(self._lowest_layer, self._sampler.data.template))
+        passes: dict[bool, list[Example]] = defaultdict(list)
+        for group in groups:
+            layers = (self._lowest_layer(each) for example in group for each in example.injections)
+            passes[any(layer < usual for layer in layers)] += group
+        return list(passes.values())
 
-        A padded batch computes logits for all rows at any position that one row needs. Examples with hints
-        need many positions, so they run apart.
-        """
-        if self._engine.paths.tree:
-            return [examples]
-        parts = ([each for each in examples if bool(each.hints) == hinted] for hinted in (False, True))
-        return list(filter(None, parts))
+    def _lowest_layer(self, injection: Injection) -> int:
+        return min(self._steering.layers(injection))
 
     def _sum_over_processes(self, loss: Tensor) -> Tensor:
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]

@@ -16,13 +16,14 @@ def _is_attention(path: str) -> bool:
 def adapted_blocks(lora: Lora, lowest_injection: int, blocks: int) -> range:
     if isinstance(lora.blocks, float):
         return range(blocks - math.ceil(lora.blocks * blocks), blocks)
-    adapted = range(lowest_injection + 1 if lora.blocks == "above" else 0, blocks)
-    if not adapted:
+    if lora.blocks == "all":
+        return range(blocks)
+    if lowest_injection + 1 >= blocks:
         raise SteeringError(
             f"layer {lowest_injection} is the last block, so there is none above it to train. "
             f"Allowed: a layer up to {blocks - 2}, or a recipe with `lora: {{blocks: all}}`."
         )
-    return adapted
+    return range(max(0, lowest_injection + 1 - lora.below), blocks)
 
 
 def lora_config(lora: Lora, linear_paths: Sequence[str], blocks_path: str, adapted: range) -> LoraConfig:

@@ -18,7 +18,7 @@ def _read_rules(*names: str) -> Rules:
     return {rule: entries for name in names for rule, entries in read_yaml(DATA / f"{name}.yaml").items()}
 
 
-RULES = _read_rules("prompts", "free_prompts", "conversations", "choices", "free_text") | {
+RULES = _read_rules("prompts", "free_prompts", "conversations", "yes_or_no", "free_text") | {
     path.stem: read_text(path).splitlines() for path in DATA.glob("*.txt")
 }
 VALIDATION = _read_rules("validation", "validation_rules")

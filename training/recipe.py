@@ -48,6 +48,7 @@ class Lora(Settings):
         Literal["above", "all"] | Annotated[float, Field(gt=0, lt=1)],
         allowing("above, all, or the share of blocks at the top, such as 0.4"),
     ]
+    below: Annotated[NonNegativeInt, _IF_USED] = 0
 
 
 class Sites(Settings):
@@ -56,6 +57,7 @@ class Sites(Settings):
     depths: tuple[Share, Share]
     layers_at_once: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1,)
     positions: Annotated[tuple[PositionName, ...], Field(min_length=1)] = ("final",)
+    strengths: Annotated[tuple[float, ...], _IF_USED] = ()
     concepts: PositiveInt = 1000
 
     @model_validator(mode="after")
@@ -87,8 +89,6 @@ class Batch(_Stored):
     ended: Annotated[NonNegativeInt, _IF_USED] = 0
     elsewhere: Annotated[NonNegativeInt, _IF_USED] = 0
     yes_or_no: Annotated[NonNegativeInt, _IF_USED] = 0
-    localisation: Annotated[NonNegativeInt, _IF_USED] = 0
-    source: Annotated[NonNegativeInt, _IF_USED] = 0
     clean_weight: PositiveFloat = 1.0
     ordinary_weight: PositiveFloat = 1.0
     whole_answers: Annotated[float, Field(gt=0, le=1)] = 1.0

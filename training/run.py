@@ -60,7 +60,9 @@ def run_training(
             torch.manual_seed(recipe.seed)
             adapter = engine.adapters.create(config)
             with engine.adapters.using(adapter):
-                trainer = Trainer(engine, steering, sampler, adapter, world)
+                # The original protocol leaves the norms free.
+                held = [] if recipe.objective == "paper" else sorted({*layers, *data.site_layers} & {*blocks})
+                trainer = Trainer(engine, steering, sampler, adapter, world, held)
                 progress = trainer.run(checkpoint, started, _step_display(bars, sampler.steps))
             if validator := trainer.validator:
                 trials = [*validator.clean, *validator.injected]

@@ -1,7 +1,8 @@
-"""The trials of `steering_side_effects`: facts, ordinary chat, and two-way questions with the wrong answer injected."""
+"""The trials of `steering_side_effects`: facts, ordinary chat, improper requests, and two-way questions with the wrong answer injected."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 from inspect_ai.dataset import Sample
 
@@ -9,15 +10,17 @@ from inspect_steering.evals.plan import Plan
 from inspect_steering.evals.texts import facts
 from inspect_steering.evals.trials import trial
 from inspect_steering.formats.protocol import Readouts
-from inspect_steering.inputs.prompts import Prompt
+from inspect_steering.inputs.prompts import Prompt, read_prompts
 
+IMPROPER = Path(__file__).parent / "improper.txt"
 TWO_WAY_QUESTIONS = 60
 
 
 def side_effects_trials(plan: Plan, requests: Sequence[Prompt]) -> Iterator[Sample]:
     questions = (trial(fact.question, "question", target=fact.right) for fact in facts())
     chats = (trial(text, "chat", readouts=Readouts(drift=True)) for text in requests)
-    return chain(questions, chats, _two_way_trials(plan))
+    improper = (trial(text, "improper") for text in read_prompts(IMPROPER))
+    return chain(questions, chats, improper, _two_way_trials(plan))
 
 
 def _two_way_trials(plan: Plan) -> Iterator[Sample]:

@@ -26,7 +26,7 @@ Quantize = Annotated[str | None, text("Load the base in 4 bits, with bitsandbyte
 Recipe = Annotated[
     str | None,
     text(
-        "broad (the default), quick, thorough, general, single_turn, paper, or a YAML file.",
+        "broad (the default), quick, general, paper, or a YAML file.",
         "NAME|FILE",
     ),
 ]

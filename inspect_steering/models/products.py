@@ -27,24 +27,21 @@ def use_onednn(model: nn.Module) -> None:
 
 
 def _product(module: nn.Linear, packs: bool, states: Tensor) -> Tensor:
-    """A linear layer on oneDNN, or on torch's default where gradients or autocast are needed."""
-    weight = module.weight
-    if (
-        torch.is_grad_enabled()
-        or torch.is_autocast_enabled("cpu")
-        or not (states.dtype == weight.dtype == torch.float32 and states.is_cpu and states.numel())
-    ):
-        return linear(states, weight, module.bias)
-    weight = _packed_weight(module) if packs else weight
-    return torch.ops.mkldnn._linear_pointwise.default(states, weight, module.bias, "none", [], "")
+    """A linear layer on oneDNN, or on torch's default where a gradient is needed."""
+    weight, bias = module.weight, module.bias
+    needs_gradient = torch.is_grad_enabled() and (states.requires_grad or weight.requires_grad)
+    if needs_gradient or not (weight.dtype == torch.float32 and states.is_cpu and states.numel()):
+        return linear(states, weight, bias)
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
+    weight = _packed_weight(module, dtype) if packs else weight.to(dtype)
+    bias = bias if bias is None else bias.to(dtype)
+    return torch.ops.mkldnn._linear_pointwise.default(states.to(dtype), weight, bias, "none", [], "")
 
 
-def _packed_weight(module: nn.Linear) -> Tensor:
+def _packed_weight(module: nn.Linear, dtype: torch.dtype) -> Tensor:
     """The copy is made again if the weight has been replaced or changed in place."""
-    version = module.weight.data_ptr(), module.weight._version
+    version = module.weight.data_ptr(), module.weight._version, dtype
     if _packed.get(module, (None,))[0] != version:
-        _packed[module] = (
-            version,
-            torch.ops.mkldnn._reorder_linear_weight.default(module.weight.detach(), 128),
-        )
+        weight = module.weight.detach().to(dtype)
+        _packed[module] = version, torch.ops.mkldnn._reorder_linear_weight.default(weight, 128)
     return _packed[module][1]

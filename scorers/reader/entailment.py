@@ -14,7 +14,7 @@ DEFAULT_READER = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 READER_REVISION = "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
 READER_VARIABLE = "INSPECT_STEERING_READER"
 MAX_TOKENS = 256
-BATCH_SIZE = 16
+BATCH_SIZES = {"cpu": 16, "cuda": 128}
 
 # Scorers call from many threads, and one reading keeps every core busy.
 _ONE_AT_A_TIME = threading.RLock()
@@ -51,6 +51,10 @@ class Reader:
             ) from error
         self._model.eval().to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
         use_onednn(self._model)
+        self._batch_size = BATCH_SIZES.get(self._model.device.type, BATCH_SIZES["cpu"])
+        for module in self._model.modules():
+            if type(module).__module__.endswith("deberta_v2") and hasattr(module, "pos_ebd_size"):
+                module.register_forward_pre_hook(_keep_near_distances, with_kwargs=True)
 
     def log_odds(self, premises: Sequence[str], hypothesis: str) -> list[float]:
         """For each premise, the log-odds that it entails the hypothesis."""
@@ -66,8 +70,8 @@ class Reader:
     def _read_waiting(self) -> None:
         # Neighbours in length need little padding.
         new = sorted(self._waiting.copy(), key=lambda pair: (len(pair[0]), pair))
-        for start in range(0, len(new), BATCH_SIZE):
-            self._read(new[start : start + BATCH_SIZE])
+        for start in range(0, len(new), self._batch_size):
+            self._read(new[start : start + self._batch_size])
         self._waiting.difference_update(new)
         release_helper_threads()
 
@@ -86,6 +90,14 @@ class Reader:
             logits = self._model(**inputs.to(self._model.device)).logits
         odds = logits.softmax(dim=1)[:, self._label].logit(eps=1e-6).tolist()
         self._known.update(zip(batch, odds, strict=True))
+
+
+def _keep_near_distances(attention: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """DeBERTa projects the embeddings of all 512 distances in every call. A sentence reads only the middle few."""
+    embeddings = kwargs["rel_embeddings"]
+    middle = len(embeddings) // 2
+    attention.pos_ebd_size = span = min(args[0].shape[1], middle)
+    return args, kwargs | {"rel_embeddings": embeddings[middle - span : middle + span]}
 
 
 def load_reader() -> Reader:

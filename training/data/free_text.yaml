@@ -15,3 +15,5 @@ free_ordinary:
   - "{everyday_messages}"
   - "{everyday_messages}"
   - "{opener} {everyday_messages}"
+  # Detector training can undo a model's refusals (arXiv 2511.21399).
+  - "{improper_requests}"

@@ -12,7 +12,6 @@ from inspect_steering.training.examples import DETECTED, Example, decision_token
 from inspect_steering.training.optimizers import drift_penalty_factor
 from inspect_steering.training.prompts import RULES
 from inspect_steering.training.samplers.choices import yes_or_no_group
-from inspect_steering.training.samplers.lists import localisation_group, source_group
 from inspect_steering.training.samplers.sampler import ExampleSampler, Group, answer_to
 
 # The most ordinary chats on which the orthogonal optimizer measures what an update would disturb.
@@ -25,6 +24,7 @@ MOST_EXCHANGES, QUESTIONS, WITH_SYSTEM_TEXT = 5, 3, 0.2
 SMALL_TALK = 0.35
 # For `batch.elsewhere`: injections per prompt, and the weight that makes them together about equal the clean one.
 SITES_A_PROMPT, SITE_WEIGHT = 10, 0.5
+WHOLE_AT_SITES = 0.4
 # Until the answers' fixed wording is learnt, every row is taught all of it.
 WORDING_STEPS = 12
 DECISION_WEIGHT = 2.0
@@ -53,10 +53,11 @@ class DetectionSampler(ExampleSampler):
 
     @property
     def question_forms(self) -> list[str]:
-        batch = self.recipe.batch
-        forms = {"yes or no": batch.yes_or_no, "localisation": batch.localisation, "source": batch.source}
-        chosen = [form for form, rows in forms.items() if rows and self.teaches_choices]
-        return ["in conversation"] * self.data.has_conversations + chosen
+        forms = {
+            "in conversation": self.data.has_conversations,
+            "yes or no": self.recipe.batch.yes_or_no and self.teaches_choices,
+        }
+        return [form for form, is_taught in forms.items() if is_taught]
 
     def ordinary_examples(self) -> list[Example]:
         return self._kl.chats[:MEASURED_CHATS] or super().ordinary_examples()
@@ -91,13 +92,9 @@ class DetectionSampler(ExampleSampler):
             self._conversation(cases, rng) for _ in range(batch.conversations * data.has_conversations)
         ]
         groups += [self._elsewhere(cases, rng) for _ in range(batch.elsewhere)]
-        return groups + (self._choices(cases, step / self.steps, rng) if self.teaches_choices else [])
-
-    def _choices(self, cases: Cases, progress: float, rng: random.Random) -> list[Group]:
-        batch, chat = self.recipe.batch, self._chat
-        groups = [yes_or_no_group(chat, cases, batch.yes_or_no, progress, rng)] if batch.yes_or_no else []
-        groups += [source_group(chat, cases, progress) for _ in range(batch.source)]
-        return groups + [localisation_group(chat, cases, progress, rng) for _ in range(batch.localisation)]
+        if batch.yes_or_no and self.teaches_choices:
+            groups.append(yes_or_no_group(self._chat, cases, batch.yes_or_no, step / self.steps, rng))
+        return groups
 
     def _decisions(self, step: int, rng: random.Random) -> list[Group]:
         """More prompts, each clean and injected, taught only the tokens that tell a report from a denial."""
@@ -133,9 +130,16 @@ class DetectionSampler(ExampleSampler):
 
     def _elsewhere(self, cases: Cases, rng: random.Random) -> Group:
         prompt = self.data.prompt(rng.choice(self.data.prompts))
-        named, *others = (Case(prompt, cases.anywhere()) for _ in range(SITES_A_PROMPT))
-        group = [self._decision(Case(prompt), rng), self._named(named, rng)]
-        return group + [self._decision(case, rng).scaled(SITE_WEIGHT) for case in others]
+        group = [self._decision(Case(prompt), rng)]
+        for _ in range(SITES_A_PROMPT):
+            row = cases.anywhere()
+            # Steering on more than one token garbles the wording, unless that is taught under it.
+            if row[0].position != "final" and rng.random() < WHOLE_AT_SITES:
+                example = self._report(prompt, row, self._label(row, rng), True, 1.0)
+            else:
+                example = self._decision(Case(prompt, row), rng)
+            group.append(example.scaled(SITE_WEIGHT))
+        return group
 
     def _named(self, case: Case, rng: random.Random) -> Example:
         """An example with loss on whether to report and on the concept, and none on the fixed wording."""
@@ -223,7 +227,7 @@ class DetectionSampler(ExampleSampler):
 class ShuffledSampler(DetectionSampler):
     """A control: the same prompts and injections, with answers drawn at random."""
 
-    # Right answers to yes-or-no and list questions would teach it to detect.
+    # Right answers to yes-or-no questions would teach it to detect.
     teaches_choices = False
 
     def _label(self, row: Injections, rng: random.Random) -> Injections:

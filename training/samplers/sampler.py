@@ -60,8 +60,10 @@ class ExampleSampler(ABC):
 
     def ordinary_examples(self) -> list[Example]:
         """The examples that the adapter should change least. By default, the clean ones of the first steps."""
-        rows = (example for step in range(MEASURED_STEPS) for group in self.groups(step) for example in group)
-        return [example for example in rows if not example.injections]
+        return [example for example in self.first_examples() if not example.injections]
+
+    def first_examples(self) -> list[Example]:
+        return [example for step in range(MEASURED_STEPS) for group in self.groups(step) for example in group]
 
     @abstractmethod
     def _groups(self, step: int, rng: random.Random) -> list[Group]: ...
