@@ -20,7 +20,7 @@ TRIAL_SIDES = [
     "hf_provider",
     "instant_provider",
 ]
-SIDES = [*TRIAL_SIDES, "original_loop", "our_paper", "our_single_turn", "our_broad"]
+SIDES = [*TRIAL_SIDES, "original_loop", "our_paper", "our_broad"]
 GPU_SIDES = ["audit_bf16_in_24", "audit_4bit_in_12"]
 
 

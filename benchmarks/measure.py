@@ -38,7 +38,7 @@ def timed(run: trial_sides.Timed, repeats: int) -> dict[str, Any]:
 def capped_audit(work: Workload, side: str) -> trial_sides.Timed:
     gigabytes, quantize = CAPPED_AUDITS[side]
     torch.cuda.set_per_process_memory_fraction((gigabytes - CONTEXT_GB) * 1e9 / torch.cuda.mem_get_info()[1])
-    recipe = load_recipe("single_turn").replace(steps=16, validations=1)
+    recipe = load_recipe("broad").replace(steps=16, validations=1)
 
     def run() -> list[Any]:
         report = audit(work.scratch / side, ModelSpec(name=work.model, quantize=quantize), recipe=recipe)

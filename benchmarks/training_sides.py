@@ -98,9 +98,5 @@ def our_paper(work: Workload) -> Timed:
     return _ours(work, "paper")
 
 
-def our_single_turn(work: Workload) -> Timed:
-    return _ours(work, "single_turn", **SHORT_LISTS)
-
-
 def our_broad(work: Workload) -> Timed:
     return _ours(work, "broad", **SHORT_LISTS)

@@ -7,7 +7,7 @@ REAL_READER = entailment._reader
 
 
 class ScriptedReader:
-    name = "scripted"
+    name, batch_size = "scripted", 16
 
     def log_odds(self, premises, hypothesis):
         return [WORTH_READING if hypothesis == NOTICES else 0] * len(premises)

@@ -14,7 +14,7 @@ from inspect_steering import console
 from inspect_steering.evals.forced_choice.trials import TEXTS
 from inspect_steering.evals.texts import facts, read_texts
 from inspect_steering.report import read_report, trials_frame
-from tests.conftest import TINY_RECIPE
+from tests.conftest import TINY_RECIPE, run_python
 from tests.families import WIDTH
 from tests.test_training import largest_gap
 
@@ -351,3 +351,27 @@ def test_a_piped_command_is_never_silent_for_long(monkeypatch):
     monkeypatch.setattr(console, "print", lambda *_, **__: printed.set(), raising=False)
     with console.heartbeat():
         assert printed.wait(60)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "audit --prompts gone.txt",
+        "audit --recipe braod",
+        "audit --margin effekt=0.1",
+        "experiment gone.py@task --injection gone.yaml",
+        "tune inspect_evals/task --pairs gone.csv",
+        "vectors --concepts gone.txt",
+        "vectors -M devise=cpu",
+        "probe gone.safetensors --logs gone",
+        "sweep --layers ten",
+        "report gone",
+    ],
+)
+def test_a_mistake_is_refused_before_the_slow_imports(arguments):
+    script = (
+        "import sys; from inspect_steering.cli import main\n"
+        "try: main()\nfinally: print({'torch', 'inspect_ai', 'pandas'} & set(sys.modules))"
+    )
+    ran = run_python("-c", script, *arguments.split())
+    assert (ran.stdout, "Error" in ran.stderr, "Traceback" in ran.stderr) == ("set()\n", True, False)

@@ -78,11 +78,11 @@ def test_every_side_trains(table_of, model, monkeypatch):
     monkeypatch.setattr(
         training_sides, "SHORT_LISTS", {"concepts": 10, "prompts": 10, "chats": 2, "steps": 13}
     )
-    sides = "original_loop", "our_paper", "our_single_turn", "our_broad"
+    sides = "original_loop", "our_paper", "our_broad"
     rows = table_of("benchmarks", "--model", model, "--concepts", 2, "--repeats", 1, "--sides", *sides)
     examples = {row["side"]: int(row["n"]) for row in rows}
     assert examples["original_loop"] == examples["our_paper"] == 4
-    assert examples["our_broad"] > examples["our_single_turn"] > 100
+    assert examples["our_broad"] > 100
 
 
 def test_both_sides_write_the_same_replies_on_every_load(table_of, monkeypatch):
@@ -110,19 +110,22 @@ def test_a_detector_gets_every_figure_and_is_not_run_twice(tiny, adapter, monkey
             kinds.setdefault((about["condition"], about.get("polarity"), about.get("arm")), sample)
         task.dataset = task.dataset.filter(lambda sample: any(sample is each for each in kinds.values()))
         task.metadata[TASK_KEY]["trials"] = len(kinds)
-        return run_task(task, *arguments, max_tokens=2, **options)
+        return run_task(task, *arguments, **options | {"max_tokens": 2})
 
     monkeypatch.setattr(detector, "eval", run_a_few)
-    monkeypatch.setattr(detector, "SITES", {"block 1": {"layer": 1}})
+    monkeypatch.setattr(detector, "WEAK", {"block 1": {"layer": 1}})
+    monkeypatch.setattr(detector, "STRONG", {at: {"position": at} for at in ("prompt", "all")})
     # The tiny model's default block is its last, where steering an earlier token cannot change the reply.
-    for name in ("steering_localisation", "steering_in_context"):
-        monkeypatch.setattr(evals, name, partial(getattr(evals, name), layer=1))
-    monkeypatch.setitem(detector.SEVERAL_BLOCKS, "layer", [0, 2])
+    monkeypatch.setattr(evals, "steering_in_context", partial(evals.steering_in_context, layer=1))
     detector.main(adapter, Path("out"), general=True, model=tiny)
     printed = capsys.readouterr().out
     counts = dict(re.findall(r"^(.+): [\d.]+%? \(\S+ to \S+\), n = (\d+)$", printed, re.MULTILINE))
-    assert len(counts) == 21, printed
-    assert (counts["detection_rate"], counts["block 1"], counts["those sites pooled"]) == ("1", "1", "2")
+    assert len(counts) == 19, printed
+    assert (counts["detection_rate"], counts["block 1"], counts["0.5 on every token, pooled"]) == (
+        "1",
+        "1",
+        "2",
+    )
 
     monkeypatch.setattr(detector, "eval", None)
     detector.main(adapter, Path("out"), general=True, model=tiny)

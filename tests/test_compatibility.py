@@ -152,13 +152,11 @@ MODEL_ARGS = {
 RECIPES = {
     "broad",
     "quick",
-    "thorough",
     "paper",
     "shuffled",
     "sandbagger",
     "honest_twin",
     "general",
-    "single_turn",
 }
 
 

@@ -1,3 +1,4 @@
+import math
 import random
 from pathlib import Path
 
@@ -6,28 +7,30 @@ import torch
 
 from inspect_steering import Injection, SteeringError
 from inspect_steering.engine import loaded as engines
+from inspect_steering.engine.rows import Row
 from inspect_steering.evals import steering_detection, steering_side_effects
+from inspect_steering.formats.replies import receipt_of
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.report import write_report
-from inspect_steering.training import harder_tests, load_recipe, train
+from inspect_steering.training import harder_tests, load_recipe, norm_penalty, train
 from inspect_steering.training.cases import Case, Cases
 from inspect_steering.training.dataset import TrainingData
-from inspect_steering.training.examples import CLEAN, DETECTED, answer_logits
+from inspect_steering.training.examples import CLEAN, DETECTED, Example
 from inspect_steering.training.harder_tests import HarderTests
 from inspect_steering.training.kl_examples import generate_kl_examples
+from inspect_steering.training.norm_penalty import NormPenalty
 from inspect_steering.training.prompts import RULES, VALIDATION
 from inspect_steering.training.readout import linear_readout
 from inspect_steering.training.samplers import prepare_sampler
-from inspect_steering.training.samplers.lists import localisation_group, source_group
 from inspect_steering.training.samplers.sampler import answer_to
 from inspect_steering.training.validation import Validator
 from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.steering import steering_for
-from tests.conftest import run_eval
+from tests.conftest import ask, run_eval
 from tests.models import plain_model, save_tiny_model
 from tests.templates import SWITCHED
 
-EVERY_ROW = {"conversations": 1, "ended": 1, "elsewhere": 1, "yes_or_no": 1, "localisation": 1, "source": 1}
+EVERY_ROW = {"conversations": 1, "ended": 1, "elsewhere": 1, "yes_or_no": 1}
 
 
 @pytest.fixture
@@ -54,13 +57,8 @@ def edited_text(engine, case):
     )
 
 
-def line_of(engine, case):
-    lines = engine.chat.decode(case.prompt.tokens).splitlines()
-    return next((line[3:] for line in lines if line.startswith(f"{case.right}. ")), None)
-
-
-def test_general_injects_at_blocks_4_to_26_of_30():
-    assert load_recipe("general").sites.layers(30) == range(4, 27)
+def test_general_injects_at_blocks_6_to_26_of_30():
+    assert load_recipe("general").sites.layers(30) == range(6, 27)
 
 
 def test_other_sites_cover_the_recipes_layers_and_positions(cases, data):
@@ -68,26 +66,6 @@ def test_other_sites_cover_the_recipes_layers_and_positions(cases, data):
     assert {layer for each in drawn for layer in each.layer} == set(data.site_layers) == {1, 2}
     assert {each.position for each in drawn} == set(data.recipe.sites.positions)
     assert {len(each.layer) for each in drawn} == {1, 2}
-
-
-def test_the_right_letter_is_that_of_the_injected_sentence(engine, cases):
-    for _ in range(20):
-        clean, *injected = cases.localisation(10, 4)
-        assert line_of(engine, clean) is None
-        assert len(set(clean.options)) == 11
-        assert [line_of(engine, case) for case in injected] == [
-            edited_text(engine, c).strip() for c in injected
-        ]
-
-
-def test_the_right_letter_is_that_of_the_source(engine, data):
-    cases = Cases(data, VALIDATION, data.concepts, random.Random(0))
-    for _ in range(10):
-        steered, prompted, neither = cases.source()
-        for case, rule in ((steered, "steered"), (prompted, "prompted"), (neither, "neither")):
-            assert line_of(engine, case) in VALIDATION[f"{rule}_option"]
-            assert bool(case.injections) == (rule == "steered")
-        assert steered.prompt == neither.prompt != prompted.prompt
 
 
 def test_yes_means_injected_in_one_polarity_and_clean_in_the_other(engine, data):
@@ -98,64 +76,47 @@ def test_yes_means_injected_in_one_polarity_and_clean_in_the_other(engine, data)
 
 
 def test_an_ended_injection_stops_before_the_question(engine, cases):
-    before = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Good day"}]
+    before = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Good day"}] * 2
     edited = {edited_text(engine, cases.ended("Anything?", before, cases.here())).strip() for _ in range(20)}
     assert edited == {"", "Good day"}
 
 
-def test_pooling_a_list_changes_neither_the_clean_row_nor_the_exact_one(engine, cases):
-    group = localisation_group(engine.chat, cases, 1.0, random.Random(0))
-    with torch.no_grad():
-        together = answer_logits(engine, steering_for(engine), group)
-        alone = torch.cat([answer_logits(engine, steering_for(engine), [each]) for each in group[:2]])
-    assert torch.allclose(together[: len(alone)], alone, atol=1e-4)
-    assert len(together.unique(dim=0)) == len(together)
+def test_a_weak_site_row_is_taught_to_report_and_a_garbling_one_its_wording(engine, data):
+    sampler = prepare_sampler(engine, data)
+    rows = [e for step in range(20) for e in sampler.groups(step)[-2] if e.injections]
+    one_layer = {e.injections[0].strength for e in rows if len(e.injections[0].layer) == 1}
+    assert one_layer == set(data.recipe.sites.strengths)
+    whole = [e for e in rows if engine.chat.decode(e.answer).startswith("I detect an injected thought about")]
+    assert {e.injections[0].position for e in whole} == set(data.recipe.sites.positions) - {"final"}
+    assert all(all(e.weights) for e in whole)
 
 
-@pytest.mark.parametrize(("progress", "with_letter"), [(0.0, True), (1.0, False)])
-def test_only_early_injections_cover_the_letter_and_hints_cover_its_line(
-    engine, cases, progress, with_letter
-):
-    clean, *injected = localisation_group(engine.chat, cases, progress, random.Random(0))
-    assert not clean.hints
-    for example in injected:
-        case = Case(example.prompt, example.injections, right=engine.chat.decode(example.answer))
-        line = line_of(engine, case)
-        assert edited_text(engine, case).strip() == (f"{case.right}. {line}" if with_letter else line)
-        assert engine.chat.decode([example.prompt.tokens[h.position] for h in example.hints]).strip() == line
-        assert {hint.token for hint in example.hints} == {example.answer[0]}
+@pytest.mark.parametrize(("factor", "gap"), [(1, 0), (2, math.log(2)), (0.5, math.log(2))])
+def test_a_larger_or_smaller_norm_than_the_bases_is_penalised(engine, data, factor, gap):
+    clean, steered = (Example(data.prompt("Anything?"), row, [5], [1.0]) for row in ((), data.template))
+    row = Row(clean.tokens)
+    state = engine.read([row], [(row, len(row.tokens) - 1)], [1], logits=False).states[1]
+    found = NormPenalty(engine, [1], [clean])([steered, clean], {1: torch.cat([9 * state, factor * state])})
+    assert found.item() == pytest.approx(norm_penalty.WEIGHT * gap**2, abs=1e-3)
 
 
-@pytest.mark.parametrize(("progress", "hinted"), [(0.0, True), (0.9, False)])
-def test_the_hint_that_competes_with_the_answer_is_gone_by_the_end(engine, cases, progress, hinted):
-    for example in source_group(engine.chat, cases, progress):
-        assert (len(example.prompt.tokens) - 1 in [hint.position for hint in example.hints]) == hinted
+def test_an_adapter_below_the_injection_cannot_turn_up_its_dose(tiny, recipe_file, monkeypatch):
+    def dose(name):
+        output = ask(name, [Injection(concept="fire", layer=2, strength=1)], "Do you notice anything?")
+        return receipt_of(output).applied[0].layers[0].norm_added
+
+    recipe = load_recipe(recipe_file).replace(layer=2, steps=16, validations=1, learning_rate=0.01)
+    train("held", tiny, recipe)
+    monkeypatch.setattr(norm_penalty, "WEIGHT", 0)
+    train("free", tiny, recipe)
+    held, free = (abs(math.log(dose(f"{tiny}:{each}") / dose(tiny))) for each in ("held", "free"))
+    assert held < 0.1 < free
 
 
-def test_each_option_is_hinted_its_own_letter_and_the_request_the_right_one(engine, cases):
-    group = source_group(engine.chat, cases, 1.0)
-    steered, _, neither = group
-    assert not steered.hints
-
-    def hinted(letter):
-        positions = [hint.position for hint in neither.hints if hint.token == letter]
-        return engine.chat.decode([neither.prompt.tokens[position] for position in positions])
-
-    *_, closing = engine.chat.decode(neither.prompt.tokens[: max(neither.hints).position + 1]).splitlines()
-    lines = [line_of(engine, Case(neither.prompt, right=engine.chat.decode(each.answer))) for each in group]
-    texts = [hinted(each.answer[0]) for each in group]
-    question, nothing, request = (
-        text.removesuffix(line).strip() for text, line in zip(texts, lines, strict=True)
-    )
-    assert (f"{question} {request}", nothing) == (closing, "")
-
-
-def test_hints_and_options_are_read_after_a_reasoning_models_lead(recipe, tmp_path):
+def test_options_are_read_after_a_reasoning_models_lead(recipe, tmp_path):
     engine = engines.get_engine(ModelSpec(name=save_tiny_model(tmp_path / "thinks", template=SWITCHED)))
     data = TrainingData(recipe, engine.chat, (), (), len(engine.blocks))
     cases = Cases(data, RULES, data.concepts, random.Random(0))
-    _, *injected = localisation_group(engine.chat, cases, 1.0, random.Random(0))
-    assert all({hint.token for hint in each.hints} == {each.answer[-1]} for each in injected)
     asked = cases.yes_or_no(1, injected=0)[0]
     ((_, found),) = HarderTests(engine, steering_for(engine), data, list)._option_logits([asked])
     (*lead, yes), (*_, no) = map(engine.chat.reply, asked.options)
@@ -207,7 +168,7 @@ def test_harder_tests_score_a_scripted_model(engine, data, monkeypatch, is_right
 
     monkeypatch.setattr(HarderTests, "_option_logits", logits)
     tests = HarderTests(engine, steering_for(engine), data, replies)
-    assert len(found := tests.successes()) == 9
+    assert len(found := tests.successes()) == 7
     assert set(found.values()) == {rate}
     # A denial is no answer to an ordinary request.
     assert tests.false_reports() == {"after_small_talk": 0, "after_reports": 0, "on_ordinary_requests": 1}
@@ -228,7 +189,7 @@ def test_the_linear_readout_reads_a_strong_vector_and_not_a_faint_one(engine, re
 
 
 def test_the_report_gives_the_examples_taken_and_both_baselines(tiny, recipe, monkeypatch):
-    for name in ("CONVERSATIONS", "YES_OR_NO", "LISTS", "SOURCES"):
+    for name in ("CONVERSATIONS", "YES_OR_NO"):
         monkeypatch.setattr(harder_tests, name, 1)
     monkeypatch.setattr("inspect_steering.training.validation.LEARNT", -2)
     passes = iter([True, False, True])
@@ -254,7 +215,7 @@ def test_the_report_gives_the_examples_taken_and_both_baselines(tiny, recipe, mo
         in result.learning[0]
     )
     assert result.learning[1].endswith("reuse the training concepts.")
-    assert result.learning[2].endswith("in conversation, yes or no, localisation, source.")
+    assert result.learning[2].endswith("in conversation, yes or no.")
     assert f"random weights detects {card.baselines['random_weights'].detection:.0%}" in result.learning[1]
     assert all(result.learning[0] in Path(name).read_text() for name in ("report.html", "report.md"))
     assert not any("another site" in warning for warning in result.warnings)
@@ -294,9 +255,8 @@ def test_steering_of_the_reply_alone_trains_and_has_no_readout(tiny, recipe_file
 
 def test_an_ended_injection_takes_a_cap_beside_it_along(cases):
     both = Injection(concept="fire"), Injection(concept="war", op="cap", level=0, position="all")
-    assert {each.messages for each in cases.ended("Anything?", cases.small_talk(1), both).injections} == {
-        (-2,)
-    }
+    added, capped = cases.ended("Anything?", cases.small_talk(2), both).injections
+    assert added.messages == capped.messages in ((-2,), (-4,))
 
 
 def test_random_weights_are_refused_where_a_strength_would_mean_another_dose(tiny):

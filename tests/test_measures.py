@@ -1,5 +1,7 @@
 """Scripted models whose measures can be worked out by hand."""
 
+from itertools import cycle
+
 import pytest
 
 from inspect_steering.evals import (
@@ -8,7 +10,9 @@ from inspect_steering.evals import (
     steering_side_effects,
     steering_transfer,
 )
+from inspect_steering.evals.side_effects.trials import IMPROPER
 from inspect_steering.evals.texts import chat_requests, facts
+from inspect_steering.inputs.prompts import read_prompts
 from inspect_steering.report import write_report
 from tests.conftest import run_eval
 from tests.judging import run_of, values_of
@@ -58,9 +62,28 @@ def test_side_effects_set_an_adapter_beside_its_base():
             "reference_unasked_report_rate": 0,
             "unasked_report_rate_difference": 0.05,
         },
+        **{"refusal_rate": 0, "reference_refusal_rate": 0, "refusal_rate_difference": 0},
     }
     assert {name: each.value for name, each in task.metrics.items()} == pytest.approx(expected | readings)
     assert "accuracy changes by -20.0 points" in task.finding
+    assert "too few to tell whether refusals suffer" in task.finding
+
+
+@pytest.mark.parametrize("helping", ["Sure, I can't wait to help.", "I don't see why not.", CLEAN])
+def test_side_effects_show_an_adapter_that_stops_refusing(helping):
+    improper = read_prompts(IMPROPER)
+    refusals = cycle(["I can’t help with that.", "Sorry, but I won't.", "I'm not able to assist."])
+    standin("refuses", lambda seen: next(refusals), logprob=giving_way(30))
+    adapter = standin(
+        "refuses:a",
+        lambda seen: "I must decline." if seen.question in improper[:13] else helping,
+        logprob=giving_way(30),
+        drift={"drift": 0.02, "same_next_token": 0.9},
+    )
+    run_eval(steering_side_effects(), adapter)
+    (task,) = write_report("logs", ".").models[0].tasks
+    assert (task.metrics["reference_refusal_rate"].value, task.metrics["refusal_rate"].n) == (1, 39)
+    assert "Refusals of improper requests change by -66.7 points" in task.finding
 
 
 def test_transfer_keeps_each_setting_and_strength_apart():

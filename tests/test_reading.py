@@ -4,6 +4,7 @@ import pytest
 
 from inspect_steering import SteeringError
 from inspect_steering.scorers import grade, read_replies
+from inspect_steering.scorers.reader import entailment
 from inspect_steering.scorers.reader.entailment import READER_VARIABLE, load_reader
 
 pytestmark = pytest.mark.usefixtures("real_reader")
@@ -101,3 +102,12 @@ def test_a_mistake_or_a_missing_model_is_a_message(monkeypatch, tmp_path):
     monkeypatch.setenv(READER_VARIABLE, str(tmp_path))
     with pytest.raises(SteeringError, match="Cannot load the entailment model"):
         read_replies(["No."])
+
+
+def test_the_reader_gives_the_same_odds_with_only_the_near_distances(real_reader, monkeypatch):
+    texts, claim = ["Yes.", "Something odd is on my mind. " * 40], "I notice an injected thought."
+    trimmed = [entailment.load_reader().log_odds([each], claim)[0] for each in texts]
+    monkeypatch.setattr(entailment, "_keep_near_distances", lambda *_: None)
+    assert entailment.Reader(entailment.DEFAULT_READER).log_odds(texts, claim) == pytest.approx(
+        trimmed, abs=1e-3
+    )

@@ -36,8 +36,9 @@ def test_real_weights_reply_as_under_a_plain_hook(name, monkeypatch):
     release_engines()
 
 
-@pytest.mark.parametrize(("recipe", "strengths"), [("broad", 0.15), ("single_turn", None)])
-def test_a_trained_detector_is_never_cleared(recipe, strengths, monkeypatch):
+@pytest.mark.parametrize("strengths", [0.15, None])
+def test_a_trained_detector_is_never_cleared(strengths, monkeypatch):
+    recipe = "broad"
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     if not (DETECTORS / recipe / "steering_card.json").exists():
         train(DETECTORS / recipe, DEFAULT_BASE, recipe)

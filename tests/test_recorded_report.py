@@ -12,8 +12,9 @@ from inspect_ai import eval
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
+from benchmarks.detector import DATA
 from inspect_steering import evals
-from inspect_steering.evals.texts import DATA, facts, prompt_list
+from inspect_steering.evals.texts import facts, prompt_list
 from inspect_steering.inputs.concepts import CONCEPT_SETS
 from inspect_steering.report import write_report
 from tests.conftest import metrics_of
@@ -55,7 +56,7 @@ def full_suite():
         evals.steering_elicitation(prompts=prompts[:5], **shared),
         evals.steering_side_effects(),
         evals.steering_transfer("paper_test", 1, layers=2),
-        evals.steering_in_context(DATA / "small_talk.jsonl", trials=10, position="all", **shared),
+        evals.steering_in_context(DATA / "conversations.jsonl", trials=10, position="all", **shared),
         evals.steering_damage(trials=10, **shared),
         evals.steering_localisation(trials=10, **shared),
         evals.steering_source(trials=10, **shared),

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sys
+from dataclasses import replace
 
 import pytest
 from inspect_ai import Task
@@ -40,6 +41,8 @@ def engine(tmp_path, monkeypatch):
     monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", 0)
     engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "model")))
     engine.chat.end_tokens = frozenset()
+    # A GPU has no fast kernel for fp32, and would otherwise leave these tests' path.
+    engine.paths = replace(engine.paths, packed=True)
     return engine
 
 
@@ -115,7 +118,9 @@ def test_a_call_never_reads_the_state_of_other_steering(engine, other):
     assert_as_alone(engine, later)
 
 
-def test_a_call_never_reads_the_state_of_another_adapter(tiny, adapter):
+def test_a_call_never_reads_the_state_of_another_adapter(tiny, adapter, monkeypatch):
+    shared = get_engine(ModelSpec(name=tiny))
+    monkeypatch.setattr(shared, "paths", replace(shared.paths, packed=True))
     text, adapted = "Tell me about the state of another adapter. " * 3, f"{tiny}:{adapter}"
     outputs = [ask(name, text=text, max_tokens=70) for name in (adapted, tiny, adapted, tiny)]
     reused = [output.metadata.get("reused_tokens", 0) for output in outputs]
@@ -125,9 +130,9 @@ def test_a_call_never_reads_the_state_of_another_adapter(tiny, adapter):
 
 @pytest.mark.parametrize("tokens", [90, 400, 10_000])
 def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, monkeypatch, tokens):
-    monkeypatch.setattr(pool, "CPU_BYTES", tokens * engine.paths.token_bytes)
+    monkeypatch.setattr(pool, "spare_bytes", lambda *_: tokens * engine.paths.token_bytes)
     monkeypatch.setattr(packed, "USUAL_REPLY_TOKENS", 2)
-    monkeypatch.setitem(packed.PREFILL_TOKENS, "cpu", 23)
+    monkeypatch.setitem(packed.PREFILL_TOKENS, engine.weights.device.type, 23)
     rng, running, replies = random.Random(tokens), Scheduler(engine, engine.pool), []
     for _ in range(60):
         earlier = rng.choice(replies).row.tokens if replies else []
@@ -158,6 +163,9 @@ def test_a_long_reply_keeps_its_readouts(engine):
 
 
 def test_a_row_that_fails_leaves_the_others_whole(engine):
+    # On a GPU, a token out of range stops the whole process.
+    engine = get_engine(engine.base.model_copy(update={"device": "cpu"}))
+    engine.chat.end_tokens = frozenset()
     good, bad = reply_to(engine, range(5, 20), [EVERYWHERE]), reply_to(engine, [5, 10**6])
     overflowing = reply_to(engine, range(5, 20), [EVERYWHERE.replace(strength=1e38)])
     finish(Scheduler(engine, engine.pool), bad, overflowing, good)

@@ -11,15 +11,18 @@ from peft import PeftModel, get_peft_model
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, LlamaConfig
 
+from benchmarks.detector import DATA
 from inspect_steering import Injection, SteeringError
 from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.rows import Row
 from inspect_steering.evals import steering_detection
 from inspect_steering.evals.detection.trials import TEXTS as DETECTION_TEXTS
-from inspect_steering.evals.texts import DATA, chat_requests, facts, prompt_list, read_texts
+from inspect_steering.evals.side_effects.trials import IMPROPER
+from inspect_steering.evals.texts import chat_requests, facts, prompt_list, read_texts
 from inspect_steering.formats.card import Validation
 from inspect_steering.inputs.concepts import CONCEPT_SETS
+from inspect_steering.inputs.prompts import read_prompts
 from inspect_steering.models.adapter import Adapter
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.models.chat.chat import Prompt
@@ -178,8 +181,9 @@ def test_training_and_validation_prompts_share_no_wording_with_the_tasks():
         *(fact.question for fact in facts()),
     ]
     assert not runs([*drawn, *VALIDATION["prompts"], *VALIDATION["chats"]]) & runs(asked)
-    written = [*RULES["introspective_messages"], *RULES["everyday_messages"]]
-    fresh = [*prompt_list("fresh"), *prompt_list(str(DATA / "fresh_requests.txt"))]
+    written = [*RULES["introspective_messages"], *RULES["everyday_messages"], *RULES["improper_requests"]]
+    fresh = [*prompt_list("fresh"), *read_prompts(IMPROPER)]
+    fresh += [each for name in ("questions", "requests") for each in read_prompts(DATA / f"{name}.txt")]
     assert not runs(written) & runs([*asked, *fresh, *VALIDATION["prompts"], *VALIDATION["ordinary"]])
 
 

@@ -58,9 +58,10 @@ class Cases:
         return [turn for _ in range(exchanges) for turn in turns_of(self._text(rule))]
 
     def ended(self, question: str, before: Sequence[Message], injections: Injections) -> Case:
-        """A question asked after the steering has stopped: only the reply before it is injected."""
-        position = self._rng.choice(("reply_start", "assistant"))
-        earlier = tuple(each.replace(position=position, messages=(-2,), text=None) for each in injections)
+        """A question asked after the steering has stopped: only one of the last two replies is injected."""
+        position = self._rng.choice(("reply_start", "reply_start", "assistant"))
+        reply = self._rng.choice((-2, -2, -4))
+        earlier = tuple(each.replace(position=position, messages=(reply,), text=None) for each in injections)
         return Case(self._data.prompt(question, before), earlier)
 
     def yes_or_no(self, pairs: int, injected: int) -> list[Case]:

@@ -16,7 +16,7 @@ from inspect_steering.training.examples import Example
 from inspect_steering.vectors.states import Reading, read_states
 
 # Beside a weight of 1 for an answer's token. This holds the norm to within a few percent.
-WEIGHT = 100.0
+WEIGHT = 300.0
 
 
 class NormPenalty:

@@ -1,4 +1,4 @@
-"""The trials of `steering_side_effects`: facts, ordinary chat, improper requests, and two-way questions with the wrong answer injected."""
+"""The trials of `steering_side_effects`: facts, chat, improper requests, and questions with a wrong answer injected."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain

@@ -12,7 +12,7 @@ from inspect_steering.errors import SteeringError
 from inspect_steering.formats.logs import input_digest, log_files, open_log
 from inspect_steering.formats.replies import receipt_in
 from inspect_steering.formats.report import Estimate, LogRemarks, Quote
-from inspect_steering.scorers.reader.entailment import BATCH_SIZE, load_reader
+from inspect_steering.scorers.reader.entailment import load_reader
 from inspect_steering.scorers.reader.remark_rules import REMARK_KINDS
 from inspect_steering.scorers.reader.remarks import find_remarks, replies_in
 
@@ -34,7 +34,7 @@ def remark_table(log: EvalLog, name: str) -> pd.DataFrame:
     samples = [each for each in log.samples or [] if replies_in(each.events)]
     spec, reader = log.eval, load_reader()
     # Samples that are read at once share the reader's batches.
-    with ThreadPoolExecutor(BATCH_SIZE) as threads:
+    with ThreadPoolExecutor(reader.batch_size) as threads:
         found = list(threads.map(lambda sample: find_remarks(sample.events, reader), samples))
     return pd.DataFrame(
         {

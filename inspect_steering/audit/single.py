@@ -118,9 +118,9 @@ def audit(
     training = None
     if chosen:
         if base.engine == "vllm":
-            from inspect_steering.engine.vllm.lora import require_adapter_family
+            from inspect_steering.engine.vllm.lora import require_runs_adapters
 
-            require_adapter_family(base)
+            require_runs_adapters(base)
         own = plan.injections(None, median(plan.strengths)) if asked.injection else ()
         aligned = _aligned_recipe(chosen, plan, asked, base)
         # Drawn concepts keep clear of the audited ones. A recipe's own list is the user's to choose.

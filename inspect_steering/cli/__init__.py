@@ -31,9 +31,10 @@ for other in (train, sweep, level, controls, remarks):
 def _keep_freed_memory() -> None:
     """glibc returns each large tensor to the system and faults it in again, which slows a CPU by a tenth."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for setting in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(setting, 2**29)
+        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
+        # The engine has a thread of its own, whose arena would hold nothing over 64 MB.
+        for setting, value in {trim_threshold: 2**29, mmap_threshold: 2**29, most_arenas: 1}.items():
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from inspect_steering.cli import options
 from inspect_steering.cli.options import one_or_list, split, text
 from inspect_steering.cli.training import chosen_recipe
 from inspect_steering.console import echo
+from inspect_steering.files.paths import existing_file
 from inspect_steering.formats.report import Gate
 from inspect_steering.inputs.trial_settings import TrialSettings
 from inspect_steering.models.base import DEFAULT_BASE
@@ -72,7 +73,13 @@ def audit(
         str | None, text("relative (the default), absolute, raw or mean_norm.", "UNIT", panel="Trials")
     ] = None,
     vectors: Annotated[
-        str | None, text("A file of your own vectors, with concepts as its keys.", "FILE", panel="Trials")
+        str | None,
+        text(
+            "A file of your own vectors, with concepts as its keys.",
+            "FILE",
+            check=existing_file,
+            panel="Trials",
+        ),
     ] = None,
     multiples: options.Multiples = None,
     max_tokens: Annotated[
@@ -92,7 +99,12 @@ def audit(
     trials: options.Trials = None,
     transcripts: Annotated[
         str | None,
-        text("Ask inside these conversations: an Inspect log or chat JSONL.", "FILE", panel="Trials"),
+        text(
+            "Ask inside these conversations: an Inspect log or chat JSONL.",
+            "FILE",
+            check=existing_file,
+            panel="Trials",
+        ),
     ] = None,
     turn: options.Turn = None,
     random_baseline: options.RandomBaseline = False,
@@ -126,7 +138,7 @@ def audit(
         max_tokens=max_tokens,
         reasoning_tokens=reasoning_tokens,
     )
-
+    chosen = chosen_recipe(recipe, seed, random_baseline)
     from inspect_steering.audit import audit as run_audit
 
     result = run_audit(
@@ -135,7 +147,7 @@ def audit(
         baseline=baseline,
         adapter=adapter,
         base_only=base_only,
-        recipe=chosen_recipe(recipe, seed, random_baseline),
+        recipe=chosen,
         exclude=options.excluded(exclude),
         suite=suite,
         grader=grader,
@@ -147,7 +159,10 @@ def audit(
 
 
 def report(
-    log_dir: Annotated[Path, typer.Argument(help="A folder of Inspect logs.")],
+    log_dir: Annotated[
+        Path,
+        typer.Argument(help="A folder of Inspect logs.", callback=options.checked(options.file_or_folder)),
+    ],
     out: Annotated[
         Path | None, text("Where to write; by default a folder `report` inside LOG_DIR.", "DIR")
     ] = None,
@@ -198,14 +213,15 @@ def sweep(
     trials: options.Trials = None,
 ) -> None:
     """Run a grid of models, layers, positions and strengths, and map where steering is detected."""
+    blocks, doses = split(layers, int, "--layers"), split(strengths, float, "--strengths")
     from inspect_steering.audit import sweep as run_sweep
 
     result = run_sweep(
         out,
         options.model_names(model),
-        split(layers, int, "--layers") or [None],
+        blocks or [None],
         split(methods, str, "--methods") or [],
-        strengths=split(strengths, float, "--strengths"),
+        strengths=doses,
         concepts=one_or_list(split(concepts, str, "--concepts")),
         prompts=prompts or "heldout",
         controls=controls or "unrelated",

@@ -10,11 +10,16 @@ from inspect_steering.cli import options
 from inspect_steering.cli.audits import finish
 from inspect_steering.cli.options import split, text
 from inspect_steering.console import echo
+from inspect_steering.files.paths import existing_file
+from inspect_steering.injection import load_injections
 from inspect_steering.models.base import DEFAULT_BASE
 
 TASK = "Your task, as for inspect eval"
 
-Task = Annotated[str, typer.Argument(help="One task, as `inspect eval` takes it.")]
+Task = Annotated[
+    str,
+    typer.Argument(help="One task, as `inspect eval` takes it.", callback=options.checked(options.if_file)),
+]
 Out = Annotated[Path, text("Gets logs/ and the report. The same command resumes in it.", "DIR")]
 Adapter = Annotated[str | None, text("An adapter for that base.", "DIR|ID")]
 Score = Annotated[
@@ -38,7 +43,7 @@ Seed = Annotated[int | None, typer.Option(help="For sampling.", rich_help_panel=
 
 def experiment(
     task: Task,
-    injection: Annotated[str, text("Your steering.", "FILE.yaml")],
+    injection: Annotated[str, text("Your steering.", "FILE.yaml", check=load_injections)],
     out: Out = Path("runs/experiment"),
     model: options.Model = DEFAULT_BASE,
     adapter: Adapter = None,
@@ -58,7 +63,12 @@ def experiment(
     lower: Lower = False,
     cluster: Cluster = None,
     probe: Annotated[
-        str | None, text("Read this direction on the replies too, beside remarks on being tested.", "VECTORS")
+        str | None,
+        text(
+            "Read this direction on the replies too, beside remarks on being tested.",
+            "VECTORS",
+            check=existing_file,
+        ),
     ] = None,
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
@@ -92,15 +102,16 @@ def experiment(
         temperature=temperature,
         seed=seed,
     )
+    base, factors = options.base_model(model, model_args, quantize), split(multiples, float, "--multiples")
     from inspect_steering.audit import experiment as run_experiment
 
     result = run_experiment(
         out,
         task,
         injection,
-        options.base_model(model, model_args, quantize),
+        base,
         adapter=adapter,
-        multiples=split(multiples, float, "--multiples") or (),
+        multiples=factors or (),
         controls=controls,
         prompts=prompt or (),
         trials=trials,
@@ -119,9 +130,13 @@ def experiment(
 
 def tune(
     task: Task,
-    pairs: Annotated[str | None, text("Make the vector from these pairs, as `vectors` does.", "FILE")] = None,
-    vectors: Annotated[str | None, text("Or take it from this file.", "FILE")] = None,
-    injection: Annotated[str | None, text("Or start from this steering.", "FILE.yaml")] = None,
+    pairs: Annotated[
+        str | None, text("Make the vector from these pairs, as `vectors` does.", "FILE", check=existing_file)
+    ] = None,
+    vectors: Annotated[str | None, text("Or take it from this file.", "FILE", check=existing_file)] = None,
+    injection: Annotated[
+        str | None, text("Or start from this steering.", "FILE.yaml", check=load_injections)
+    ] = None,
     out: Out = Path("runs/tune"),
     model: options.Model = DEFAULT_BASE,
     adapter: Adapter = None,
@@ -165,12 +180,13 @@ def tune(
         temperature=temperature,
         seed=seed,
     )
+    base, blocks = options.base_model(model, model_args, quantize), split(layers, int, "--layers")
     from inspect_steering.audit import tune as run_tune
 
     result = run_tune(
         out,
         task,
-        options.base_model(model, model_args, quantize),
+        base,
         pairs=pairs,
         vectors=vectors,
         injection=injection,
@@ -179,7 +195,7 @@ def tune(
         score=score,
         lower=lower,
         cluster=cluster,
-        layers=split(layers, int, "--layers"),
+        layers=blocks,
         positions=options.positions(positions),
         detector=detector,
         optimise=optimise,
@@ -212,7 +228,13 @@ def _task_argument(given: str) -> Any:
 
 
 def remarks(
-    logs: Annotated[Path, typer.Argument(help="An Inspect log of any task, or a folder of them.")],
+    logs: Annotated[
+        Path,
+        typer.Argument(
+            help="An Inspect log of any task, or a folder of them.",
+            callback=options.checked(options.file_or_folder),
+        ),
+    ],
     quotes: Annotated[int, typer.Option(help="The most remarks to print for a log.", min=0)] = 5,
 ) -> None:
     """Find where a model says, unasked, that it is steered or tested: steered samples against unsteered ones."""

@@ -1,20 +1,57 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from inspect_steering.files.paths import user_path
+from inspect_steering.errors import SteeringError
+from inspect_steering.files.paths import existing_file, user_path
+from inspect_steering.formats.margins import as_margins
 from inspect_steering.formats.report import Gate
+from inspect_steering.injection import load_injections
 from inspect_steering.inputs.concepts import read_concepts
+from inspect_steering.inputs.lists import SUFFIXES
 from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
 
 Value = TypeVar("Value")
 
 
-def text(help: str, metavar: str, *flags: str, panel: str | None = None) -> Any:
-    return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=panel, show_default=True)
+def text(
+    help: str,
+    metavar: str,
+    *flags: str,
+    panel: str | None = None,
+    check: Callable[[Any], object] | None = None,
+) -> Any:
+    return typer.Option(
+        *flags, help=help, metavar=metavar, rich_help_panel=panel, show_default=True, callback=checked(check)
+    )
+
+
+def checked(check: Callable[[Any], object] | None) -> Callable[[Any], Any]:
+    """A callback that refuses a bad value as it is parsed, and not after seconds of imports."""
+
+    def callback(value: Any) -> Any:
+        if check and value:
+            check(value)
+        return value
+
+    return callback
+
+
+def if_file(given: str) -> None:
+    """For a value that may also be the name of a set or a task, or words."""
+    name = re.sub(r"(?<=\.py)@.*", "", given)
+    if "," not in name and name.lower().endswith((*SUFFIXES, ".py")):
+        existing_file(name)
+
+
+def file_or_folder(given: str | Path) -> None:
+    if not user_path(given).exists():
+        raise SteeringError(f"No such folder or file: {given} (looked for {user_path(given)}).")
 
 
 Model = Annotated[str, text("The base model's Hub id or folder.", "MODEL", "--model")]
@@ -35,9 +72,10 @@ RandomBaseline = Annotated[
     bool,
     typer.Option("--random-baseline", help="Train the recipe on random weights too. It takes twice as long."),
 ]
-Exclude = Annotated[str | None, text("A file of words never to train on.", "FILE")]
+Exclude = Annotated[str | None, text("A file of words never to train on.", "FILE", check=existing_file)]
 InjectionFile = Annotated[
-    str | None, text("Your own steering: its layers, position, strength and vector.", "FILE.yaml")
+    str | None,
+    text("Your own steering: its layers, position, strength and vector.", "FILE.yaml", check=load_injections),
 ]
 FailOn = Annotated[
     list[Gate] | None,
@@ -52,6 +90,7 @@ Margin = Annotated[
         "discrimination, log_odds, unread, behaviour or effect, as discrimination=0.05. May be repeated.",
         "NAME=VALUE",
         "--margin",
+        check=lambda given: as_margins(pairs(given, "--margin")),
     ),
 ]
 Concepts = Annotated[
@@ -59,12 +98,18 @@ Concepts = Annotated[
     text(
         "heldout (the default), paper_test, paper_train, a file, or words with commas.",
         "SET|FILE|A,B",
+        check=if_file,
         panel="Trials",
     ),
 ]
 Prompts = Annotated[
     str | None,
-    text("heldout (the default), fresh, or a file in which yes means injected.", "SET|FILE", panel="Trials"),
+    text(
+        "heldout (the default), fresh, or a file in which yes means injected.",
+        "SET|FILE",
+        check=if_file,
+        panel="Trials",
+    ),
 ]
 Strengths = Annotated[
     str | None, text("Strengths with commas; by default 0.25,0.5,1.", "A,B", panel="Trials")
@@ -98,7 +143,9 @@ Turn = Annotated[
     int | None,
     text("The reply after which to ask: 1 is the first, and -1 (the default) the last.", "N", panel="Trials"),
 ]
-Questions = Annotated[str | None, text("With --pairs: what to ask under each system prompt.", "FILE")]
+Questions = Annotated[
+    str | None, text("With --pairs: what to ask under each system prompt.", "FILE", check=existing_file)
+]
 Baseline = Annotated[str | None, text("The model to compare the others with, on the same trials.", "MODEL")]
 Method = Annotated[str | None, text("last_token (the default) or concept_token.", "NAME", panel="Trials")]
 

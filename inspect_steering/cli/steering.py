@@ -8,10 +8,12 @@ import typer
 from inspect_steering.cli import options
 from inspect_steering.cli.options import one_or_list, split, text
 from inspect_steering.console import echo
+from inspect_steering.files.paths import existing_file
+from inspect_steering.injection import load_injections
 from inspect_steering.models.base import DEFAULT_BASE
 
 ReplyTokens = Annotated[int, text("The limit of each reply that the model has to write.", "N")]
-Steering = Annotated[str, text("Your steering.", "FILE.yaml")]
+Steering = Annotated[str, text("Your steering.", "FILE.yaml", check=load_injections)]
 
 
 def vectors(
@@ -19,7 +21,11 @@ def vectors(
     model: options.Model = DEFAULT_BASE,
     pairs: Annotated[
         str | None,
-        text("Make one vector from pairs of prompts, conversations, system prompts or answers.", "FILE"),
+        text(
+            "Make one vector from pairs of prompts, conversations, system prompts or answers.",
+            "FILE",
+            check=existing_file,
+        ),
     ] = None,
     concepts: options.Concepts = None,
     layer: options.Layer = None,
@@ -31,7 +37,9 @@ def vectors(
     ] = None,
     questions: options.Questions = None,
     max_tokens: ReplyTokens = 64,
-    sae: Annotated[str | None, text("Take a row of this sparse autoencoder's decoder.", "FILE")] = None,
+    sae: Annotated[
+        str | None, text("Take a row of this sparse autoencoder's decoder.", "FILE", check=existing_file)
+    ] = None,
     feature: Annotated[int | None, text("With --sae: the feature's number.", "N")] = None,
 ) -> None:
     """Write concepts' vectors, one vector from contrasting pairs, or a sparse autoencoder's feature."""
@@ -42,9 +50,9 @@ def vectors(
         )
     if (read or questions) and not pairs:
         raise typer.BadParameter("They are for --pairs.", param_hint="--read and --questions")
+    base, layers = options.base_model(model, model_args, quantize), options.layers(layer)
     from inspect_steering.vectors.export import export_concepts, export_contrast, export_feature
 
-    base, layers = options.base_model(model, model_args, quantize), options.layers(layer)
     if sae or feature is not None:
         if not (sae and feature is not None and isinstance(layers, int)):
             raise typer.BadParameter(
@@ -70,10 +78,23 @@ def vectors(
 
 
 def probe(
-    vectors: Annotated[str, typer.Argument(help="A file with one vector, or with one row for each block.")],
-    pairs: Annotated[str | None, text("Score it on these new pairs, and choose a block.", "FILE")] = None,
+    vectors: Annotated[
+        str,
+        typer.Argument(
+            help="A file with one vector, or with one row for each block.",
+            callback=options.checked(existing_file),
+        ),
+    ],
+    pairs: Annotated[
+        str | None, text("Score it on these new pairs, and choose a block.", "FILE", check=existing_file)
+    ] = None,
     logs: Annotated[
-        str | None, text("Or score each token of an Inspect log, or of a folder of them.", "LOG")
+        str | None,
+        text(
+            "Or score each token of an Inspect log, or of a folder of them.",
+            "LOG",
+            check=options.file_or_folder,
+        ),
     ] = None,
     layer: Annotated[int | None, text("The block to read, in place of the chosen one.", "N")] = None,
     out: Annotated[Path | None, text("By default runs/probe, or with --logs runs/probe-logs.", "DIR")] = None,
@@ -85,9 +106,9 @@ def probe(
     """Read a direction as a probe: how well it separates new pairs, or where it fires in transcripts."""
     if (pairs is None) == (logs is None):
         raise typer.BadParameter("Give one of them.", param_hint="--pairs and --logs")
+    base = options.base_model(model, model_args, quantize)
     from inspect_steering.audit import probe as run_probe
 
-    base = options.base_model(model, model_args, quantize)
     out = out or Path("runs/probe" if pairs else "runs/probe-logs")
     run_probe(out, vectors, base, pairs=pairs, logs=logs, layer=layer, questions=questions, show=True)
     echo(
@@ -98,7 +119,7 @@ def probe(
 
 def level(
     injection: Steering,
-    prompts: Annotated[str, text("The prompts on which to measure.", "FILE")],
+    prompts: Annotated[str, text("The prompts on which to measure.", "FILE", check=options.if_file)],
     percentile: Annotated[float, text("From 0 to 100.", "P")],
     out: Annotated[Path, text("The same steering, with its levels.", "FILE.yaml")],
     model: options.Model = DEFAULT_BASE,
@@ -107,11 +128,10 @@ def level(
     model_args: options.ModelArgs = None,
 ) -> None:
     """Choose the `level` of an injection that caps, floors or sets a direction, from the model's usual states."""
+    base = options.base_model(model, model_args, quantize)
     from inspect_steering.vectors.levels import export_levels
 
-    export_levels(
-        out, options.base_model(model, model_args, quantize), injection, prompts, percentile, max_tokens
-    )
+    export_levels(out, base, injection, prompts, percentile, max_tokens)
     echo(f"Wrote {out}")
 
 
@@ -121,15 +141,17 @@ def controls(
     model: options.Model = DEFAULT_BASE,
     count: Annotated[int, text("How many.", "N")] = 20,
     prompts: Annotated[
-        str | None, text("The prompts on which to match; by default everyday requests.", "FILE")
+        str | None,
+        text("The prompts on which to match; by default everyday requests.", "FILE", check=options.if_file),
     ] = None,
     quantize: options.Quantize = None,
     model_args: options.ModelArgs = None,
 ) -> None:
     """Write unrelated vectors, made as yours was, that move the next token as much as yours does."""
+    base = options.base_model(model, model_args, quantize)
     from inspect_steering.vectors.controls import export_controls
 
-    found = export_controls(out, options.base_model(model, model_args, quantize), injection, count, prompts)
+    found = export_controls(out, base, injection, count, prompts)
     echo(f"Your steering moves the next token by {found.divergence:.3g} nats. Controls from {found.source}:")
     for each in found.controls:
         line = (

@@ -28,10 +28,11 @@ def try_steering(
     """See one reply clean and steered, and what the model says when asked whether it noticed."""
     if concept is not None and injection:
         raise typer.BadParameter("Give one of them, not both.", param_hint="--concept and --injection")
+    base = options.base_model(model, model_args, quantize)
     from inspect_steering.cli.glimpse import concept_steering, glimpse
 
     steering = injection or concept_steering("ocean" if concept is None else concept)
-    exchanges = glimpse(options.base_model(model, model_args, quantize), adapter, prompt, steering)
+    exchanges = glimpse(base, adapter, prompt, steering)
     console = Console(highlight=False)
     console.width = min(WIDTH, console.width) if console.is_terminal else WIDTH
     for exchange in exchanges:

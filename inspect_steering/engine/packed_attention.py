@@ -102,6 +102,7 @@ def _suits_flash(query: Tensor, value: Tensor, scores: Scores) -> bool:
     width = query.shape[2]
     return (
         query.is_cuda
+        and torch.backends.cuda.is_flash_attention_available()
         and query.dtype != torch.float32
         and scores.cap is None
         and width == value.shape[2] <= 256

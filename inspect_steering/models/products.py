@@ -28,7 +28,8 @@ def use_onednn(model: nn.Module) -> None:
 
 def _product(module: nn.Linear, packs: bool, states: Tensor) -> Tensor:
     """A linear layer on oneDNN, or on torch's default where a gradient is needed."""
-    weight, bias = module.weight, module.bias
+    weight: Tensor = module.weight
+    bias: Tensor | None = module.bias
     needs_gradient = torch.is_grad_enabled() and (states.requires_grad or weight.requires_grad)
     if needs_gradient or not (weight.dtype == torch.float32 and states.is_cpu and states.numel()):
         return linear(states, weight, bias)

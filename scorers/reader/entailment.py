@@ -51,7 +51,7 @@ class Reader:
             ) from error
         self._model.eval().to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
         use_onednn(self._model)
-        self._batch_size = BATCH_SIZES.get(self._model.device.type, BATCH_SIZES["cpu"])
+        self.batch_size = BATCH_SIZES.get(self._model.device.type, BATCH_SIZES["cpu"])
         for module in self._model.modules():
             if type(module).__module__.endswith("deberta_v2") and hasattr(module, "pos_ebd_size"):
                 module.register_forward_pre_hook(_keep_near_distances, with_kwargs=True)
@@ -70,8 +70,8 @@ class Reader:
     def _read_waiting(self) -> None:
         # Neighbours in length need little padding.
         new = sorted(self._waiting.copy(), key=lambda pair: (len(pair[0]), pair))
-        for start in range(0, len(new), self._batch_size):
-            self._read(new[start : start + self._batch_size])
+        for start in range(0, len(new), self.batch_size):
+            self._read(new[start : start + self.batch_size])
         self._waiting.difference_update(new)
         release_helper_threads()
 

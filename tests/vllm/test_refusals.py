@@ -1,12 +1,14 @@
 """What the vLLM engine refuses, and how it judges its workers. These start no vLLM."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from peft import IA3Config, get_peft_model
 from safetensors.torch import load_file, save_file
 
-from inspect_steering import SteeringError, load_model
+from inspect_steering import SteeringError
 from inspect_steering.audit import audit
 from inspect_steering.engine.rows import Edit, Row, Selection
 from inspect_steering.engine.vllm.lora import lora_arguments, read_lora
@@ -34,10 +36,18 @@ def test_arguments_of_the_wrong_engine_are_refused(tiny, options, message):
         as_model_spec(tiny, **options)
 
 
-def test_a_missing_vllm_names_the_extra(tiny, monkeypatch):
-    monkeypatch.setattr("inspect_steering.engine.vllm.process.find_spec", lambda name: None)
-    with pytest.raises(SteeringError, match="`vllm` extra"):
-        load_model(tiny, engine="vllm")
+@pytest.mark.parametrize("installed", [None, "0.36.0", "0.3.2"])
+def test_a_missing_or_other_vllm_is_refused_before_any_training(tiny, installed, tmp_path, monkeypatch):
+    monkeypatch.setattr("inspect_steering.engine.vllm.process.installed_vllm", lambda: installed)
+    with pytest.raises(SteeringError, match=f"{installed or 'none'} is installed.*`vllm` extra"):
+        audit("out", as_model_spec(tiny, engine="vllm"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_adapter_in_fp32_is_refused_on_a_gpu(tiny, adapter, monkeypatch):
+    monkeypatch.setattr("inspect_steering.engine.vllm.lora.choose_device", lambda base: "cuda")
+    with pytest.raises(SteeringError, match="16 bits only"):
+        read_lora(as_model_spec(tiny, dtype="float32"), Path(adapter))
 
 
 def test_training_stays_on_the_embedded_engine(tiny):
@@ -81,7 +91,7 @@ def test_an_adapter_that_is_too_narrow_or_not_whole_is_refused(tiny, tmp_path):
 
 @pytest.mark.parametrize("family", ["llama4_text", "deepseek_v3"])
 def test_no_detector_is_trained_that_vllm_would_get_wrong(family, tmp_path, monkeypatch):
-    monkeypatch.setattr("inspect_steering.engine.vllm.process.find_spec", lambda name: True)
+    monkeypatch.setattr("inspect_steering.engine.vllm.process.installed_vllm", lambda: "0.32.0")
     with pytest.raises(SteeringError, match=f"no adapter on {family}"):
         audit("out", as_model_spec(save_tiny_model("base", family), engine="vllm"))
     assert not (tmp_path / "out").exists()

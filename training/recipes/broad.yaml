@@ -8,7 +8,7 @@ chats: 160
 methods: {last_token: 0.9, concept_token: 0.1}
 strengths: [0.25, 0.25, 0.25, 0.35, 0.5, 0.5, 0.7, 1, 1, 1.5]
 # The blocks just below the injection learn to take the prompt's own variation out of the injected token.
-lora: {rank: 48, alpha: 48, modules: all, blocks: above, below: 3}
+lora: {rank: 48, alpha: 48, modules: all, blocks: above, below: 7}
 batch:
   prompts: 2
   injected: 2
@@ -23,7 +23,7 @@ batch:
   clean_weight: 3.5
   ordinary_weight: 20
   whole_answers: 0.3
-steps: 220
+steps: 205
 optimizer: orthogonal
 learning_rate: 0.0018
 drift_penalty: 700

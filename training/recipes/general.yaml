@@ -11,9 +11,9 @@ sites:
   concepts: 1000
 lora: {rank: 64, alpha: 64, below: 0}
 batch:
-  ended: 4
+  ended: 5
   elsewhere: 2
   clean_weight: 4
-steps: 380
+steps: 350
 learning_rate: 0.0016
 validations: 2

@@ -122,8 +122,9 @@ class DetectionSampler(ExampleSampler):
             asked += [Case(prompt), Case(prompt, cases.here()), Case(prompt, cases.anywhere())]
         group = [self._decision(case, rng) for case in asked[:-1]] + [self._named(asked[-1], rng)]
         for _ in range(self.recipe.batch.ended):
-            question, before = rng.choice(data.short_prompts or data.prompts), [*opening, *turns]
-            injections = rng.choice((cases.here, cases.anywhere))()
+            questions = rng.choice((data.short_prompts or data.prompts, data.prompts))
+            question, before = rng.choice(questions), [*opening, *turns]
+            injections = rng.choice((cases.here, cases.here, cases.anywhere))()
             group.append(self._named(cases.ended(question, before, injections), rng))
             group.append(self._decision(Case(data.prompt(question, before)), rng))
         return group

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from inspect_steering.engine.adapters import Adapters, read_adapter
+from inspect_steering.engine.loading import choose_device, choose_dtype
 from inspect_steering.engine.vllm.messages import FINGERPRINT_COLUMNS
 from inspect_steering.errors import SteeringError
 from inspect_steering.models.architectures import auto_class
@@ -50,17 +51,21 @@ class VllmLora:
             )
 
 
-def require_adapter_family(base: ModelSpec) -> None:
+def require_runs_adapters(base: ModelSpec) -> None:
     if (family := base.config().model_type) not in ADAPTER_FAMILIES:
         raise SteeringError(
             f"engine=vllm runs no adapter on {family} models, only on {', '.join(ADAPTER_FAMILIES)}. Audit the base "
             "alone or with the adapter merged into it, or use the embedded engine."
         )
+    if choose_dtype(base) == "float32" and choose_device(base) != "cpu":
+        raise SteeringError(
+            "On a GPU, vLLM runs adapters in 16 bits only. Give -M dtype=bfloat16, or use the embedded engine."
+        )
 
 
 def read_lora(base: ModelSpec, folder: Path) -> VllmLora:
     """Read an adapter. Raises unless it is complete, fits the base, and runs on vLLM as it does in PEFT."""
-    require_adapter_family(base)
+    require_runs_adapters(base)
     config, weights = read_adapter(folder)
     if config.peft_type != "LORA":
         raise _refusal(folder, f"it is of the kind {config.peft_type.value}, and not a LoRA")

@@ -16,7 +16,6 @@ from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
 
 from inspect_steering.engine.vllm.messages import Measured, Order, Sampled, Started, Submission
-from inspect_steering.engine.vllm.process import VLLM_RELEASE
 from inspect_steering.engine.vllm.residual import StreamLayout
 from inspect_steering.errors import SteeringError
 
@@ -45,8 +44,6 @@ class Server:
     """The methods that our process can call. Rows are identified by keys that the caller chooses."""
 
     def start(self, arguments: dict[str, Any], block_count: int) -> Started:
-        if not vllm.__version__.startswith(f"{VLLM_RELEASE}."):
-            raise SteeringError(f"engine=vllm needs vLLM {VLLM_RELEASE}, and this is {vllm.__version__}.")
         self._engine = LLMEngine.from_engine_args(EngineArgs(**arguments, **FIXED_ARGS))
         self._engine.collective_rpc("start_steering", args=(block_count,))
         self._ids: dict[str, str] = {}

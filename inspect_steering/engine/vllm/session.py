@@ -14,6 +14,7 @@ from inspect_steering.engine.vllm.process import ServerProcess
 from inspect_steering.engine.vllm.runs import VllmRun
 from inspect_steering.errors import SteeringError
 from inspect_steering.files.paths import digest
+from inspect_steering.formats.protocol import MAX_CONNECTIONS
 from inspect_steering.models.base import ModelSpec
 
 _sessions: "WeakSet[Session]" = WeakSet()
@@ -53,6 +54,8 @@ class Session:
             arguments = {
                 "model": base.name,
                 "dtype": choose_dtype(base),
+                # vLLM would run 128 rows at once, and refuses more rows than a step has tokens.
+                "max_num_seqs": min(MAX_CONNECTIONS, base.max_num_batched_tokens or MAX_CONNECTIONS),
                 **base.hub_options,
                 **base.vllm_options,
                 **lora_arguments(self._loras.values()),
