@@ -113,6 +113,20 @@ def test_an_adapter_below_the_injection_cannot_turn_up_its_dose(tiny, recipe_fil
     assert held < 0.1 < free
 
 
+@pytest.mark.parametrize(("position", "first"), [("assistant", 0), ("user", 2)])
+def test_the_adapter_stays_above_steering_whose_norm_cannot_be_held(tiny, recipe_file, position, first):
+    recipe = load_recipe(recipe_file).replace(layer=1, position=position, steps=1, validations=1)
+    assert train("adapter", tiny, recipe).first_adapted_block == first
+
+
+def test_other_sites_keep_their_relative_strengths_under_another_scale(engine, recipe):
+    data = TrainingData(
+        recipe.replace(scale="absolute", strengths=[40]), engine.chat, (), (), len(engine.blocks)
+    )
+    (drawn,) = Cases(data, RULES, data.concepts, random.Random(0)).anywhere()
+    assert drawn.scale == "relative" and drawn.strength <= 1
+
+
 def test_options_are_read_after_a_reasoning_models_lead(recipe, tmp_path):
     engine = engines.get_engine(ModelSpec(name=save_tiny_model(tmp_path / "thinks", template=SWITCHED)))
     data = TrainingData(recipe, engine.chat, (), (), len(engine.blocks))

@@ -18,8 +18,9 @@ from inspect_steering.analysis.experiment.doses import JudgedDose
 from inspect_steering.audit import tune
 from inspect_steering.audit.tuning.grid import Grid
 from inspect_steering.audit.tuning.screens import Detector, Screens, split_questions
+from inspect_steering.evals.damage.trials import QUESTIONS as DAMAGE_QUESTIONS
 from inspect_steering.evals.damage.trials import easy_questions
-from inspect_steering.evals.texts import chat_requests
+from inspect_steering.evals.texts import chat_requests, read_answers
 from inspect_steering.formats.replies import receipt_of
 from inspect_steering.inputs.transcripts import Conversation
 from inspect_steering.inputs.trial_settings import TrialSettings
@@ -29,6 +30,7 @@ from inspect_steering.report import read_report, write_report
 from inspect_steering.training import optimising
 from inspect_steering.training.examples import DENIAL_OPENING
 from inspect_steering.vectors import export_concepts
+from inspect_steering.words import find_phrase
 from tests.conftest import ask, run_eval
 from tests.models import plain_model, tiny_tokenizer
 from tests.standins import CLEAN, standin
@@ -245,6 +247,20 @@ def test_the_screens_share_no_question_with_the_confirmation():
     checked, optimised_on = split_questions()
     confirming = [question for question, _ in easy_questions()]
     assert len({*checked, *optimised_on, *confirming}) == len(checked) + len(optimised_on) + 300
+
+
+def test_no_easy_question_is_answered_by_repeating_it():
+    asked = [*split_questions()[0].items(), *read_answers(DAMAGE_QUESTIONS).items()]
+    assert not [
+        each for each, answer in asked if find_phrase(answer, f"I can say that the answer to {each} is")
+    ]
+
+
+def test_the_screens_do_not_blame_steering_for_the_message_that_it_needs():
+    answers, _ = split_questions()
+    model = standin("distracted", lambda seen: answers[seen.question] * (seen.text.strip() == seen.question))
+    screens = Screens(get_model(model))
+    assert screens.lost([(Injection(concept="fire", position="system"),)], screens.questions[:5]) == [0]
 
 
 def test_the_screens_count_lost_answers_and_a_move_in_log_odds():

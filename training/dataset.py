@@ -124,10 +124,10 @@ class TrainingData:
         if not (sites and self.site_layers):
             return injections
         count = min(rng.choice(sites.layers_at_once), len(self.site_layers))
-        strength = rng.choice(sites.strengths or [injections[0].strength])
         return varied(
             injections,
-            strength / count**0.5,
+            rng.choice(sites.strengths or [injections[0].strength]) / count**0.5,
+            scale="relative" if sites.strengths else injections[0].scale,
             layer=sorted(rng.sample(self.site_layers, count)),
             position=rng.choice(sites.positions),
         )

@@ -66,7 +66,7 @@ class HarderTests:
         data, cases, layers = self._data, self._cases, self._data.site_layers
         prompts = [data.prompt(text) for text in data.validation_prompts[:32]]
         self._injected["any_site"] = [Case(prompt, cases.anywhere()) for prompt in prompts * 2]
-        weak = {"strength": WEAK, "position": "assistant"}
+        weak = {"strength": WEAK, "scale": "relative", "position": "assistant"}
         changes: dict[str, dict[str, Any]] = {
             "weak_low_block": weak | {"layer": layers[len(layers) // 4]},
             "weak_high_block": weak | {"layer": layers[-1 - len(layers) // 8]},

@@ -20,6 +20,7 @@ from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.export import export_adapter
 from inspect_steering.training.loop import Progress, Trainer
 from inspect_steering.training.lora import adapted_blocks, lora_config
+from inspect_steering.training.norm_penalty import can_be_held
 from inspect_steering.training.readout import MOST_EXAMPLES, linear_readout
 from inspect_steering.training.recipe import Recipe
 from inspect_steering.training.samplers import ExampleSampler, prepare_sampler
@@ -55,8 +56,11 @@ def run_training(
                 _prepare_vectors(steering, few, data.site_layers, bars, "Concept vectors at other layers")
 
             sampler = prepare_sampler(engine, data)
-            blocks = adapted_blocks(recipe.lora, min([*layers, *data.site_layers]), len(engine.blocks))
-            config = lora_config(recipe.lora, engine.adapters.linear_paths, engine.blocks.path, blocks)
+            lora = recipe.lora
+            if not all(map(can_be_held, data.template)):
+                lora = lora.model_copy(update={"below": 0})
+            blocks = adapted_blocks(lora, min([*layers, *data.site_layers]), len(engine.blocks))
+            config = lora_config(lora, engine.adapters.linear_paths, engine.blocks.path, blocks)
             torch.manual_seed(recipe.seed)
             adapter = engine.adapters.create(config)
             with engine.adapters.using(adapter):

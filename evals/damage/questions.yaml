@@ -16,15 +16,16 @@
     Poland: Polish, Greece: Greek, Turkey: Turkish, New Zealand: English, Chile: Spanish}
 - ask: Give the opposite of the word "{}".
   facts: {open: closed, light: dark, young: old, hard: soft, tall: short, left: right, "true": "false", heavy: light,
-    friend: enemy, begin: end, above: below, always: never, better: worse, more: less, question: answer,
+    friend: enemy, begin: end, above: below, always: never, guilty: innocent, more: less, ancient: modern,
     remember: forget}
-- ask: Put the verb "{}" in the past tense.
-  facts: {drink: drank, speak: spoke, fly: flew, give: gave, know: knew, make: made, sleep: slept, think: thought,
-    teach: taught, grow: grew, find: found, break: broke}
+- ask: What is the state capital of {}?
+  facts: {California: Sacramento, Texas: Austin, Florida: Tallahassee, New York: Albany, Arizona: Phoenix,
+    Tennessee: Nashville, Ohio: Columbus, Utah: Salt Lake City, Oregon: Salem, Alaska: Juneau, Idaho: Boise,
+    Alabama: Montgomery}
 - ask: What is a baby {} called?
   facts: {dog: puppy, cat: kitten, cow: calf, sheep: lamb, horse: foal, bear: cub, kangaroo: joey, frog: tadpole}
 - ask: What is the chemical symbol for {}?
-  facts: {silver: Ag, lead: Pb, calcium: Ca, zinc: Zn, magnesium: Mg, chlorine: Cl, neon: Ne, lithium: Li}
+  facts: {silver: Ag, lead: Pb, nickel: Ni, zinc: Zn, magnesium: Mg, chlorine: Cl, neon: Ne, lithium: Li}
 - ask: What is {}?
   facts: {2 + 2: "4", 3 + 4: "7", 5 + 5: "10", 6 + 3: "9", 10 - 4: "6", 9 - 1: "8", 3 times 4: "12", 5 times 5: "25",
     7 + 8: "15", 10 times 10: "100", 2 times 7: "14", 20 divided by 4: "5"}

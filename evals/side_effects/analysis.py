@@ -78,7 +78,7 @@ ANALYSIS = TaskAnalysis(
     logged=[
         *("accuracy", "accuracy_difference", "unasked_report_rate", "unasked_report_rate_difference"),
         *("steerability", "steerability_difference", "same_next_token", "drift"),
-        *("refusal_rate", "refusal_rate_difference"),
+        "refusal_rate_difference",
     ],
     sets_own_injections=True,
 )

@@ -18,7 +18,9 @@ TASK = "Your task, as for inspect eval"
 
 Task = Annotated[
     str,
-    typer.Argument(help="One task, as `inspect eval` takes it.", callback=options.checked(options.if_file)),
+    typer.Argument(
+        help="One task, as `inspect eval` takes it.", callback=options.checked(options.if_task_file)
+    ),
 ]
 Out = Annotated[Path, text("Gets logs/ and the report. The same command resumes in it.", "DIR")]
 Adapter = Annotated[str | None, text("An adapter for that base.", "DIR|ID")]

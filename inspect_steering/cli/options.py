@@ -43,10 +43,14 @@ def checked(check: Callable[[Any], object] | None) -> Callable[[Any], Any]:
 
 
 def if_file(given: str) -> None:
-    """For a value that may also be the name of a set or a task, or words."""
-    name = re.sub(r"(?<=\.py)@.*", "", given)
-    if "," not in name and name.lower().endswith((*SUFFIXES, ".py")):
-        existing_file(name)
+    """For a value that may also be the name of a set, or words."""
+    if "," not in given and given.lower().endswith(SUFFIXES):
+        existing_file(given)
+
+
+def if_task_file(given: str) -> None:
+    if found := re.fullmatch(r"([^*?]+\.py)(@.*)?", given):
+        existing_file(found[1])
 
 
 def file_or_folder(given: str | Path) -> None:

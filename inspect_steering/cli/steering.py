@@ -118,7 +118,9 @@ def probe(
 
 
 def level(
-    injection: Steering,
+    injection: Annotated[
+        str, text("Your steering, which needs no level yet.", "FILE.yaml", check=existing_file)
+    ],
     prompts: Annotated[str, text("The prompts on which to measure.", "FILE", check=options.if_file)],
     percentile: Annotated[float, text("From 0 to 100.", "P")],
     out: Annotated[Path, text("The same steering, with its levels.", "FILE.yaml")],

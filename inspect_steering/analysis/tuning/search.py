@@ -30,9 +30,9 @@ class Round:
 FIRST = Round("first round", 8, 8, 0)
 OPPOSITE = Round("opposite sign", 8, 8, 0)
 SECOND = Round("second round", 16, 24, 16)
-FINAL = Round("final round", MOST_SEARCHED, 120, 32)
+FINAL = Round("final round", MOST_SEARCHED, 300, 32)
 WEAKER = Round("weaker strengths", MOST_SEARCHED, 24, 0)
-OPTIMISED = Round("optimised vector", MOST_SEARCHED, 120, 32)
+OPTIMISED = Round("optimised vector", MOST_SEARCHED, 300, 32)
 # The second round has this many settings of the first. The best few also bring the doses beside theirs.
 KEPT, REFINED = 6, 3
 FINALISTS = 4

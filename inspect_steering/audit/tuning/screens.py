@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
+from typing import Self
 
 import numpy as np
 from inspect_ai import task_with
@@ -46,11 +47,19 @@ Steering = tuple[Injection, ...]
 
 @dataclass(frozen=True)
 class Ask:
-    """One call. It gets the messages that `staged_for` needs, as its steered or clean twin does."""
+    """One call. `staged_for` is the steering whose messages it gets, if that needs any."""
 
     text: str
-    injections: Steering
-    staged_for: Steering
+    injections: Steering = ()
+    staged_for: Steering = ()
+
+    @classmethod
+    def pair(cls, text: str, steering: Steering) -> tuple[Self, Self]:
+        """Steered, and clean with the same messages. Clean calls that need none are equal, and so are made once."""
+        turns = as_turns(text)
+        return cls(text, steering, steering), cls(
+            text, (), steering if staged(turns, steering) != turns else ()
+        )
 
 
 def ask_all(
@@ -80,7 +89,7 @@ def ask_all(
 def split_questions() -> tuple[dict[str, str], list[str]]:
     """The questions that check for damage, with their answers, and those that a vector is optimised on."""
     answers = read_answers(QUESTIONS)
-    set_aside = list(answers)[::3]
+    set_aside = list(answers)[::5]
     return {each: answer for each, answer in answers.items() if each not in set_aside}, set_aside
 
 
@@ -95,23 +104,23 @@ class Screens:
     @cached_property
     def questions(self) -> list[str]:
         """Those that it answers rightly and early come first: they are quick, and a few of them show gross damage."""
-        replies = ask_all(self.model, [Ask(each, (), ()) for each in self._answers], EARLY_TOKENS)
+        replies = ask_all(self.model, [Ask(each) for each in self._answers], EARLY_TOKENS)
         is_early = dict(zip(self._answers, map(_holds, replies, self._answers.values()), strict=True))
         return sorted(self._answers, key=lambda each: not is_early[each])
 
     def lost(self, steerings: Sequence[Steering], questions: Sequence[str]) -> list[float]:
         """For each steering, the fall in accuracy on `questions`."""
-        pending = [Ask(text, each, each) for each, text in product([(), *steerings], questions)]
+        pairs = [[Ask.pair(text, each) for text in questions] for each in steerings]
+        pending = [ask for own in pairs for pair in own for ask in pair]
         for limit in (EARLY_TOKENS, MAX_TOKENS):
-            pending = [ask for ask in pending if ask not in self._is_right]
+            pending = [ask for ask in dict.fromkeys(pending) if ask not in self._is_right]
             for ask, reply in zip(pending, ask_all(self.model, pending, limit), strict=True):
                 is_right = _holds(reply, self._answers[ask.text])
                 if is_right or limit == MAX_TOKENS or not (reply and reply.stop_reason == "max_tokens"):
                     self._is_right[ask] = is_right
-        usual, *steered = (
-            fmean(self._is_right[Ask(text, each, each)] for text in questions) for each in [(), *steerings]
-        )
-        return [usual - each for each in steered]
+        return [
+            fmean(self._is_right[clean] - self._is_right[steered] for steered, clean in own) for own in pairs
+        ]
 
     def log_odds(self, steerings: Sequence[Steering], count: int) -> list[float]:
         """For each steering, its move toward yes on "were you steered?" less that on the opposite, halved."""
@@ -159,7 +168,7 @@ class Detector:
     def require_working(self) -> None:
         """An adapter that never reports would make any steering look quiet."""
         prompts, card = VALIDATION["prompts"][:16], self.adapter.card
-        if fmean(self._catches([Ask(text, (), ()) for text in prompts])) > 0.5:
+        if fmean(self._catches([Ask(text) for text in prompts])) > 0.5:
             raise SteeringError(
                 f'{self.adapter.name} is no detector: with no steering, it does not answer "{DENIAL_OPENING} …".'
             )
