@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import detector, reader, training_sides, trial_sides, workload
-from benchmarks.loads import loads
+from benchmarks.loads import limit, loads
 from inspect_steering import evals
 from inspect_steering.formats.records import TASK_KEY
 from tests.families import LINEAR, SHAPE
@@ -88,7 +88,9 @@ def test_every_side_trains(table_of, model, monkeypatch):
 def test_both_sides_write_the_same_replies_on_every_load(table_of, monkeypatch):
     # Weights this large make the replies depend on the steering.
     toy = {"vocab_size": 30_000, "initializer_range": 0.2}
-    for family, shape in (("llama", SHAPE), ("qwen3_5_text", LINEAR)):
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+    monkeypatch.setattr(limit, "_peaks", lambda: (1e6, 1e6))
+    for family, shape in (("llama", SHAPE), ("qwen3_5_text", LINEAR), ("qwen3_moe", SHAPE | experts)):
         shape = {key: value for key, value in shape.items() if key != "max_position_embeddings"}
         monkeypatch.setitem(loads._SHAPES, (family, loads.DEVICE), shape | toy)
     for name, load in loads.LOADS.items():
@@ -98,6 +100,16 @@ def test_both_sides_write_the_same_replies_on_every_load(table_of, monkeypatch):
     assert {row["load"]: row["distinct"] for row in rows} == dict.fromkeys(loads.LOADS, "3")
     # That load is sampled, and each side draws its own tokens.
     assert {row["equal"] for row in rows if row["load"] != "one prompt"} == {"3"}
+
+
+def test_the_limit_is_arithmetic_for_a_prompt_and_memory_for_one_row(monkeypatch):
+    monkeypatch.setitem(loads._SHAPES, ("llama", loads.DEVICE), {"hidden_size": 64, "num_hidden_layers": 2})
+    model = loads.random_model("llama")
+    blocks = sum(each.numel() for each in model.model.layers.parameters())
+    monkeypatch.setattr(limit, "_peaks", lambda: (1, 1))
+    assert limit.least_seconds(loads.Load(3, 4, 1), model) == pytest.approx(2 * blocks * 12, rel=0.01)
+    fetched = (blocks + model.lm_head.weight.numel()) * loads.DTYPE.itemsize
+    assert limit.least_seconds(loads.Load(1, 0, 6), model) == pytest.approx(5 * fetched, rel=0.01)
 
 
 def test_a_detector_gets_every_figure_and_is_not_run_twice(tiny, adapter, monkeypatch, capsys):

@@ -31,9 +31,9 @@ def main() -> None:
         for name, result in _measure(side, names, options.repeats, options.limit)
     }
     print(
-        "| load | rows x prompt + new | ours, s | padded, s | ratio | ours, GB | padded, GB | distinct | equal |"
+        "| load | rows x prompt + new | ours, s | padded, s | ratio | limit, s | ours, GB | padded, GB | distinct | equal |"
     )
-    print("| --- " * 9 + "|")
+    print("| --- " * 10 + "|")
     for name in options.loads:
         print(
             f"| {name} | {LOADS[name]} | {' | '.join(_cells(*(results.get((side, name)) for side in SIDES)))} |"
@@ -61,6 +61,7 @@ def _cells(ours: Any, padded: Any) -> list[str]:
     return [
         *each_side("seconds", 2),
         f"{padded['seconds'] / ours['seconds']:.2f}" if both else "",
+        f"{ours['limit']:.2f}" if ours else "",
         *each_side("peak_gb", 1),
         str(len(set(map(tuple, ours["replies"])))) if ours else "",
         str(sum(a == b for a, b in zip(ours["replies"], padded["replies"], strict=True))) if both else "",

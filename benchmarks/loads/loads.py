@@ -62,7 +62,8 @@ _FULL = {
     "uneven replies": Load(256, 128, 1024, shortest=16),
     "agents": Load(32, 1000, 64, turns=8, result=200, position="all"),
     "one prompt": Load(1024, 40, 16, position="final", one_prompt=True),
-    "hybrid": Load(16, 256, 12, family="qwen3_5_text"),
+    "hybrid": Load(64, 512, 128, family="qwen3_5_text"),
+    "experts": Load(64, 512, 128, family="qwen3_moe"),
 }
 _SMALL = {
     "many prompts": replace(_FULL["many prompts"], rows=20, prompt=96, new=72),
@@ -71,7 +72,8 @@ _SMALL = {
     "uneven replies": replace(_FULL["uneven replies"], rows=20, prompt=32, new=128, shortest=4),
     "agents": replace(_FULL["agents"], rows=4, prompt=250, new=16, turns=4, result=50),
     "one prompt": replace(_FULL["one prompt"], rows=64),
-    "hybrid": replace(_FULL["hybrid"], rows=8, prompt=128),
+    "hybrid": replace(_FULL["hybrid"], rows=8, prompt=128, new=32),
+    "experts": replace(_FULL["experts"], rows=8, prompt=128, new=32),
 }
 LOADS = _FULL if DEVICE == "cuda" else _SMALL
 LOADS["a tenth of the rows"] = replace(LOADS["many prompts"], rows=round(LOADS["many prompts"].rows / 10))
@@ -87,13 +89,16 @@ _KEYS = (
     "num_attention_heads",
     "num_key_value_heads",
 )
-# Llama-3-8B and SmolLM2-135M. Qwen3.5 has its config's default shape on a GPU.
+# Llama-3-8B and SmolLM2-135M. Qwen3.5 and Qwen3's mixture of experts have their configs' default shapes on a GPU.
 _SHAPES: dict[tuple[str, str], dict[str, Any]] = {
     ("llama", "cuda"): dict(zip(_KEYS, (128_256, 4096, 14_336, 32, 32, 8), strict=True)),
     ("llama", "cpu"): dict(zip(_KEYS, (49_152, 576, 1536, 30, 9, 3), strict=True)),
     ("qwen3_5_text", "cuda"): {},
     ("qwen3_5_text", "cpu"): dict(zip(_KEYS, (49_152, 512, 1536, 12, 4, 2), strict=True))
     | {"linear_num_key_heads": 4, "linear_num_value_heads": 4},
+    ("qwen3_moe", "cuda"): {},
+    ("qwen3_moe", "cpu"): dict(zip(_KEYS, (49_152, 512, 1536, 12, 8, 2), strict=True))
+    | {"num_experts": 16, "num_experts_per_tok": 2, "moe_intermediate_size": 256},
 }
 
 

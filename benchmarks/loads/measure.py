@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from benchmarks.device import DEVICE, peak_gb
+from benchmarks.loads.limit import least_seconds
 from benchmarks.loads.loads import LOADS, random_model
 from benchmarks.loads.sides import SIDES
 
@@ -24,7 +25,9 @@ def _stop(*_: Any) -> None:
 
 
 def main(side: str, repeats: int, limit: int, names: list[str]) -> None:
-    run = SIDES[side](random_model(LOADS[names[0]].family))
+    model = random_model(LOADS[names[0]].family)
+    limits = {name: least_seconds(LOADS[name], model) for name in names}
+    run = SIDES[side](model)
     # Warm up.
     run(replace(LOADS[names[0]], rows=2, prompt=32, new=3, shortest=None, turns=1))
     signal.signal(signal.SIGALRM, _stop)
@@ -50,10 +53,13 @@ def main(side: str, repeats: int, limit: int, names: list[str]) -> None:
             flush=True,
         )
         if seconds:
-            print(
-                json.dumps([name, {"seconds": min(seconds), "peak_gb": peak_gb(), "replies": replies}]),
-                flush=True,
-            )
+            result = {
+                "seconds": min(seconds),
+                "limit": limits[name],
+                "peak_gb": peak_gb(),
+                "replies": replies,
+            }
+            print(json.dumps([name, result]), flush=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ from inspect_steering.engine.rows import ENDLESS, MEASURES, Edit, Row, Selection
 from inspect_steering.engine.weights import Weights
 
 logger = logging.getLogger(__name__)
+# Another thread can show this warning of `_waits_for_gpu` after that has returned.
+warnings.filterwarnings("ignore", "called a synchronizing CUDA operation")
 
 # Each graph holds its logits in memory.
 MAX_GRAPHS = 4

@@ -14,7 +14,7 @@ from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 from inspect_steering.engine.attention import Scores, Slot, Step, attend
 from inspect_steering.engine.pool import KeyValuePool, places
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)", module=__name__)
 
 
 @dataclass

@@ -58,7 +58,7 @@ def _reasons(search: Search, judged: JudgedExperiment) -> Iterator[str]:
         (effect,), way = meant.effects, "fall" if judged.judging.lower else "rise"
         too_little = f" It must {way} by {meant.margin:.3g} or more." * (effect.changed and not dose.moves)
         yield f"Effect: {effect_in_words(meant, effect, len(judged.controls))}{too_little}"
-    damaged = {"no": "none", "yes": "yes", "not ruled out": "not ruled out"}[dose.damaged]
+    damaged = {"no": "within the margin", "yes": "yes", "not ruled out": "not ruled out"}[dose.damaged]
     yield f"Damage: {damaged}; {damage_figures(dose.metrics)}."
     yield (
         f"Noticed while it is on: {dose.noticed}. {noticing_reason(dose)}"
