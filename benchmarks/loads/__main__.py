@@ -30,9 +30,8 @@ def main() -> None:
         for side in options.sides
         for name, result in _measure(side, names, options.repeats, options.limit)
     }
-    print(
-        "| load | rows x prompt + new | ours, s | padded, s | ratio | limit, s | ours, GB | padded, GB | distinct | equal |"
-    )
+    timing = "ours, s | padded, s | ratio | limit, s"
+    print(f"| load | rows x prompt + new | {timing} | ours, GB | padded, GB | distinct | equal |")
     print("| --- " * 10 + "|")
     for name in options.loads:
         print(
