@@ -266,7 +266,7 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
     base = save_tiny_model(tmp_path / "base", family)
     Path("asks.txt").write_text("One?\nTwo?\n")
     recipe = load_recipe(recipe_file).replace(
-        steps=2, validations=1, layer=1, prompts="asks.txt", chats=1, warmup=0
+        steps=2, validations=1, layer=1, prompts="asks.txt", chats=1, warmup=0, lora={"below": 1}
     )
     card = train("adapter", base, recipe)
     engine = get_engine(ModelSpec(name=base))
@@ -279,7 +279,7 @@ def test_the_saved_adapter_loads_in_plain_peft_with_the_same_logits(family, tmp_
         ours, hooked_logits(PeftModel.from_pretrained(plain, "adapter"), row.tokens, ())[-1], atol=1e-3
     )
     assert not torch.allclose(ours, before, atol=1e-3)
-    assert {int(re.search(r"\.(\d+)\.", key)[1]) for key in weights("adapter")} == {2, 3}, list(
+    assert {int(re.search(r"\.(\d+)\.", key)[1]) for key in weights("adapter")} == {1, 2, 3}, list(
         weights("adapter")
     )
     assert (card.base_model, card.injection["layer"], card.train_prompts[:2]) == (
