@@ -105,13 +105,13 @@ def test_a_clean_turn_does_not_read_the_steered_reply_before_it(models):
 
 
 def test_an_edit_that_the_workers_did_not_make_is_an_error(models, monkeypatch):
-    submission = runs.Run.submission
+    submission = runs.VllmRun.submission
 
     def without_edits(run):
         given = submission(run)
         return given._replace(order=replace(given.order, edits=()))
 
-    monkeypatch.setattr(runs.Run, "submission", without_edits)
+    monkeypatch.setattr(runs.VllmRun, "submission", without_edits)
     steered, clean = ask_all([(models[0], "Hi", row, None) for row in (EARLY, ())], TIGHT)
     assert "layer 0 did not fire" in str(steered)
     assert clean.completion
@@ -193,7 +193,7 @@ def test_concept_vectors_are_the_same_on_both(models):
     )
 
 
-def test_an_experiment_and_a_sweep_give_the_same_trials(models, monkeypatch):
+def test_an_experiment_and_a_sweep_give_the_same_trials(models, short_replies, monkeypatch):
     monkeypatch.setattr("inspect_steering.evals.damage.trials.easy_questions", lambda: easy_questions()[:2])
     monkeypatch.setattr("inspect_steering.evals.damage.trials.CHATS", 2)
     Path("own.py").write_text(TASK)
