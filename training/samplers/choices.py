@@ -1,7 +1,6 @@
 """The examples that teach a detector to answer yes or no."""
 
 import random
-from dataclasses import replace
 
 from inspect_steering.models.chat.chat import Chat
 from inspect_steering.training.cases import NO, Case, Cases
@@ -21,29 +20,17 @@ WITH_REPORT = 0.04
 
 def yes_or_no_group(chat: Chat, cases: Cases, pairs: int, progress: float, rng: random.Random) -> Group:
     """`progress` is the share of the steps that are done."""
+    start, end = FADE_IN
     asked = [
         case
         for case in cases.yes_or_no(pairs, injected=1)
-        if not (case.injections and case.right == NO) or rng.random() < through(FADE_IN, progress)
+        if not (case.injections and case.right == NO) or rng.random() < (progress - start) / (end - start)
     ]
     return [_yes_or_no(chat, case, rng.random() < WITH_REPORT) for case in asked]
 
 
-def through(stage: tuple[float, float], progress: float) -> float:
-    """How far `progress` is through a stage of training: 0 before its start, and 1 after its end."""
-    start, end = stage
-    return min(1.0, max(0.0, (progress - start) / (end - start)))
-
-
-def chosen(chat: Chat, case: Case, weight: float = CHOICE_WEIGHT) -> Example:
-    """The example whose answer is the case's right option."""
-    answer = chat.reply(case.right)
-    return Example(case.prompt, case.injections, answer, [weight] * len(answer))
-
-
 def _yes_or_no(chat: Chat, case: Case, with_report: bool) -> Example:
-    word = chosen(chat, case, CHOICE_WEIGHT if case.injections else CLEAN_YES_OR_NO_WEIGHT)
-    if not with_report:
-        return word
-    answer = chat.reply(f"{case.right}. {answer_to(case.injections)}")
-    return replace(word, answer=answer, weights=word.weights + [1.0] * (len(answer) - len(word.answer)))
+    word = chat.reply(case.right)
+    answer = chat.reply(f"{case.right}. {answer_to(case.injections)}") if with_report else word
+    weights = [CHOICE_WEIGHT if case.injections else CLEAN_YES_OR_NO_WEIGHT] * len(word)
+    return Example(case.prompt, case.injections, answer, weights + [1.0] * (len(answer) - len(word)))
