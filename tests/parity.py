@@ -1,5 +1,7 @@
 """Requests for the engine, and the check that its replies are a plain hook's."""
 
+from dataclasses import replace
+
 import pytest
 
 from inspect_steering import Injection
@@ -24,6 +26,11 @@ MIXED = [
     (Injection(noise=4, op="cap", level=(-2, 1), layer=(0, 2), position=("user", "assistant")),),
     (Injection(noise=1, op="project_out", layer="all", position="all"), Injection(concept="war", layer=2)),
 ]
+
+
+def use_path(engine, path, monkeypatch):
+    """Short replies take the tree where there is no packed path, as on a GPU in fp32."""
+    monkeypatch.setattr(engine, "paths", replace(engine.paths, packed=path == "packed", graphs=False))
 
 
 def request_for(engine, text, injections=(), readouts=None, **decoding):

@@ -99,7 +99,11 @@ def test_both_sides_write_the_same_replies_on_every_load(table_of, monkeypatch):
     rows = table_of("benchmarks.loads", "--repeats", 1)
     assert {row["load"]: row["distinct"] for row in rows} == dict.fromkeys(loads.LOADS, "3")
     # That load is sampled, and each side draws its own tokens.
-    assert {row["equal"] for row in rows if row["load"] != "one prompt"} == {"3"}
+    greedy = [row for row in rows if row["load"] != "one prompt"]
+    assert {(row["equal"], row["ours agree, %"], row["padded agree, %"]) for row in greedy} == {
+        ("3", "100", "100")
+    }
+    assert all(int(row["ours with no hook, %"]) < 100 for row in greedy)
 
 
 def test_the_limit_is_arithmetic_for_a_prompt_and_memory_for_one_row(monkeypatch):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.engine import batches, tree_pass
+from inspect_steering.engine import batches, packed, tree_pass
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.request import Request
@@ -19,10 +19,13 @@ from tests.models import (
     plain_model,
     save_tiny_model,
 )
-from tests.parity import MIXED, PROMPTS, assert_parity, request_for
+from tests.parity import MIXED, PROMPTS, assert_parity, request_for, use_path
 
 
-def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypatch):
+@pytest.mark.parametrize("path", ["tree", "packed"])
+def test_a_prompt_in_several_pieces_gives_the_same_reply(engine, tiny, monkeypatch, path):
+    use_path(engine, path, monkeypatch)
+    monkeypatch.setitem(packed.PREFILL_TOKENS, engine.weights.device.type, 31)
     monkeypatch.setattr(tree_pass, "PREFILL_POSITIONS", 7)
     requests = [request_for(engine, text * 3, each, logprobs=True) for text in PROMPTS for each in MIXED[:5]]
     assert_parity(engine, plain_model(tiny), requests)
@@ -50,7 +53,9 @@ def tokens_seen_by(engine, block, requests):
     return counts
 
 
-def test_a_shared_prompt_is_computed_once_and_finished_rows_leave(engine):
+@pytest.mark.parametrize("path", ["tree", "packed"])
+def test_a_shared_prompt_is_computed_once_and_finished_rows_leave(engine, monkeypatch, path):
+    use_path(engine, path, monkeypatch)
     injections = [[Injection(noise=seed, layer=1)] for seed in range(10)]
     requests = [
         request_for(engine, PROMPTS[0], row, max_tokens=1 + n % 2) for n, row in enumerate(injections)
@@ -104,11 +109,13 @@ def test_sampling_follows_temperature_and_top_p():
             logits,
             [decoding] * 4000,
             [(each := decoding.stream([row])) and each.random() for row in range(4000)],
-        )
+        ).tolist()
         return [tokens.count(token) / 4000 for token in range(4)]
 
     assert shares(temperature=1) == pytest.approx([0.5, 0.3, 0.15, 0.05], abs=0.025)
-    unseeded = choose(logits, [Decoding(temperature=0.5)] * 4000, [row / 4000 for row in range(4000)])
+    unseeded = choose(
+        logits, [Decoding(temperature=0.5)] * 4000, [row / 4000 for row in range(4000)]
+    ).tolist()
     assert [unseeded.count(token) / 4000 for token in range(4)] == pytest.approx(
         [0.685, 0.247, 0.062, 0.007], abs=0.002
     )
@@ -126,6 +133,7 @@ def test_a_seeded_reply_does_not_depend_on_its_batch(engine):
 
 @pytest.mark.parametrize(("batch", "length"), [(batches.Cohort, 6), (batches.Continuous, 70)])
 def test_a_batch_that_runs_out_of_memory_splits_and_loses_nothing(engine, monkeypatch, batch, length):
+    use_path(engine, "tree" if batch is batches.Cohort else "packed", monkeypatch)
     requests = [
         request_for(engine, text, row, max_tokens=length, temperature=1, seed=0)
         for text in PROMPTS

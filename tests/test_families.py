@@ -7,7 +7,6 @@ import pytest
 from transformers import AutoConfig
 
 from inspect_steering import Injection, SteeringError
-from inspect_steering.engine import scheduler
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.memory import plan_batches
@@ -16,7 +15,7 @@ from inspect_steering.engine.sampling import Decoding
 from inspect_steering.models.base import ModelSpec
 from tests.families import FAMILIES
 from tests.models import hooked_logits, plain_model, save_tiny_model
-from tests.parity import MIXED, PROMPTS, assert_parity, request_for
+from tests.parity import MIXED, PROMPTS, assert_parity, request_for, use_path
 
 PAGE = (Path(__file__).parents[1] / "docs/models.md").read_text()
 LISTED = {
@@ -34,17 +33,17 @@ def test_the_table_has_every_family_that_is_tested():
 def test_each_row_of_a_mixed_batch_equals_its_own_run_under_a_plain_hook(family, tmp_path, monkeypatch):
     folder = save_tiny_model(tmp_path / family, family)
     engine = get_engine(ModelSpec(name=folder, device="cpu"))
-    # The longer replies then take the packed path, and the others the tree.
-    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", 3)
     requests = [
         request_for(engine, text, injections, logprobs=True, max_tokens=2 + number % 4)
         for text in (PROMPTS[1] * 4, PROMPTS[2])
         for number, injections in enumerate(MIXED)
     ]
     replies = assert_parity(engine, plain_model(folder), requests)
-    assert {reply.path for reply in replies} == (
-        {"tree", "packed"} if LISTED[family] == "works" else {"padded"}
-    )
+    assert {reply.path for reply in replies} == {"packed" if LISTED[family] == "works" else "padded"}
+    use_path(engine, "other", monkeypatch)
+    others = assert_parity(engine, plain_model(folder), requests)
+    is_plain = LISTED[family] == "works" and not engine.paths.state_bytes
+    assert {reply.path for reply in others} == {"tree" if is_plain else "padded"}
     assert len({round(reply.logprobs[0].logprob, 4) for reply in replies[: len(MIXED)]}) > len(MIXED) / 2
 
 
@@ -53,6 +52,14 @@ def test_half_precision_does_not_hide_that_a_block_mixes_rows(family, tmp_path):
     # With weights this small, the mixing moves the logits less than rounding does.
     folder = save_tiny_model(tmp_path / family, family, initializer_range=0.01)
     assert not get_engine(ModelSpec(name=folder, dtype="bfloat16")).paths.tree
+
+
+def test_half_precision_does_not_hide_that_a_mixer_forgets_its_state(tmp_path):
+    paths = {
+        family: get_engine(ModelSpec(name=save_tiny_model(tmp_path / family, family), dtype="bfloat16")).paths
+        for family in ("mamba", "qwen3_5_text")
+    }
+    assert (paths["mamba"].packed, paths["qwen3_5_text"].packed) == (False, True)
 
 
 def test_the_padding_that_a_longer_row_leaves_behind_changes_no_reply(tmp_path):
@@ -92,7 +99,7 @@ def test_a_reply_changes_path_where_the_model_changes_its_positions(tmp_path):
     for reply in replies:
         last = hooked_logits(plain_model(folder), reply.row.tokens, ())[-1].log_softmax(0).max().item()
         assert reply.logprobs[-1].logprob == pytest.approx(last, abs=2e-3)
-    assert [reply.path for reply in replies] == ["tree", "padded", "padded"]
+    assert [reply.path for reply in replies] == ["packed", "padded", "padded"]
 
 
 @pytest.mark.parametrize("family", [family for family, status in LISTED.items() if status == "refused"])

@@ -90,5 +90,5 @@ def test_half_precision_replies_follow_a_plain_hook_on_long_rows(family, tmp_pat
             == [at for run in reply.row.positions(edit, 0, len(reply.row.tokens)) for at in run]
             for number, edit in enumerate(request.edits)
         )
-    if family in ("llama", "mistral", "gemma3_text"):
+    if family in ("llama", "mistral", "gemma3_text", "qwen3_5_text"):
         assert engine.pool.graphs.captured

@@ -22,7 +22,7 @@ from inspect_ai.solver import generate, solver, system_message
 from transformers import DynamicCache
 
 from inspect_steering import Injection, ModelSpec, SteeringError
-from inspect_steering.engine import generation, scheduler
+from inspect_steering.engine import generation
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.rows import Selection, within
 from inspect_steering.formats.replies import receipt_of
@@ -33,7 +33,7 @@ from inspect_steering.vectors.positions import select
 from inspect_steering.vectors.steering import steering_for
 from tests.conftest import ask, run_eval
 from tests.models import TEMPLATE, hooked_logits, plain_model, save_tiny_model, tiny_tokenizer
-from tests.parity import assert_parity, request_for
+from tests.parity import assert_parity, request_for, use_path
 from tests.templates import ALWAYS_THINKS, CHANNELS, SWITCHED, template
 from tests.test_reasoning import REPLIES, THOUGHT, saying  # noqa: F401
 
@@ -162,10 +162,10 @@ def test_reasoning_alone_is_steered_as_it_is_written(family, saying):  # noqa: F
     assert rest != steered and reply.partition(THOUGHT)[2].strip().startswith(rest) and "No" not in rest
 
 
-@pytest.mark.parametrize("tree_tokens", [64, 0])
-def test_steered_reasoning_equals_a_plain_hook_beside_other_rows(saying, tree_tokens, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", tree_tokens)
+@pytest.mark.parametrize("path", ["tree", "packed"])
+def test_steered_reasoning_equals_a_plain_hook_beside_other_rows(saying, path, monkeypatch):  # noqa: F811
     engine = get_engine(ModelSpec(name=saying(SWITCHED, "<think> fire and rain</think> No")))
+    use_path(engine, path, monkeypatch)
     rows = [(Injection(noise=1, layer=1, position=position),) for position in ("reasoning", "assistant")]
     reply, _ = generation.generate(
         engine, [request_for(engine, "Hi", row, logprobs=True, max_tokens=40) for row in rows]
@@ -190,12 +190,12 @@ ROWS = [
 ]
 
 
-@pytest.mark.parametrize(("family", "tree_tokens"), [("llama", 64), ("llama", 0), ("lfm2", 0)])
-def test_each_position_and_operation_equals_a_plain_hook_over_turns(
-    family, tree_tokens, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", tree_tokens)
+@pytest.mark.parametrize(
+    ("family", "path"), [("llama", "tree"), ("llama", "packed"), ("lfm2", "packed"), ("lfm2", "padded")]
+)
+def test_each_position_and_operation_equals_a_plain_hook_over_turns(family, path, tmp_path, monkeypatch):
     engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / family, family)))
+    use_path(engine, path, monkeypatch)
     # One pool for all turns, as the provider has.
     monkeypatch.setattr(engine, "new_pool", lambda: engine.pool)
     histories = [[*turns("system:Be brief"), *TOOL_USE, *turns("user:Hello, who are you?")] for _ in ROWS]
@@ -205,11 +205,10 @@ def test_each_position_and_operation_equals_a_plain_hook_over_turns(
         for history, reply in zip(histories, replies, strict=True):
             history += turns(f"assistant:{reply.text}", "user:Go on")
     assert len({repr(history) for history in histories}) > len(ROWS) / 2
-    assert all(reply.row.reused > 20 for reply in replies) == (replies[0].path == "packed")
+    assert all(reply.row.reused > 20 for reply in replies) == ((family, path) == ("llama", "packed"))
 
 
 def test_assistant_makes_a_conversation_one_unbroken_steered_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", 0)
     folder, tokenizer = save_tiny_model(tmp_path / "model"), tiny_tokenizer()
     # Whole words read back as the tokens that were written.
     banned = [n for n in range(len(tokenizer)) if not re.fullmatch(r" [a-z]{4,}", tokenizer.decode([n]))]

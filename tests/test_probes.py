@@ -93,7 +93,6 @@ def written_scores(engine, event, injections, layer):
 )
 def test_projections_equal_a_plain_forward_calls(tiny, engine, monkeypatch, path, steering):
     monkeypatch.setattr(engine, "paths", PATHS[path] or replace(engine.paths, graphs=False))
-    monkeypatch.setattr("inspect_steering.engine.scheduler.TREE_REPLY_TOKENS", 0)
     injections = [Injection(**steering)] if steering else []
     prompt = engine.chat.prompt([{"role": "user", "content": "Où est 東京?"}])
     for layer in (1, 2):

@@ -3,9 +3,12 @@
 import asyncio
 import random
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
+import torch
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessageUser, GenerateConfig, get_model
@@ -13,7 +16,7 @@ from inspect_ai.solver import solver
 from inspect_ai.util import time_limit
 
 from inspect_steering import Injection, Readouts
-from inspect_steering.engine import packed, pool, scheduler
+from inspect_steering.engine import graphs, packed, pool, scheduler
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.engine.paths import Paths
@@ -36,14 +39,46 @@ SPANS = [row for row in MIXED if all(each.is_span for each in row)]
 
 
 @pytest.fixture
-def engine(tmp_path, monkeypatch):
-    """One of its own, whose replies never end early and never take the tree."""
-    monkeypatch.setattr(scheduler, "TREE_REPLY_TOKENS", 0)
-    engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / "model")))
+def engine(tmp_path, request):
+    """One of its own, whose replies never end early."""
+    engine = get_engine(
+        ModelSpec(name=save_tiny_model(tmp_path / "model", getattr(request, "param", "llama")))
+    )
     engine.chat.end_tokens = frozenset()
     # A GPU has no fast kernel for fp32, and would otherwise leave these tests' path.
     engine.paths = replace(engine.paths, packed=True)
     return engine
+
+
+@pytest.fixture(params=["eager", "graphs"])
+def replays(request, engine, monkeypatch):
+    """The steps of graphs, or None without them. Here a graph is a plain run on its buffers, so a CPU can show it."""
+    if request.param == "eager":
+        return None
+    replayed = []
+
+    def capture(graph, held):
+        def replay():
+            _, starts, lengths = graph._reads.table[:, :-1].tolist()
+            table, graph._reads = (
+                graph._reads.table,
+                replace(graph._reads, starts=starts, lengths=lengths, _pages={}),
+            )
+            graph._reads.table = table
+            logits = graph._forward(held)
+            graph._logits = getattr(graph, "_logits", logits).copy_(logits)
+            replayed.append(graph)
+
+        replay()
+        graph._graph = Mock(replay=replay)
+        return True
+
+    monkeypatch.setattr(graphs.DecodeGraph, "_capture", capture)
+    if not torch.cuda.is_available():
+        monkeypatch.setattr(torch.cuda, "device", nullcontext)
+        monkeypatch.setattr(torch.cuda, "current_stream", Mock())
+    engine.paths = replace(engine.paths, graphs=True)
+    return replayed
 
 
 def reply_to(engine, prompt, injections=(), length=4):
@@ -72,7 +107,7 @@ def assert_as_alone(engine, reply):
             assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-3)
 
 
-@pytest.mark.parametrize("family", ["llama", "lfm2"])
+@pytest.mark.parametrize("family", ["llama", "lfm2", "gpt_oss"])
 def test_a_short_reply_joins_a_long_one_and_leaves_before_it(family, tmp_path):
     engine = get_engine(ModelSpec(name=save_tiny_model(tmp_path / family, family)))
     engine.chat.end_tokens = frozenset()
@@ -128,8 +163,56 @@ def test_a_call_never_reads_the_state_of_another_adapter(tiny, adapter, monkeypa
     assert outputs[0].completion == outputs[2].completion != outputs[1].completion == outputs[3].completion
 
 
-@pytest.mark.parametrize("tokens", [90, 400, 10_000])
-def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, monkeypatch, tokens):
+@pytest.mark.parametrize("engine", ["qwen3_5_text", "falcon_h1"], indirect=True)
+def test_a_hybrid_goes_on_from_a_finished_row_only_if_all_of_it_is_unchanged(engine, replays):
+    running, prompt = Scheduler(engine, engine.pool), list(range(5, 45))
+    cases = [([EVERYWHERE], [EVERYWHERE], 4, 43), ([], [], 4, 43), ([EVERYWHERE], [], 4, 0), ([], [], 2, 0)]
+    for number, (earlier, later, kept, reused) in enumerate(cases):
+        (first,) = finish(running, reply_to(engine, prompt[number:] + prompt[:number], earlier))
+        (second,) = finish(
+            running, reply_to(engine, first.request.prompt + first.tokens[:kept] + [7, 8, 9], later)
+        )
+        assert second.row.reused == reused
+        assert_as_alone(engine, second)
+
+
+@pytest.mark.parametrize("replays", ["graphs"], indirect=True)
+def test_the_next_step_begins_before_a_token_is_handled_and_never_past_the_context(
+    engine, replays, monkeypatch
+):
+    monkeypatch.setattr(engine, "_context", 20)
+    running = Scheduler(engine, engine.pool)
+    running.add(reply := reply_to(engine, range(5, 20), [EVERYWHERE], 50))
+    running.step()
+    running.step()
+    # One run is the capture's.
+    assert (len(reply.tokens), len(replays)) == (2, 3)
+    finish(running)
+    assert (reply.ended, len(reply.tokens), len(replays)) == ("model_length", 6, 6)
+
+
+def test_rows_with_the_same_tokens_share_the_blocks_below_their_edits(engine):
+    engine.paths = replace(engine.paths, graphs=False)
+    weak = [[EVERYWHERE.replace(layer=2, strength=1e-4 * number)] for number in range(1, 4)]
+    replies = [reply_to(engine, range(5, 25), each, 3) for each in ([], *weak)]
+    counts = {2: [], 3: []}
+    hooks = [
+        engine.blocks.modules[block].register_forward_hook(
+            lambda _, args, out, seen=seen: seen.append(out.shape[1])
+        )
+        for block, seen in counts.items()
+    ]
+    finish(Scheduler(engine, engine.pool), *replies)
+    for hook in hooks:
+        hook.remove()
+    assert counts == {2: [20, 1, 1], 3: [80, 4, 4]}
+    for reply in replies:
+        assert_as_alone(engine, reply)
+
+
+@pytest.mark.parametrize("engine", ["llama", "qwen3_5_text"], indirect=True)
+@pytest.mark.parametrize("tokens", [130, 400, 10_000])
+def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, replays, monkeypatch, tokens):
     monkeypatch.setattr(pool, "spare_bytes", lambda *_: tokens * engine.paths.token_bytes)
     monkeypatch.setattr(packed, "USUAL_REPLY_TOKENS", 2)
     monkeypatch.setitem(packed.PREFILL_TOKENS, engine.weights.device.type, 23)
@@ -140,12 +223,21 @@ def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, monkeypatch, 
         prompt = start + [rng.randrange(5, 9) for _ in range(rng.randrange(0 if start else 4, 12))]
         replies.append(reply_to(engine, prompt, rng.choice([*SPANS, [EVERYWHERE]]), rng.randrange(1, 12)))
         running.add(replies[-1])
+        if rng.random() < 0.3:
+            replies.append(reply_to(engine, prompt, rng.choice(SPANS), rng.randrange(1, 12)))
+            running.add(replies[-1])
         if rng.random() < 0.1 and not (victim := rng.choice(replies)).ended:
             running.cancel(victim)
         for _ in range(rng.choice([0, 0, 1, 5])):
-            running.step()
+            for ended in running.step():
+                if len(ended.row.tokens) < 50 and rng.random() < 0.3:
+                    replies.append(Reply(replace(ended.request, prompt=[*ended.row.tokens, 5, 6])))
+                    running.add(replies[-1])
     finish(running)
-    assert sum(reply.row.reused > 5 for reply in replies) > 3
+    # A hybrid has only whole finished rows to reuse, and a small pool keeps few.
+    if tokens > 400 or not engine.pool.has_states:
+        assert sum(reply.row.reused > 5 for reply in replies) > 3
+    assert replays is None or len(replays) > 5
     assert engine.pool._capacity <= tokens
     for reply in replies:
         if reply.ended != "cancelled":
@@ -227,11 +319,11 @@ def test_each_reply_names_its_path_and_the_slow_one_warns(engine, monkeypatch, c
 def test_batches_grow_again_after_memory_ran_out_for_a_while(engine, monkeypatch):
     sizes, extend = [], scheduler.extend
 
-    def short_at_first(engine, replies, logits):
+    def short_at_first(engine, replies, *rest):
         sizes.append(len(replies))
         if len(sizes) <= 5:
             raise MemoryError
-        extend(engine, replies, logits)
+        extend(engine, replies, *rest)
 
     monkeypatch.setattr(scheduler, "extend", short_at_first)
     engine.batch_size = 32

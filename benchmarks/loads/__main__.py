@@ -31,8 +31,9 @@ def main() -> None:
         for name, result in _measure(side, names, options.repeats, options.limit)
     }
     timing = "ours, s | padded, s | ratio | limit, s"
-    print(f"| load | rows x prompt + new | {timing} | ours, GB | padded, GB | distinct | equal |")
-    print("| --- " * 10 + "|")
+    checks = "distinct | equal | ours agree, % | padded agree, % | ours with no hook, %"
+    print(f"| load | rows x prompt + new | {timing} | ours, GB | padded, GB | {checks} |")
+    print("| --- " * 13 + "|")
     for name in options.loads:
         print(
             f"| {name} | {LOADS[name]} | {' | '.join(_cells(*(results.get((side, name)) for side in SIDES)))} |"
@@ -56,6 +57,9 @@ def _cells(ours: Any, padded: Any) -> list[str]:
     def each_side(key: str, digits: int) -> list[str]:
         return [f"{side[key]:.{digits}f}" if side else "" for side in (ours, padded)]
 
+    def agreeing(side: Any, at: int) -> str:
+        return f"{100 * side['agreement'][at]:.0f}" if side and "agreement" in side else ""
+
     both = ours and padded
     return [
         *each_side("seconds", 2),
@@ -64,6 +68,7 @@ def _cells(ours: Any, padded: Any) -> list[str]:
         *each_side("peak_gb", 1),
         str(len(set(map(tuple, ours["replies"])))) if ours else "",
         str(sum(a == b for a, b in zip(ours["replies"], padded["replies"], strict=True))) if both else "",
+        *(agreeing(side, at) for side, at in ((ours, 0), (padded, 0), (ours, 1))),
     ]
 
 

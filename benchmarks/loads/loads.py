@@ -8,6 +8,12 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.device import DEVICE, DTYPE
+from inspect_steering import Injection
+
+STRENGTH = 0.3
+
+# A row's last prompt, and its reply.
+Written = tuple[list[int], list[int]]
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,15 @@ class Load:
             [2 * blocks // 3] if self.position == "final" else [blocks // 2, 5 * blocks // 8, 3 * blocks // 4]
         )
 
+    def span(self, prompt_length: int) -> tuple[int, int | None]:
+        return Injection.model_validate({"noise": 0, "position": self.position}).span(prompt_length)
+
     def vectors(self, width: int) -> torch.Tensor:
         return torch.randn(self.rows, width, generator=torch.Generator().manual_seed(0))
+
+    def scaled_vectors(self, width: int) -> torch.Tensor:
+        """As a hook takes them: of unit length, times the strength."""
+        return STRENGTH * torch.nn.functional.normalize(self.vectors(width)).to(DEVICE)
 
 
 _FULL = {
@@ -63,6 +76,7 @@ _FULL = {
     "agents": Load(32, 1000, 64, turns=8, result=200, position="all"),
     "one prompt": Load(1024, 40, 16, position="final", one_prompt=True),
     "hybrid": Load(64, 512, 128, family="qwen3_5_text"),
+    "hybrid agents": Load(32, 1000, 64, turns=8, result=200, position="all", family="qwen3_5_text"),
     "experts": Load(64, 512, 128, family="qwen3_moe"),
 }
 _SMALL = {
@@ -73,13 +87,10 @@ _SMALL = {
     "agents": replace(_FULL["agents"], rows=4, prompt=250, new=16, turns=4, result=50),
     "one prompt": replace(_FULL["one prompt"], rows=64),
     "hybrid": replace(_FULL["hybrid"], rows=8, prompt=128, new=32),
+    "hybrid agents": replace(_FULL["hybrid agents"], rows=4, prompt=250, new=16, turns=4, result=50),
     "experts": replace(_FULL["experts"], rows=8, prompt=128, new=32),
 }
 LOADS = _FULL if DEVICE == "cuda" else _SMALL
-LOADS["a tenth of the rows"] = replace(LOADS["many prompts"], rows=round(LOADS["many prompts"].rows / 10))
-LOADS["a tenth of the context"] = replace(
-    LOADS["long prompts"], prompt=round(LOADS["long prompts"].prompt / 10)
-)
 
 _KEYS = (
     "vocab_size",

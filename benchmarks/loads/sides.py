@@ -1,4 +1,4 @@
-"""Each side takes a model, and returns a function that runs a load and gives each row's last reply."""
+"""Each side takes a model, and returns a function that runs a load and gives each row's last turn."""
 
 from collections.abc import Callable
 from tempfile import TemporaryDirectory
@@ -10,8 +10,8 @@ from transformers import PreTrainedTokenizerFast
 
 from benchmarks.baseline import generate_with_hook
 from benchmarks.device import DEVICE
-from benchmarks.loads.loads import Load
-from inspect_steering import Injection, ModelSpec
+from benchmarks.loads.loads import STRENGTH, Load, Written
+from inspect_steering import ModelSpec
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.replies import Reply
 from inspect_steering.engine.request import Request
@@ -20,9 +20,7 @@ from inspect_steering.engine.sampling import Decoding
 from inspect_steering.engine.scheduler import Scheduler
 from inspect_steering.engine.weights import Weights
 
-STRENGTH = 0.3
-
-Side = Callable[[Load], list[list[int]]]
+Side = Callable[[Load], list[Written]]
 
 
 def ours(model: Any) -> Side:
@@ -38,17 +36,16 @@ def ours(model: Any) -> Side:
         model.config.save_pretrained(folder)
         engine = EmbeddedEngine(ModelSpec(name=folder), Weights(model))
 
-    def run(load: Load) -> list[list[int]]:
+    def run(load: Load) -> list[Written]:
         scheduler = Scheduler(engine, engine.new_pool())
         vectors, lengths = load.vectors(engine.width), load.lengths()
-        site = Injection.model_validate({"noise": 0, "position": load.position})
         asked: dict[Reply, tuple[int, int]] = {}
         last = {}
 
         def ask(row: int, turn: int, history: list[int]) -> None:
             prompt = history + load.tokens(row, turn)
             edits = (
-                Edit(n, vectors[row], Selection.span(*site.span(len(prompt))), STRENGTH)
+                Edit(n, vectors[row], Selection.span(*load.span(len(prompt))), STRENGTH)
                 for n in load.layers(len(engine.blocks))
             )
             decoding = Decoding(max_tokens=lengths[row], temperature=float(load.one_prompt))
@@ -62,7 +59,7 @@ def ours(model: Any) -> Side:
                 if reply.error:
                     raise reply.error
                 row, turn = asked.pop(reply)
-                last[row] = reply.tokens
+                last[row] = reply.request.prompt, reply.tokens
                 if turn + 1 < load.turns:
                     ask(row, turn + 1, reply.request.prompt + reply.tokens)
         return [last[row] for row in range(load.rows)]
@@ -73,8 +70,8 @@ def ours(model: Any) -> Side:
 def padded(model: Any) -> Side:
     """One call of `generate` for each turn, with a forward hook at each steered block."""
 
-    def run(load: Load) -> list[list[int]]:
-        vectors = STRENGTH * torch.nn.functional.normalize(load.vectors(model.config.hidden_size)).to(DEVICE)
+    def run(load: Load) -> list[Written]:
+        vectors = load.scaled_vectors(model.config.hidden_size)
         layers = load.layers(len(model.model.layers))
         sampling = {"do_sample": True, "top_k": 0} if load.one_prompt else {"do_sample": False}
         tokens = torch.empty(load.rows, 0, dtype=torch.long, device=DEVICE)
@@ -86,8 +83,8 @@ def padded(model: Any) -> Side:
                 model, tokens, mask, vectors, layers, load.position, max_new_tokens=load.new, **sampling
             )
         return [
-            reply[:length]
-            for reply, length in zip(tokens[:, -load.new :].tolist(), load.lengths(), strict=True)
+            (row[: -load.new], row[-load.new :][:length])
+            for row, length in zip(tokens.tolist(), load.lengths(), strict=True)
         ]
 
     return run

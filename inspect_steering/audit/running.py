@@ -39,6 +39,9 @@ def _run_eval_set(tasks: Tasks, log_dir: Path, **options: Any) -> None:
     from inspect_steering.engine.loaded import release_failed_engines
 
     set_aside_torn(log_dir)
+    if options.get("display") == "none":
+        # Inspect would work out the metrics again every second, for no one to see.
+        options.setdefault("score_display", False)
     succeeded, logs = eval_set(
         tasks,
         log_dir=str(log_dir),

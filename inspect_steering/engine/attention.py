@@ -4,6 +4,7 @@ Many rows run as one sequence. A `Step`, passed among the model's keywords, know
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +17,8 @@ STEP_KEY = "inspect_steering_step"
 
 # A block's number, and how often that block has attended before in this forward call.
 Slot = tuple[int, int]
+# Runs a block's mixer on states [row, token, width] with a cache.
+Mixer = Callable[[Tensor, Any], Tensor]
 
 
 class Scores(NamedTuple):
@@ -41,6 +44,10 @@ class Step(ABC):
     @abstractmethod
     def attention(self, slot: Slot, query: Tensor, key: Tensor, value: Tensor, scores: Scores) -> Tensor:
         """Store the new keys and values, and attend. All tensors are [tokens, heads, width]."""
+
+    def mix(self, mixer: Mixer, hidden: Tensor) -> Tensor:
+        """Run a mixer (see `recurrent.py`) on each row's part of `hidden` [tokens, width]."""
+        raise NotImplementedError("its blocks carry a state")
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scores: Scores) -> Tensor:

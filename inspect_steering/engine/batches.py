@@ -43,6 +43,10 @@ class Batch(ABC):
     def step(self) -> tuple[list[Reply], Tensor]:
         """Run one step. Returns the replies that are ready for their next token, and its logits."""
 
+    def accept(self, tokens: Tensor) -> list[int]:
+        """Fetch the tokens that were chosen from the last step's logits."""
+        return tokens.tolist()
+
     @property
     def is_stalled(self) -> bool:
         """Whether all its replies are waiting for memory that another batch holds."""
@@ -69,7 +73,7 @@ class Cohort(Batch):
     @property
     def is_outgrown(self) -> bool:
         """Whether the padded width has reached the model's limit. It stays when the longest row leaves."""
-        limit = min(self._engine.paths.longest_usual, self._engine.context)
+        limit = _longest(self._engine)
         return isinstance(self._pass, PaddedPass) and self.kind.path == "padded" and self._pass.width >= limit
 
     def step(self) -> tuple[list[Reply], Tensor]:
@@ -92,7 +96,11 @@ class Continuous(Batch):
 
     def __init__(self, engine: LocalModel, kind: BatchKind, pool: KeyValuePool) -> None:
         super().__init__(kind)
-        self._rows = PackedBatch(engine.weights, pool, kind.adapter, engine.paths.graphs)
+        paths, longest = engine.paths, _longest(engine)
+        self._rows = PackedBatch(engine.weights, pool, kind.adapter, paths.graphs, paths.splits, longest)
+
+    def accept(self, tokens: Tensor) -> list[int]:
+        return self._rows.accept(tokens)
 
     @property
     def is_stalled(self) -> bool:
@@ -114,3 +122,7 @@ class Continuous(Batch):
     def remove(self, reply: Reply) -> None:
         super().remove(reply)
         self._rows.remove(reply.row, keep=reply.ended != "not_finite")
+
+
+def _longest(engine: LocalModel) -> float:
+    return min(engine.paths.longest_usual, engine.context)

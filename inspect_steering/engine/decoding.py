@@ -1,7 +1,7 @@
 """Adding the next token to replies, and telling when each has ended."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
@@ -13,8 +13,13 @@ from inspect_steering.engine.sampling import choose, penalised
 from inspect_steering.models.chat.reading import ReasoningWatch
 
 
-def extend(engine: Engine, replies: Sequence[Reply], logits: Tensor) -> None:
-    """Give each reply the token that its row of `logits` leads to."""
+def extend(
+    engine: Engine,
+    replies: Sequence[Reply],
+    logits: Tensor,
+    accept: Callable[[Tensor], list[int]] = Tensor.tolist,
+) -> None:
+    """Give each reply the token that its row of `logits` leads to. `accept` fetches them from the device."""
     if engine.suppressed:
         logits[:, engine.suppressed] = -math.inf
     for index, reply in enumerate(replies):
@@ -22,7 +27,9 @@ def extend(engine: Engine, replies: Sequence[Reply], logits: Tensor) -> None:
             logits[index, engine.suppressed_at_first] = -math.inf
     decodings = [reply.request.decoding for reply in replies]
     seen = [reply.row.tokens for reply in replies]
-    tokens = choose(penalised(logits, decodings, seen), decodings, [reply.draw() for reply in replies])
+    tokens = accept(
+        choose(penalised(logits, decodings, seen), decodings, [reply.draw() for reply in replies])
+    )
     logprobs = [
         _logprob(logits[index], token, each.top_logprobs) if each.logprobs else None
         for index, (each, token) in enumerate(zip(decodings, tokens, strict=True))

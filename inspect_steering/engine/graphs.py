@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -47,9 +48,10 @@ class _Lane:
     def __init__(self, row: Row, position: int) -> None:
         own = [each for each in rounds(row) if row.positions(each[2], position, position + 1)]
         self.edits = {name: edit for name, _, edit in own}
-        self.numbers = np.array([number for _, number, _ in own], np.intp)
+        self.numbers = {name: number for name, number, _ in own}
         ends = (end for edit in row.edits for run in edit.tokens.runs for end in (run.start, run.stop))
         self.until = min((end for end in ends if end > position), default=ENDLESS)
+        self.edits_reasoning = any(edit.tokens.reasoning for edit in row.edits)
         self._since, self._reasons = position, _reasons_at(row, position)
 
     def holds(self, row: Row, position: int) -> bool:
@@ -60,6 +62,52 @@ def _reasons_at(row: Row, position: int) -> bool:
     return bool(row.reasoning) and position in row.reasoning[-1]
 
 
+@dataclass
+class Launch:
+    """A step that the GPU has been given, and may still be running.
+
+    Attributes:
+        measures: [round, row, measure], and `rounds` numbers the rounds.
+        moves: The pool's `moves` at the time.
+    """
+
+    extents: list[Extent]
+    lanes: list[_Lane]
+    logits: Tensor
+    measures: Tensor
+    rounds: dict[Round, int]
+    moves: int
+
+    @property
+    def edits_reasoning(self) -> bool:
+        """If so, the next step's edits depend on the tokens that this one leads to."""
+        return any(lane.edits_reasoning for lane in self.lanes)
+
+    def keep_only(self, live: set[Extent]) -> bool:
+        """Drop the rows that have ended since it began. Returns whether any are left."""
+        kept = [at for at, extent in enumerate(self.extents) if extent in live]
+        if 0 < len(kept) < len(self.extents):
+            index = torch.tensor(kept).to(self.logits.device, non_blocking=True)
+            self.extents, self.lanes = [self.extents[at] for at in kept], [self.lanes[at] for at in kept]
+            self.logits, self.measures = self.logits[index], self.measures[:, index]
+        return bool(kept)
+
+    def start_fetching(self, tokens: Tensor) -> Callable[[], list[int]]:
+        """Returns a function that waits for this step alone, records its measures, and gives the tokens."""
+        fetched, measures = (each.to("cpu", non_blocking=True) for each in (tokens, self.measures))
+        arrived = torch.cuda.current_stream(tokens.device).record_event()
+
+        def finish() -> list[int]:
+            arrived.synchronize()
+            values = measures.numpy()
+            for at, (extent, lane) in enumerate(zip(self.extents, self.lanes, strict=True)):
+                for name, number in lane.numbers.items():
+                    extent.row.measures()[extent.filled - 1, number] = values[self.rounds[name], at]
+            return fetched.tolist()
+
+        return finish
+
+
 class DecodeGraph:
     """One step for up to `rows` rows of up to `length` tokens. Its inputs are buffers that each step fills anew."""
 
@@ -67,9 +115,9 @@ class DecodeGraph:
         self._weights = weights
         self.rounds = {name: index for index, name in enumerate(sorted(needed))}
         device, width = weights.device, weights.model.config.get_text_config().hidden_size
-        # Tokens, positions, and places in the pool.
-        self._inputs = torch.zeros(3, rows, dtype=torch.long, device=device)
-        self._reads = Reads([1] * rows, [0] * rows, [length] * rows)
+        # Tokens, positions, places in the pool, and slots.
+        self._inputs = torch.zeros(4, rows, dtype=torch.long, device=device)
+        self._reads = Reads([1] * rows, [0] * rows, [length] * rows, self._inputs[3].expand(2, -1))
         self._reads.table = self._reads.table.to(device)
         self._no_edit = Edit(0, torch.ones(width), Selection(()), strength=0)
         # Each is [round, lane, ...].
@@ -79,7 +127,6 @@ class DecodeGraph:
         ]
         self._measures = torch.zeros(len(needed), rows, MEASURES, device=device)
         self._lanes: list[_Lane] = []
-        self._used = np.empty((2, 0), np.intp)
         self._fired: set[int] = set()
         self._graph: Any = None
         self.stood_in: Counter[_Size] = Counter()
@@ -98,43 +145,40 @@ class DecodeGraph:
         for layer in {layer for layer, _ in self.rounds} - self._fired:
             raise did_not_fire(layer)
 
-    def run(self, pool: KeyValuePool, extents: Sequence[Extent], lanes: list[_Lane]) -> Tensor | None:
-        """The rows' next logits, or None if this model cannot be captured."""
-        self._load_tokens(extents)
+    def launch(
+        self, pool: KeyValuePool, extents: list[Extent], lanes: list[_Lane], tokens: Tensor | None
+    ) -> Launch | None:
+        if self._graph is None:
+            # A capture begins with a real run, which must not change any row's state.
+            self._load_rows([])
+            if not self._capture(pool):
+                return None
+        self._load_rows(extents)
+        if tokens is not None:
+            self._inputs[0, : len(extents)] = tokens
         if lanes != self._lanes:
             self._load_edits(lanes)
-        if self._graph is None and not self._capture(pool):
-            return None
         self._graph.replay()
-        # The GPU is at work meanwhile.
-        targets = [
-            (extent.row.measures()[extent.filled], lane.numbers)
-            for extent, lane in zip(extents, lanes, strict=True)
-            if lane.edits
-        ]
-        if targets:
-            values, done = self._measures.cpu().numpy()[tuple(self._used)], 0
-            for target, numbers in targets:
-                target[numbers] = values[done : (done := done + len(numbers))]
-        return self._logits[: len(extents)]
+        # The next replay overwrites these.
+        logits, measures = self._logits[: len(extents)].clone(), self._measures.clone()
+        return Launch(extents, lanes, logits, measures, self.rounds, pool.moves)
 
-    def _load_tokens(self, extents: Sequence[Extent]) -> None:
-        given = np.zeros((4, self._inputs.shape[1]), np.int64)
+    def _load_rows(self, extents: Sequence[Extent]) -> None:
+        given = np.zeros((5, self._inputs.shape[1]), np.int64)
         given[0, : len(extents)] = [each.row.tokens[-1] for each in extents]
         given[1, : len(extents)] = [each.filled for each in extents]
-        given[3, : len(extents)] = [each.start for each in extents]
-        given[2] = given[1] + given[3]
-        self._inputs.copy_(torch.from_numpy(given[:3]), non_blocking=True)
-        reads = np.stack([given[3], given[1] + 1]).astype(np.int32)
+        given[3, : len(extents)] = [each.slot for each in extents]
+        given[4, : len(extents)] = [each.start for each in extents]
+        given[2] = given[1] + given[4]
+        self._inputs.copy_(torch.from_numpy(given[:4]), non_blocking=True)
+        reads = np.stack([given[4], given[1] + 1]).astype(np.int32)
         self._reads.table[1:, :-1] = torch.from_numpy(reads).to(self._inputs.device, non_blocking=True)
 
     def _load_edits(self, lanes: list[_Lane]) -> None:
         """Rows that stay move to their new lanes on the GPU. Only a new row's vectors cross to it."""
         before, device = {lane: at for at, lane in enumerate(self._lanes)}, self._inputs.device
         self._lanes = lanes
-        used = [(self.rounds[name], at) for at, lane in enumerate(lanes) for name in lane.edits]
-        self._used = np.array(used, np.intp).reshape(-1, 2).T
-        sources = torch.tensor([before.get(lane, 0) for lane in lanes], device=device)
+        sources = torch.tensor([before.get(lane, 0) for lane in lanes]).to(device, non_blocking=True)
         for table in self._tables:
             table[:, : len(lanes)] = table[:, sources]
         new = [at for at, lane in enumerate(lanes) if lane not in before]
@@ -201,8 +245,8 @@ class Graphs:
         self._uncapturable: set[str | None] = set()
         self._lanes: dict[Extent, _Lane] = {}
 
-    def step(self, pool: KeyValuePool, extents: Sequence[Extent]) -> Tensor | None:
-        """Run each row's one new token. None, with nothing done, if the model cannot be captured."""
+    def launch(self, pool: KeyValuePool, extents: list[Extent], tokens: Tensor | None) -> Launch | None:
+        """Start on each row's last token, or on `tokens` after it. None if the model cannot be captured."""
         adapter = self._weights.adapters.active
         if adapter in self._uncapturable:
             return None
@@ -216,14 +260,14 @@ class Graphs:
                 self._weights, size.rows, size.length, needed.union(graph.rounds if graph else ())
             )
         with torch.cuda.device(self._weights.device):
-            logits = graph.run(pool, extents, lanes)
-        if logits is None:
+            launch = graph.launch(pool, extents, lanes, tokens)
+        if launch is None:
             self._uncapturable.add(adapter)
             return None
         self.captured[size] = graph
         if len(self.captured) > MAX_GRAPHS:
             del self.captured[next(iter(self.captured))]
-        return logits
+        return launch
 
     def _lane(self, extent: Extent) -> _Lane:
         lane = self._lanes.get(extent)

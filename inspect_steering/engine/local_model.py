@@ -63,4 +63,4 @@ class LocalModel(Engine, ABC):
         return PlainPass(self.weights) if path == "plain" else PaddedPass(self.weights, cached=continues)
 
     def new_pool(self) -> KeyValuePool:
-        return KeyValuePool(self.model, self.paths.token_bytes)
+        return KeyValuePool(self.model, self.paths.token_bytes, self.paths.state_bytes)

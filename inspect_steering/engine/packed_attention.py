@@ -1,30 +1,35 @@
 """Attention for rows that lie one after another in a call, each reading its own extent of the pool in place."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
-from inspect_steering.engine.attention import Scores, Slot, Step, attend
-from inspect_steering.engine.pool import KeyValuePool, places
+from inspect_steering.engine.attention import Mixer, Scores, Slot, Step, attend
+from inspect_steering.engine.paged_attention import Pages, find_pages, paged_attention
+from inspect_steering.engine.pool import KeyValuePool, is_paged, places
 
-warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)", module=__name__)
+# Rows with up to this many new tokens get a kernel of their own.
+FEW_TOKENS = {"cpu": 24, "cuda": 1}
 
 
 @dataclass
 class Reads:
-    """For each row: how many new tokens it has, where its extent starts, and its length with the new tokens."""
+    """For each row: how many new tokens it has, where its extent starts, and its length with the new tokens.
+
+    Attributes:
+        slots: [2, row] where its mixers' states come from, and go.
+    """
 
     counts: Sequence[int]
     starts: Sequence[int]
     lengths: Sequence[int]
-    _patterns: dict[tuple[object, ...], tuple[Tensor, Tensor]] = field(default_factory=dict)
+    slots: Tensor
+    _pages: dict[tuple[object, ...], Pages] = field(default_factory=dict)
 
     @cached_property
     def table(self) -> Tensor:
@@ -36,25 +41,13 @@ class Reads:
     def most(self) -> tuple[int, int]:
         return max(self.counts), max(self.lengths)
 
-    def pattern(self, heads: int, keys: torch.Size, window: int | None) -> tuple[Tensor, Tensor]:
-        """For rows of one new token: a sparse matrix of the keys that each head reads, and each entry's row."""
-        if (name := (heads, keys, window)) not in self._patterns:
-            (capacity, shared, _), count = keys, heads * len(self.lengths)
-            seen = np.minimum(self.lengths, window or capacity).repeat(heads)
-            first = np.add(self.starts, self.lengths).repeat(heads) - seen
-            rows = np.arange(count).repeat(seen)
-            key_heads = (np.arange(count) % heads // (heads // shared)).repeat(seen)
-            columns = places(np.stack([first, seen], axis=1)) * shared + torch.from_numpy(key_heads)
-            ends = torch.from_numpy(np.pad(seen.cumsum(), (1, 0)))
-            matrix = torch.sparse_csr_tensor(
-                ends.int(),
-                columns.int(),
-                torch.zeros(len(rows)),
-                (count, capacity * shared),
-                check_invariants=False,
-            )
-            self._patterns[name] = matrix, torch.from_numpy(rows).int()
-        return self._patterns[name]
+    def pages(self, heads: int, keys: torch.Size, window: int | None) -> Pages:
+        if (name := (heads, keys, window)) not in self._pages:
+            counts, starts, lengths = torch.tensor([self.counts, self.starts, self.lengths])
+            last = places(torch.stack([starts + lengths - counts, counts], dim=1).numpy())
+            first = starts.repeat_interleave(counts).maximum(last + 1 - (window or keys[0]))
+            self._pages[name] = find_pages(first, last, heads, keys)
+        return self._pages[name]
 
 
 class PackedStep(Step):
@@ -63,39 +56,61 @@ class PackedStep(Step):
     Args:
         targets: Where each new token's key and value go.
         groups: The rows, in order. Each group is one kernel call.
-        copies: [2, n] places to copy from and to, once the new tokens are stored.
+        copies: Each is [2, n] places to copy from and to, once the new tokens are stored.
 
     Attributes:
         looped: Rows attended one at a time on an accelerator, which is slow there.
+        mixed: The blocks whose mixers have run.
     """
 
     def __init__(
-        self, pool: KeyValuePool, targets: Tensor, groups: Sequence[Reads], copies: Tensor | None = None
+        self, pool: KeyValuePool, targets: Tensor, groups: Sequence[Reads], copies: Sequence[Tensor] = ()
     ) -> None:
         super().__init__()
         self._pool, self._targets, self._groups, self._copies = pool, targets, groups, copies
         self.looped = False
+        self.mixed: set[int] = set()
 
     def attention(self, slot: Slot, query: Tensor, key: Tensor, value: Tensor, scores: Scores) -> Tensor:
         keys, values = self._stored(slot, "key", key), self._stored(slot, "value", value)
         kernel = _flash if _suits_flash(query, value, scores) else _row_by_row
         self.looped |= kernel is _row_by_row and not query.is_cpu
-        suits_sparse = query.is_cpu and query.dtype == torch.float32
-        queries = query.split([sum(reads.counts) for reads in self._groups])
-        mixed = [
-            (_sparse if suits_sparse and reads.most[0] == 1 else kernel)(each, keys, values, reads, scores)
-            for each, reads in zip(queries, self._groups, strict=True)
-        ]
-        return mixed[0] if len(mixed) == 1 else torch.cat(mixed)
+        parts = []
+        for own, reads in zip(self._by_group(query), self._groups, strict=True):
+            if is_paged(key) and reads.most[0] <= FEW_TOKENS["cpu"]:
+                pages = reads.pages(own.shape[1], keys.shape, scores.window)
+                parts.append(paged_attention(own, keys, values, pages, scores))
+            else:
+                parts.append(kernel(own, keys, values, reads, scores))
+        return _joined(parts)
+
+    def mix(self, mixer: Mixer, hidden: Tensor) -> Tensor:
+        self.mixed.add(self.block)
+        parts = []
+        for left, reads in zip(self._by_group(hidden), self._groups, strict=True):
+            slots = reads.slots = reads.slots.to(hidden.device)
+            for count, equal in groupby(reads.counts):
+                rows = len(list(equal))
+                own = left[: rows * count].unflatten(0, (rows, count))
+                parts.append(self._pool.states.run(self.block, mixer, own, slots[:, :rows]).flatten(0, 1))
+                left, slots = left[rows * count :], slots[:, rows:]
+        return _joined(parts)
+
+    def _by_group(self, tokens: Tensor) -> Sequence[Tensor]:
+        return tokens.split([sum(reads.counts) for reads in self._groups])
 
     def _stored(self, slot: Slot, name: str, new: Tensor) -> Tensor:
         stored = self._pool.tensor(slot, name, new)
         self._targets = self._targets.to(new.device)
         stored.index_copy_(0, self._targets, new)
-        if self._copies is not None:
-            self._copies = self._copies.to(new.device)
-            stored.index_copy_(0, self._copies[1], stored.index_select(0, self._copies[0]))
+        self._copies = [each.to(new.device) for each in self._copies]
+        for sources, targets in self._copies:
+            stored.index_copy_(0, targets, stored.index_select(0, sources))
         return stored
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 def _suits_flash(query: Tensor, value: Tensor, scores: Scores) -> bool:
@@ -124,24 +139,6 @@ def _flash(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, scores: Sc
     return mixed
 
 
-def _sparse(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, scores: Scores) -> Tensor:
-    """One new token of each row, as two sparse products. On a CPU that takes half the time of a call for each row."""
-    pattern, rows = reads.pattern(query.shape[1], keys.shape, scores.window)
-    ends = pattern.crow_indices()
-    weights = torch.sparse.sampled_addmm(
-        pattern, query.flatten(0, 1), keys.flatten(0, 1).T, beta=0, alpha=scores.scale
-    ).values()
-    if scores.cap is not None:
-        weights = torch.tanh(weights / scores.cap) * scores.cap
-    highest = torch.segment_reduce(weights, "max", offsets=ends, unsafe=True)
-    weights = (weights - highest.index_select(0, rows)).exp_()
-    mixed = embedding_bag(
-        pattern.col_indices(), values.flatten(0, 1), ends[:-1], mode="sum", per_sample_weights=weights
-    )
-    totals = torch.segment_reduce(weights, "sum", offsets=ends, unsafe=True)
-    return (mixed / totals[:, None]).unflatten(0, query.shape[:2])
-
-
 def _row_by_row(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, scores: Scores) -> Tensor:
     keys, values = keys.transpose(0, 1)[None], values.transpose(0, 1)[None]
     shared, reach = keys.shape[1], scores.window or len(keys[0, 0])
@@ -150,10 +147,8 @@ def _row_by_row(query: Tensor, keys: Tensor, values: Tensor, reads: Reads, score
     grouped = query.unflatten(1, (shared, -1)).split(list(reads.counts))
     for own, count, start, length in zip(grouped, reads.counts, reads.starts, reads.lengths, strict=True):
         seen = min(length, reach + count - 1)
-        key, value = (
-            keys.narrow(2, start + length - seen, seen),
-            values.narrow(2, start + length - seen, seen),
-        )
+        key, value = (each.narrow(2, start + length - seen, seen) for each in (keys, values))
+        key = key.contiguous() if is_paged(key) else key
         mixed.append(
             attend(own, key, value, None, scores) if count == 1 else _causal(own, key, value, scores)
         )

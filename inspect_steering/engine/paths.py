@@ -34,10 +34,10 @@ class Paths:
 
     Attributes:
         tree: Its blocks mix tokens by plain attention alone. With `splits`, lower blocks can run apart from upper ones.
-        packed: The same, and there is a fast kernel for it here. With `graphs`, it is all on one GPU.
+        packed: Plain attention or mixers, with a fast kernel for them here. With `graphs`, it is all on one GPU.
         padded: Its own cache works on a padded batch; `cached`, at least on rows of one length.
         longest_usual: Past this length it changes its masks or positions in ways that a short check cannot show.
-        token_bytes: The size of one token's keys and values.
+        token_bytes: The size of one token's keys and values; `state_bytes`, of one row's states in mixers.
     """
 
     tree: bool = False
@@ -48,6 +48,7 @@ class Paths:
     cached: bool = False
     longest_usual: float = math.inf
     token_bytes: int = 1
+    state_bytes: int = 0
 
     def choose(self, wanted: Sequence[PathName], length: int, is_even: bool = True) -> PathName:
         """The first wanted path that is right for rows of up to `length` tokens.
@@ -64,22 +65,24 @@ class Paths:
 @torch.no_grad()
 def find_paths(weights: Weights, tokens: Sequence[int]) -> Paths:
     check, config = _PathCheck(weights, tokens), weights.model.config.get_text_config()
-    pool = KeyValuePool(weights.model, _USUAL_TOKEN_BYTES)
+    pool = KeyValuePool(weights.model, _USUAL_TOKEN_BYTES, int(weights.has_mixers))
     # Llama 4 scales a query by its place in the call, which no short check shows.
     step = None if getattr(config, "attn_temperature_tuning", False) else check.packed_step(pool)
     splits = step is not None and check.passes("tree", partial(TreePass, weights))
     tree = splits or (step is not None and check.passes("tree", partial(TreePass, weights, splits=False)))
-    packed = tree and step is not None and not step.looped
-    limit = _longest_usual(config, step if tree else None)
+    step = step if tree or weights.has_mixers else None
+    packed = step is not None and not step.looped
+    limit = _longest_usual(config, step)
     # The model's own cache is tried only where it may be needed.
-    needed = not packed or limit < math.inf
+    needed = not (packed and tree) or limit < math.inf
     padded = needed and check.passes("padded", lambda _: PaddedPass(weights, cached=True))
     cached = padded or (
         needed and check.passes("cached", lambda _: PaddedPass(weights, cached=True), even=True)
     )
     devices = {parameter.device for parameter in weights.model.parameters()}
     graphs = packed and devices == {weights.device} and weights.device.type == "cuda"
-    return Paths(tree, splits, packed, graphs, padded, cached, limit, pool.token_bytes or _USUAL_TOKEN_BYTES)
+    sizes = pool.token_bytes or _USUAL_TOKEN_BYTES, pool.states.slot_bytes
+    return Paths(tree, splits, packed, graphs, padded, cached, limit, *sizes)
 
 
 def _longest_usual(config: Any, step: PackedStep | None) -> float:
@@ -153,14 +156,18 @@ class _PathCheck:
         batch = PackedBatch(self._weights, pool, None)
 
         def start(rows: list[Row]) -> Advance:
+            # The first row goes on from a finished one.
+            batch.add(earlier := Row(rows[0].tokens[:-2]), 32)
+            batch.advance()
+            batch.remove(earlier)
             # Half precision would hide a small leak from row to row, but not a leak of NaN.
             poisoned = Row(self._tokens[::-1], (Edit(0, self._vector * math.nan, Selection.span(0)),))
-            held = {poisoned, *rows}
+            held, first_step = {poisoned, *rows}, batch.last_step
             for row in (poisoned, *rows):
                 batch.add(row, 32)
 
             def advance(live: list[Row]) -> Tensor:
-                for row in held - set(live) if batch.last_step else ():
+                for row in () if batch.last_step is first_step else held - set(live):
                     held.remove(row)
                     batch.remove(row)
                 ready, logits = batch.advance()
@@ -170,5 +177,7 @@ class _PathCheck:
 
         agrees = self._agrees("packed", start)
         step = batch.last_step
-        every_block = step and {block for block, _ in step.seen} == set(range(len(self._weights.blocks)))
+        every_block = step and {block for block, _ in step.seen} | step.mixed == set(
+            range(len(self._weights.blocks))
+        )
         return step if agrees and every_block else None

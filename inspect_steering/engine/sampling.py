@@ -65,7 +65,7 @@ def penalised(logits: Tensor, settings: Sequence[Decoding], seen: Sequence[list[
     return logits
 
 
-def choose(logits: Tensor, settings: Sequence[Decoding], numbers: Sequence[float | None]) -> list[int]:
+def choose(logits: Tensor, settings: Sequence[Decoding], numbers: Sequence[float | None]) -> Tensor:
     """One token for each row of `logits`, by its random number or else greedily; -1 where they are not finite."""
     best, tokens = logits.max(dim=1)
     draws = {index: number for index, number in enumerate(numbers) if number is not None}
@@ -83,7 +83,7 @@ def choose(logits: Tensor, settings: Sequence[Decoding], numbers: Sequence[float
             tokens[rows] = sample(
                 logits[rows].float(), [settings[row] for row in rows], [draws[row] for row in rows]
             )
-    return torch.where(best.isfinite(), tokens, -1).tolist()
+    return torch.where(best.isfinite(), tokens, -1)
 
 
 def _sample(logits: Tensor, settings: Sequence[Decoding], draws: list[float]) -> Tensor:

@@ -24,7 +24,7 @@ from inspect_steering.engine.packed import USUAL_REPLY_TOKENS
 from inspect_steering.engine.pool import KeyValuePool
 from inspect_steering.engine.replies import Reply
 
-# The tree is the faster path for short trials where there is no CUDA graph. It copies keys, so not for long ones.
+# The tree is the faster path for short trials where there is no packed one. It copies keys, so not for long ones.
 TREE_REPLY_TOKENS, TREE_ROW_TOKENS = 64, 256
 # Switching adapters walks the whole model, so one keeps its turn for this long.
 ADAPTER_TURN_SECONDS = 0.5
@@ -86,7 +86,7 @@ class Scheduler:
         """The path for a reply, and the length that all rows in its batch need if there is no padding."""
         paths, request, length = self._engine.paths, reply.request, len(reply.row.tokens)
         is_short = reply.limit <= TREE_REPLY_TOKENS and len(request.prompt) + reply.limit <= TREE_ROW_TOKENS
-        suits_tree = (request.needs_more_rows and not reply.tokens) or (is_short and not paths.graphs)
+        suits_tree = (request.needs_more_rows and not reply.tokens) or (is_short and not paths.packed)
         path = paths.choose(["tree", "padded"] if suits_tree else ["packed", "padded", "tree"], length)
         return path, length if path == "even" else None
 
@@ -163,12 +163,12 @@ class Scheduler:
             with torch.inference_mode():
                 replies, logits = batch.step()
                 if replies:
-                    extend(self._engine, replies, logits)
+                    extend(self._engine, replies, logits, batch.accept)
         except Exception as error:
             # Its traceback holds the batch's tensors.
             return MemoryError() if is_out_of_memory(error) else error
         is_outgrown = batch.is_outgrown
-        may_move = kind.path == "tree" or self._engine.paths.longest_usual < math.inf
+        may_move = kind.path != "packed" or self._engine.paths.longest_usual < math.inf
         for reply in replies:
             if reply.ended == "not_finite" and is_shared:
                 # A NaN passes through attention masks, so it may be another row's. Retry this row alone.

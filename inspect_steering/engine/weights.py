@@ -15,6 +15,7 @@ from inspect_steering.engine.adapters import Adapters
 from inspect_steering.engine.attention import ATTENTION, STEP_KEY
 from inspect_steering.engine.blocks import Blocks
 from inspect_steering.engine.norms import fuse_norms
+from inspect_steering.engine.recurrent import intercept_mixers, running_step
 from inspect_steering.models.products import use_onednn
 
 # Not cuDNN's, which plans anew for each shape: there is a new one at every step.
@@ -43,6 +44,7 @@ class Weights:
         use_onednn(model)
         self.model = model
         self.blocks = Blocks(model)
+        self.has_mixers = intercept_mixers(self.blocks.modules)
         self.adapters = Adapters(model)
         self.lock = threading.RLock()
         # Taken before any adapter wraps it.
@@ -87,10 +89,14 @@ class Weights:
             return hidden
 
         self._set_attention(ATTENTION if step else self._own_attention)
-        with self.blocks.visited_by(visit), sdpa_kernel(_ATTENTION_KERNELS), suppress(_Stop):
-            output = self.model(**{"use_cache": False} | inputs)
-            on_output(output)
-            result.append(output.logits)
+        running_step.set(step)
+        try:
+            with self.blocks.visited_by(visit), sdpa_kernel(_ATTENTION_KERNELS), suppress(_Stop):
+                output = self.model(**{"use_cache": False} | inputs)
+                on_output(output)
+                result.append(output.logits)
+        finally:
+            running_step.set(None)
         edits.record(last)
         return result[0], states
 

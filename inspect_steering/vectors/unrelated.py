@@ -1,7 +1,7 @@
 """Making control vectors: unrelated to a given vector, but extracted in the same way."""
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 
 import torch
 from torch import Tensor
@@ -25,10 +25,14 @@ from inspect_steering.words import WordSet
 
 # More pairs of one set would mostly repeat its four contrasts.
 MOST_PAIRS = 32
+# One set's replies are too few to fill a batch.
+SETS_AT_ONCE = 5
 OPENERS = ("Tell me something.", "What is new?", "Say one thing about your day.", "How are things there?")
 
 # A vector that lies this close to the user's, at any layer, is not unrelated to it.
 RELATED_COSINE = 0.7
+
+Contrasts = Sequence[Sequence[str]]
 
 
 def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple[str, dict[str, Tensor]]:
@@ -48,7 +52,8 @@ def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple
     if file and method == "pairs":
         source = Source.model_validate_json(file.metadata.get("source", "{}"))
         sets = read_yaml(DATA / "control_pairs.yaml")
-        made = ((name, _from_pairs(engine, each, source)[list(made_at)]) for name, each in sets.items())
+        directions = zip(sets, _from_pairs(engine, list(sets.values()), source), strict=True)
+        made = ((name, each[list(made_at)]) for name, each in directions)
         return "pairs", _unrelated(made, theirs, count, len(sets), "sets of pairs")
     own = WordSet(filter(None, [injection.concept]))
     words = [
@@ -60,17 +65,17 @@ def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple
     return "concepts", _unrelated(made, theirs, count, len(words), "concepts")
 
 
-def _from_pairs(engine: Engine, contrasts: Sequence[Sequence[str]], source: Source) -> Tensor:
-    """One set's direction at every block. It takes many replies, and is the same for every user's vector."""
-    pairs = list(_pairs(contrasts, source))
-    cache, name = (
-        state_cache(engine, "pairs", read=source.read, max_tokens=str(source.max_tokens)),
-        digest(pairs),
-    )
-    cache.fetch([name])
-    if name not in cache:
-        cache.add([name], direction(pair_states(engine, pairs, source, range(engine.block_count)))[None])
-    return cache[name]
+def _from_pairs(engine: Engine, sets: Sequence[Contrasts], source: Source) -> Iterator[Tensor]:
+    """Each set's direction at every block. It takes many replies, and is the same for every user's vector."""
+    cache = state_cache(engine, "pairs", read=source.read, max_tokens=str(source.max_tokens))
+    for start in range(0, len(sets), SETS_AT_ONCE):
+        listed = [list(_pairs(contrasts, source)) for contrasts in sets[start : start + SETS_AT_ONCE]]
+        names = list(map(digest, listed))
+        cache.fetch(names)
+        if new := {name: pairs for name, pairs in zip(names, listed, strict=True) if name not in cache}:
+            states = pair_states(engine, list(chain(*new.values())), source, range(engine.block_count))
+            cache.add(list(new), torch.stack(list(map(direction, states.chunk(len(new))))))
+        yield from (cache[name] for name in names)
 
 
 def _unrelated(
@@ -95,7 +100,7 @@ def _unrelated(
     return found
 
 
-def _pairs(contrasts: Sequence[Sequence[str]], source: Source) -> Iterator[Pair]:
+def _pairs(contrasts: Contrasts, source: Source) -> Iterator[Pair]:
     """A set's contrasting statements, in the form that the source's pairs had."""
     requests = reference_requests()
     for number, (one, other) in enumerate(islice(cycle(contrasts), min(source.pairs, MOST_PAIRS))):
