@@ -215,6 +215,8 @@ def test_rows_with_the_same_tokens_share_the_blocks_below_their_edits(engine):
 def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, replays, monkeypatch, tokens):
     monkeypatch.setattr(pool, "spare_bytes", lambda *_: tokens * engine.paths.token_bytes)
     monkeypatch.setattr(packed, "USUAL_REPLY_TOKENS", 2)
+    # Running a failed batch again would give the right replies too, slowly.
+    monkeypatch.setattr(Scheduler, "_recover", lambda _, batch, error: pytest.fail(repr(error)))
     monkeypatch.setitem(packed.PREFILL_TOKENS, engine.weights.device.type, 23)
     rng, running, replies = random.Random(tokens), Scheduler(engine, engine.pool), []
     for _ in range(60):

@@ -88,7 +88,7 @@ def _add_to_row(engine: Engine, reply: Reply) -> None:
 
 def _answer_loops(engine: Engine, reply: Reply) -> bool:
     """Whether the answer is looping. Reasoning is exempt: it often repeats itself and still gets there."""
-    if not (reply.loop_watch and reply.loop_watch.loops_with(engine.chat.decode(reply.tokens[-1:]))):
+    if not (reply.loop_watch and reply.loop_watch.loops_with(engine.chat.token_text(reply.tokens[-1]))):
         return False
     reply.loop_watch = LoopWatch()
     read = engine.chat.read(engine.chat.decode(reply.tokens), reply.request.in_reasoning)

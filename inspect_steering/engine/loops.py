@@ -6,6 +6,7 @@ from collections import Counter, deque
 # A reply loops once this many tokens in a row each end a phrase that it has already written twice.
 LOOP_TOKENS = 24
 PHRASE_TOKENS = 4
+_NUMBER = re.compile(r"\d+")
 
 
 class LoopWatch:
@@ -18,7 +19,7 @@ class LoopWatch:
 
     def loops_with(self, token_text: str) -> bool:
         # All numbers count as one, since a looping list still counts its items up.
-        self._phrase.append(re.sub(r"\d+", "0", token_text))
+        self._phrase.append(_NUMBER.sub("0", token_text))
         phrase = tuple(self._phrase)
         self._stale_tokens = self._stale_tokens + 1 if self._times_written[phrase] >= 2 else 0
         self._times_written[phrase] += 1

@@ -133,8 +133,8 @@ class PackedBatch:
             else:
                 # It goes on once others have finished, from whatever the pool still has of it.
                 room += extent.size
-                pool.close(self._extents.pop(extent.row), keep=True)
                 self._waiting = {extent.row: None} | self._waiting
+                pool.close(self._extents.pop(extent.row), keep=True)
         for row in list(self._waiting):
             if (size := self._size(row, USUAL_REPLY_TOKENS)) + pool.row_cost > room and not pool.is_empty:
                 break

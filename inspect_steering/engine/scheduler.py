@@ -1,6 +1,7 @@
 """Putting replies into batches, and giving the batches turns on the model."""
 
 import gc
+import logging
 import math
 import time
 from collections.abc import Collection, Iterable
@@ -23,6 +24,8 @@ from inspect_steering.engine.memory import (
 from inspect_steering.engine.packed import USUAL_REPLY_TOKENS
 from inspect_steering.engine.pool import KeyValuePool
 from inspect_steering.engine.replies import Reply
+
+logger = logging.getLogger(__name__)
 
 # The tree is the faster path for short trials where there is no packed one. It copies keys, so not for long ones.
 TREE_REPLY_TOKENS, TREE_ROW_TOKENS = 64, 256
@@ -188,6 +191,7 @@ class Scheduler:
         replies, adapter = list(batch.replies.values()), batch.kind.adapter
         running = sum(len(each.replies) for each in self._batches)
         is_memory = isinstance(error, MemoryError)
+        logger.info("A batch of %d replies failed, and is run again: %.200r", len(replies), error)
         batch.replies = {}
         if is_memory or isinstance(batch, Continuous):
             # The step may have left the pool half written.

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 
 # With Python's 700, collecting garbage takes a third of the time of Inspect's short samples.
@@ -12,9 +13,16 @@ def tune_allocation() -> None:
     youngest, *older = gc.get_threshold()
     # 0 means that collection has been turned off.
     gc.set_threshold(youngest and max(youngest, OBJECTS_PER_COLLECTION), *older)
-    # glibc returns each large tensor to the system and faults it in again, which slows a CPU by a tenth.
+    # Large tensors then take fewer page faults on Linux. Torch reads this once, at its first tensor.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+def keep_freed_memory() -> None:
+    """For training, where glibc would return each step's tensors to the system and fault them in again.
+
+    Replies would need up to twice the memory with it, since their cache changes its size.
+    """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
-        # The engine has a thread of its own, whose arena would hold nothing over 64 MB.
-        for setting, value in {trim_threshold: 2**29, mmap_threshold: 2**29, most_arenas: 1}.items():
-            ctypes.CDLL(None).mallopt(setting, value)
+        trim_threshold, mmap_threshold = -1, -3
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 2**29)

@@ -38,6 +38,7 @@ from inspect_steering.formats.protocol import (
 )
 from inspect_steering.injection import Injection, as_injections, vector_file_hashes, with_full_paths
 from inspect_steering.models.adapter import Adapter
+from inspect_steering.models.allocation import tune_allocation
 from inspect_steering.models.base import ModelSpec, as_model_spec
 from inspect_steering.models.names import split_name
 from inspect_steering.provider import unsteered  # noqa: F401 - it registers a hook
@@ -67,6 +68,7 @@ class SteeredAPI(ModelAPI, Steerable):
         for name in model_args.keys() - set(MODEL_ARGS):
             raise SteeringError(f"Unknown model argument {name!r}. {one_of(name, MODEL_ARGS)}")
         note_user_folder()
+        tune_allocation()
         base, adapter = split_name(model_name)
         self._is_bare_name = not model_args
         steering = model_args.pop("injection", None)

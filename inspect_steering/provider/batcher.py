@@ -12,7 +12,6 @@ from inspect_ai.model import ModelOutput
 from inspect_steering.engine.engine import Engine
 from inspect_steering.engine.loaded import get_engine
 from inspect_steering.formats.protocol import MAX_CONNECTIONS
-from inspect_steering.models.allocation import tune_allocation
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.models.threads import release_helper_threads
 from inspect_steering.provider.job import Job
@@ -33,7 +32,6 @@ class Batcher:
     """Queues calls for one base model. They join the running batch, or leave if cancelled, between steps."""
 
     def __init__(self, base: ModelSpec) -> None:
-        tune_allocation()
         self._base = base
         self._waiting: list[Job] = []
         self._cancelled: set[Job] = set()

@@ -89,6 +89,7 @@ class Chat:
         # Trials repeat their prompts, and tokenising is a large part of a trial's cost on a GPU.
         self._tokens_of = lru_cache(maxsize=1024)(self._tokenise)
         self._prompt_of = lru_cache(maxsize=1024)(lambda content: self._prompt(*json.loads(content)))
+        self.token_text = cache(lambda token: self.decode([token]))
         self._variant = lru_cache(maxsize=16)(
             lambda given: Chat(tokenizer, end_tokens, template, json.loads(given))
         )
