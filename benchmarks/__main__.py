@@ -21,7 +21,8 @@ TRIAL_SIDES = [
     "instant_provider",
 ]
 SIDES = [*TRIAL_SIDES, "original_loop", "our_paper", "our_broad"]
-GPU_SIDES = ["audit_bf16_in_24", "audit_4bit_in_12"]
+# These need a GPU, or another environment.
+OPTIONAL_SIDES = ["audit_bf16_in_24", "audit_4bit_in_12", "vllm_lens"]
 
 
 def main() -> None:
@@ -39,9 +40,9 @@ def main() -> None:
         "--sides",
         nargs="+",
         default=SIDES,
-        choices=SIDES + GPU_SIDES,
+        choices=SIDES + OPTIONAL_SIDES,
         metavar="SIDE",
-        help=", ".join(SIDES + GPU_SIDES),
+        help=", ".join(SIDES + OPTIONAL_SIDES),
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

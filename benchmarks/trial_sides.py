@@ -1,6 +1,8 @@
 """Ways of running the trials. Each function sets one up, and returns the function to time, which gives the replies."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -16,8 +18,10 @@ from inspect_steering import Injection
 from inspect_steering.engine.embedded import EmbeddedEngine
 from inspect_steering.engine.generation import generate
 from inspect_steering.engine.loaded import get_engine
+from inspect_steering.engine.loading import load_chat
 from inspect_steering.engine.request import Request
 from inspect_steering.engine.sampling import Decoding
+from inspect_steering.engine.vllm.process import DEFAULT_ENVIRONMENT
 from inspect_steering.formats.protocol import CALL_KEY, RECEIPT_KEY, Steerable
 from inspect_steering.models.chat.template import user_turn
 from inspect_steering.vectors.steering import steering_for
@@ -172,3 +176,44 @@ def nnsight(work: Workload) -> Timed:
         return replies
 
     return run
+
+
+def vllm_lens(work: Workload) -> Timed:
+    """It needs an environment of its own, with the vLLM release that it names."""
+    from vllm import LLM, SamplingParams
+    from vllm_lens import SteeringVector
+
+    os.environ.update(DEFAULT_ENVIRONMENT)
+    model = _load_once(LLM, work.model)
+    chat, prompts, settings = load_chat(work.base, None), [], []
+    for text, vector in work.trials():
+        tokens = chat.prompt(user_turn(text)).tokens
+        steering = SteeringVector(
+            activations=vector[None, None],
+            layer_indices=[work.layer],
+            scale=vector.norm().item(),
+            norm_match=True,
+            position_indices=[len(tokens) - 1],
+        )
+        prompts.append({"prompt_token_ids": tokens})
+        settings.append({"apply_steering_vectors": [steering]} if vector.any() else {})
+
+    def run() -> list[Any]:
+        greedy = {"temperature": 0, "max_tokens": NEW_TOKENS, "ignore_eos": True}
+        # It takes the vectors out of the settings that it is given.
+        asked = [SamplingParams(**greedy, extra_args=dict(each)) for each in settings]
+        return [list(each.outputs[0].token_ids) for each in model.generate(prompts, asked, use_tqdm=False)]
+
+    return run
+
+
+@cache
+def _load_once(llm: Any, model: str) -> Any:
+    return llm(
+        model,
+        dtype=DTYPE,
+        max_model_len=256,
+        max_num_seqs=256,
+        kv_cache_memory_bytes=2**31,
+        gpu_memory_utilization=0.2,
+    )

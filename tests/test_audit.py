@@ -358,6 +358,9 @@ def test_a_piped_command_is_never_silent_for_long(monkeypatch):
     [
         "audit --prompts gone.txt",
         "audit --recipe braod",
+        "audit -M chat_template=gone.jinja",
+        "audit --model ./gone",
+        "try --model owner/model:./gone",
         "audit --margin effekt=0.1",
         "experiment gone.py@task --injection gone.yaml",
         "tune inspect_evals/task --pairs gone.csv",
@@ -375,3 +378,10 @@ def test_a_mistake_is_refused_before_the_slow_imports(arguments):
     )
     ran = run_python("-c", script, *arguments.split())
     assert (ran.stdout, "Error" in ran.stderr, "Traceback" in ran.stderr) == ("set()\n", True, False)
+
+
+def test_an_unknown_chat_template_is_refused_before_any_trial(tiny, cli):
+    code, printed = cli(
+        "audit", "--base-only", "--model", tiny, "-M", "chat_template=tool_us", "--out", "out"
+    )
+    assert (code, "no file and no Jinja template" in printed, Path("out").exists()) == (1, True, False)

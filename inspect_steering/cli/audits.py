@@ -29,10 +29,12 @@ def audit(
             f"By default {DEFAULT_BASE}. Give several (BASE or BASE:ADAPTER) to compare them with no training.",
             "MODEL",
             "--model",
+            check=options.if_folders,
         ),
     ] = None,
     adapter: Annotated[
-        str | None, text("Audit this adapter beside its base, and train none.", "DIR|ID")
+        str | None,
+        text("Audit this adapter beside its base, and train none.", "DIR|ID", check=options.if_folders),
     ] = None,
     base_only: Annotated[bool, typer.Option("--base-only", help="Audit the base alone.")] = False,
     recipe: options.Recipe = None,
@@ -180,7 +182,13 @@ def report(
 def sweep(
     model: Annotated[
         list[str] | None,
-        text("BASE or BASE:ADAPTER. Repeat it, or use commas.", "MODEL", "--model", "--models"),
+        text(
+            "BASE or BASE:ADAPTER. Repeat it, or use commas.",
+            "MODEL",
+            "--model",
+            "--models",
+            check=options.if_folders,
+        ),
     ] = None,
     layers: Annotated[
         str | None, text("Blocks with commas, each a row of the heat map.", "N,N", panel="Trials")

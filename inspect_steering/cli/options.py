@@ -15,6 +15,7 @@ from inspect_steering.injection import load_injections
 from inspect_steering.inputs.concepts import read_concepts
 from inspect_steering.inputs.lists import SUFFIXES
 from inspect_steering.models.base import DEFAULT_BASE, ModelSpec, as_model_spec
+from inspect_steering.models.names import split_name
 
 Value = TypeVar("Value")
 
@@ -58,10 +59,30 @@ def file_or_folder(given: str | Path) -> None:
         raise SteeringError(f"No such folder or file: {given} (looked for {user_path(given)}).")
 
 
-Model = Annotated[str, text("The base model's Hub id or folder.", "MODEL", "--model")]
+def if_folders(given: str | list[str]) -> None:
+    """No Hub id starts as a path does."""
+    for name in model_names([given] if isinstance(given, str) else given):
+        for part in split_name(name):
+            if part and part.startswith((".", "/", "~")):
+                file_or_folder(part)
+
+
+def _if_template_file(given: list[str]) -> None:
+    """It may also be a template's text, or the name of one of the tokenizer's."""
+    template = pairs(given, "-M").get("chat_template", "")
+    if "{" not in template and Path(template).suffix:
+        existing_file(template)
+
+
+Model = Annotated[str, text("The base model's Hub id or folder.", "MODEL", "--model", check=if_folders)]
 ModelArgs = Annotated[
     list[str] | None,
-    text("A loading option, as for Inspect: -M device=cuda:1 -M dtype=bfloat16.", "KEY=VALUE", "-M"),
+    text(
+        "A loading option, as for Inspect: -M device=cuda:1 -M dtype=bfloat16.",
+        "KEY=VALUE",
+        "-M",
+        check=_if_template_file,
+    ),
 ]
 Quantize = Annotated[str | None, text("Load the base in 4 bits, with bitsandbytes.", "4bit")]
 Recipe = Annotated[

@@ -14,7 +14,7 @@ from inspect_steering.engine.paged_attention import Pages, find_pages, paged_att
 from inspect_steering.engine.pool import KeyValuePool, is_paged, places
 
 # Rows with up to this many new tokens get a kernel of their own.
-FEW_TOKENS = {"cpu": 24, "cuda": 1}
+FEW_TOKENS = {"cpu": 4, "cuda": 1}
 
 
 @dataclass
@@ -77,7 +77,7 @@ class PackedStep(Step):
         self.looped |= kernel is _row_by_row and not query.is_cpu
         parts = []
         for own, reads in zip(self._by_group(query), self._groups, strict=True):
-            if is_paged(key) and reads.most[0] <= FEW_TOKENS["cpu"]:
+            if is_paged(key) and is_paged(value) and reads.most[0] <= FEW_TOKENS["cpu"]:
                 pages = reads.pages(own.shape[1], keys.shape, scores.window)
                 parts.append(paged_attention(own, keys, values, pages, scores))
             else:

@@ -102,7 +102,8 @@ class KeyValuePool:
             spare = spare_bytes(
                 self._model, CPU_BYTES, self._capacity * self.token_bytes + self.states.nbytes
             )
-            self._budget = max(self._capacity, int(spare // self._token_bytes))
+            # Keys and states do not give memory back to each other, and either may grow to the whole budget.
+            self._budget = max(self._capacity, int(spare // self._token_bytes // (1 + self.has_states)))
         return int(self._budget / (1 + self._slack)) - sum(
             extent.size + self.row_cost for extent in self._live
         )

@@ -205,10 +205,12 @@ class SteeredAPI(ModelAPI, Steerable):
 
     def check(self, injections: Sequence[Injection]) -> None:
         from inspect_steering.engine.loaded import check_for_vllm, release_failed_engines
-        from inspect_steering.engine.loading import choose_device
+        from inspect_steering.engine.loading import choose_device, load_chat
         from inspect_steering.vectors.steering import injected_layers
 
         self.base.config()
+        if self.base.chat_template:
+            load_chat(self.base, None)
         choose_device(self.base)
         if self.adapter:
             self.adapter.require_base(self.base)

@@ -1,7 +1,7 @@
 """Making control vectors: unrelated to a given vector, but extracted in the same way."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, pairwise
 
 import torch
 from torch import Tensor
@@ -52,7 +52,7 @@ def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple
     if file and method == "pairs":
         source = Source.model_validate_json(file.metadata.get("source", "{}"))
         sets = read_yaml(DATA / "control_pairs.yaml")
-        directions = zip(sets, _from_pairs(engine, list(sets.values()), source), strict=True)
+        directions = zip(sets, _from_pairs(engine, list(sets.values()), source, count), strict=True)
         made = ((name, each[list(made_at)]) for name, each in directions)
         return "pairs", _unrelated(made, theirs, count, len(sets), "sets of pairs")
     own = WordSet(filter(None, [injection.concept]))
@@ -65,11 +65,12 @@ def unrelated_vectors(engine: Engine, injection: Injection, count: int) -> tuple
     return "concepts", _unrelated(made, theirs, count, len(words), "concepts")
 
 
-def _from_pairs(engine: Engine, sets: Sequence[Contrasts], source: Source) -> Iterator[Tensor]:
+def _from_pairs(engine: Engine, sets: Sequence[Contrasts], source: Source, count: int) -> Iterator[Tensor]:
     """Each set's direction at every block. It takes many replies, and is the same for every user's vector."""
     cache = state_cache(engine, "pairs", read=source.read, max_tokens=str(source.max_tokens))
-    for start in range(0, len(sets), SETS_AT_ONCE):
-        listed = [list(_pairs(contrasts, source)) for contrasts in sets[start : start + SETS_AT_ONCE]]
+    # Those after the first `count` are needed only where one is too close to the user's vector.
+    for start, end in pairwise([*range(0, count, SETS_AT_ONCE), *range(count, len(sets) + 1)]):
+        listed = [list(_pairs(contrasts, source)) for contrasts in sets[start:end]]
         names = list(map(digest, listed))
         cache.fetch(names)
         if new := {name: pairs for name, pairs in zip(names, listed, strict=True) if name not in cache}:

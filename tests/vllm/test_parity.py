@@ -58,6 +58,17 @@ def models(tmp_path_factory):
     release_engines(base)
 
 
+def test_hundreds_of_rows_at_once_each_get_their_own_steering(models):
+    calls = [
+        (models[0], "Hi", [Injection(noise=seed, layer=1, position="persistent")], None)
+        for seed in range(300)
+    ]
+    outputs = assert_engines_agree(
+        calls, VLLM | {"max_model_len": 100, "kv_cache_memory_bytes": 2**28}, max_tokens=3
+    )
+    assert len({each.completion for each in outputs}) > 30
+
+
 def test_replies_receipts_and_readouts_are_the_embedded_engines(models):
     outputs = assert_engines_agree(mixed_calls(*models), TIGHT)
     assert len({output.completion for output in outputs}) > len(outputs) / 3
