@@ -76,8 +76,16 @@ def _evaluating(task: Callable[[], Task], model: Model, work: Workload, **option
 
 
 def our_eval(work: Workload) -> Timed:
-    _endless_engine(work)
-    return _evaluating(work.task, get_model(f"steered/{work.model}"), work)
+    """Only the first run pays for the reader, which remembers each reply."""
+    engine, evaluate = _endless_engine(work), _evaluating(work.task, get_model(f"steered/{work.model}"), work)
+
+    def run() -> list[Any]:
+        # The last run's prompts would still be there.
+        with engine.lock:
+            engine.release_cache()
+        return evaluate()
+
+    return run
 
 
 def hf_provider(work: Workload) -> Timed:
