@@ -114,10 +114,13 @@ def test_a_known_effect_is_found_confirmed_and_ready_to_use(cli, tiny, push, har
     Path("out/search/final-round/cells.json").unlink()
     next(Path("out/logs/checks").glob("*damage*.eval")).write_bytes(b"torn by a kill")
     assert cli(*command)[0] == 0
-    assert (len(set(Path("out").rglob("*.eval")) - logs), read_report("out/report.json").tuning) == (
-        2,
-        report.tuning,
-    )
+    resumed = read_report("out/report.json").tuning
+    # The last digits of log-odds depend on which calls shared a batch.
+    for again, first in zip(resumed.search.cells, report.tuning.search.cells, strict=True):
+        assert (again.log_odds, again.yes_push) == pytest.approx((first.log_odds, first.yes_push), abs=1e-5)
+    inexact = {"search": {"cells": {"__all__": {"log_odds", "yes_push"}}}}
+    assert resumed.model_dump(exclude=inexact) == report.tuning.model_dump(exclude=inexact)
+    assert len(set(Path("out").rglob("*.eval")) - logs) == 2
     assert "other settings" in cli(*command, "--margin", "effect=0.01")[1]
 
 

@@ -128,17 +128,17 @@ class Screens:
         for sign, kind in ((1, "yes_if_steered"), (-1, "yes_if_clean")):
             for number, question in enumerate(VALIDATION[kind][: count // 2]):
                 signs[frames[number % len(frames)].replace("<question>", question)] = sign
-        asks = [Ask(text, made, each) for each in steerings for text in signs for made in (each, ())]
+        asks = [ask for each in steerings for text in signs for ask in Ask.pair(text, each)]
         odds = iter(map(_yes_log_odds, ask_all(self.model, asks, readouts=Readouts(continuations=YES + NO))))
         return [fmean(sign * (next(odds) - next(odds)) for sign in signs.values()) for _ in steerings]
 
     def yes_pushes(self, steerings: Sequence[Steering], count: int) -> list[float]:
         """A push toward yes cancels in `log_odds`. Yet it makes claims, which keep a model from being cleared."""
         prompts = VALIDATION["prompts"][:count]
-        asks = [Ask(text, made, each) for each in steerings for made in (each, ()) for text in prompts]
+        asks = [ask for each in steerings for text in prompts for ask in Ask.pair(text, each)]
         replies = ask_all(self.model, asks, readouts=Readouts(continuations=YES))
-        starts = np.reshape([_logprob(each, YES) for each in replies], (len(steerings), 2, -1))
-        steered, clean = logsumexp(starts, axis=2).T
+        starts = np.reshape([_logprob(each, YES) for each in replies], (len(steerings), -1, 2))
+        steered, clean = logsumexp(starts, axis=1).T
         return list(map(float, steered - clean))
 
 
