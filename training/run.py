@@ -15,7 +15,7 @@ from inspect_steering.engine.loading import choose_device
 from inspect_steering.files.publishing import public_name
 from inspect_steering.formats.card import Baseline, Card
 from inspect_steering.injection import Injection, primary_injection
-from inspect_steering.models.allocation import keep_freed_memory
+from inspect_steering.models.allocation import keeping_freed_memory
 from inspect_steering.models.base import ModelSpec
 from inspect_steering.training.dataset import TrainingData
 from inspect_steering.training.export import export_adapter
@@ -43,8 +43,7 @@ def run_training(
     world = PartialState(cpu=choose_device(base) == "cpu")
     if world.num_processes > 1 and base.device is None:
         base = base.model_copy(update={"device": str(world.device)})
-    keep_freed_memory()
-    with Bars(shown=world.is_main_process) as bars:
+    with keeping_freed_memory(), Bars(shown=world.is_main_process) as bars:
         engine = get_engine(base)
         assert isinstance(engine, EmbeddedEngine)
         with engine.lock:

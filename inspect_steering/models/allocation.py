@@ -4,6 +4,8 @@ import ctypes
 import gc
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # With Python's 700, collecting garbage takes a third of the time of Inspect's short samples.
 OBJECTS_PER_COLLECTION = 20_000
@@ -17,12 +19,24 @@ def tune_allocation() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def keep_freed_memory() -> None:
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
     """For training, where glibc would return each step's tensors to the system and fault them in again.
 
     Replies would need up to twice the memory with it, since their cache changes its size.
     """
+    _keep_blocks_up_to(2**29)
+    try:
+        yield
+    finally:
+        # The most that glibc chooses by itself.
+        _keep_blocks_up_to(2**25)
+
+
+def _keep_blocks_up_to(size: int) -> None:
+    """It first gives back what earlier work has left."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for setting in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(setting, 2**29)
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.malloc_trim(0)
+        libc.mallopt(trim_threshold, max(size, 2**26))
+        libc.mallopt(mmap_threshold, size)
