@@ -211,7 +211,7 @@ def test_rows_with_the_same_tokens_share_the_blocks_below_their_edits(engine):
 
 
 @pytest.mark.parametrize("engine", ["llama", "qwen3_5_text"], indirect=True)
-@pytest.mark.parametrize("tokens", [130, 400, 10_000])
+@pytest.mark.parametrize("tokens", [90, 130, 400, 10_000])
 def test_any_traffic_in_any_room_gives_each_reply_as_alone(engine, replays, monkeypatch, tokens):
     monkeypatch.setattr(pool, "spare_bytes", lambda *_: tokens * engine.paths.token_bytes)
     monkeypatch.setattr(packed, "USUAL_REPLY_TOKENS", 2)

@@ -17,7 +17,7 @@ def extend(
     engine: Engine,
     replies: Sequence[Reply],
     logits: Tensor,
-    accept: Callable[[Tensor], list[int]] = Tensor.tolist,
+    accept: Callable[[Tensor], list[int]],
 ) -> None:
     """Give each reply the token that its row of `logits` leads to. `accept` fetches them from the device."""
     if engine.suppressed:

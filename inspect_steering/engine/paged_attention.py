@@ -1,7 +1,7 @@
 """Attention for a few new tokens of many rows on a CPU, as two calls of `embedding_bag`.
 
-A call for each row takes four times as long. Here the keys lie transposed, so that the scores of `PAGE` neighbouring
-keys are one weighted sum, as the mix of the values is.
+That is quicker than a call for each row. The keys lie transposed, so that the scores of `PAGE` neighbouring keys are
+one weighted sum, as the mix of the values is.
 """
 
 from typing import NamedTuple

@@ -177,7 +177,5 @@ class _PathCheck:
 
         agrees = self._agrees("packed", start)
         step = batch.last_step
-        every_block = step and {block for block, _ in step.seen} | step.mixed == set(
-            range(len(self._weights.blocks))
-        )
-        return step if agrees and every_block else None
+        ran = {block for block, _ in step.seen} | step.mixed if step else set()
+        return step if agrees and ran == set(range(len(self._weights.blocks))) else None
